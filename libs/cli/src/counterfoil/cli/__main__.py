@@ -1,0 +1,3 @@
+from counterfoil.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The benchmark, which reports rates as ratios to pgbench on the same server."""

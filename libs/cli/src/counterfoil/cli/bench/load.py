@@ -1,0 +1,90 @@
+"""A closed-loop HTTP load: each connection sends its next request when the last is answered.
+
+It shares the machine with what it measures, so it writes prepared bytes straight to sockets. A
+client library would cost more a request than the ledger does.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import cast
+from urllib.parse import urlsplit
+
+from httptools import HttpResponseParser
+
+from counterfoil.cli.failure import Failure
+
+
+@dataclass
+class Load:
+    url: str
+    path: str
+    token: str
+    # Shared by the connections. The load ends early if it runs out.
+    bodies: Iterator[bytes]
+    # Given a status and a body, says whether every item in the request succeeded.
+    succeeded: Callable[[int, bytes], bool]
+    headers: str = ""
+    latencies: list[float] = field(default_factory=list)
+
+    async def run(self, connections: int, seconds: float) -> None:
+        address, loop = urlsplit(self.url), asyncio.get_running_loop()
+        deadline = time.perf_counter() + seconds
+        clients = [_Client(self, deadline) for _ in range(connections)]
+        for client in clients:
+            await loop.create_connection(client.itself, address.hostname or "", address.port or 80)
+        await asyncio.gather(*(client.done for client in clients))
+
+
+class _Client(asyncio.Protocol):
+    def __init__(self, load: Load, deadline: float) -> None:
+        self._load = load
+        self._deadline = deadline
+        self._head = (
+            f"POST {load.path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {load.token}\r\n"
+            f"Content-Type: application/json\r\n{load.headers}Content-Length: "
+        ).encode()
+        self._parser = HttpResponseParser(self)
+        self._answer = b""
+        self._sent_at = 0.0
+        self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def itself(self) -> "_Client":
+        return self
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._send()
+
+    def data_received(self, data: bytes) -> None:
+        self._parser.feed_data(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end(Failure(f"The connection for {self._load.path} was lost."))
+
+    def on_body(self, body: bytes) -> None:
+        self._answer += body
+
+    def on_message_complete(self) -> None:
+        status, answer, self._answer = self._parser.get_status_code(), self._answer, b""
+        if not self._load.succeeded(status, answer):
+            return self._end(Failure(f"{self._load.path} answered {status}: {answer[:300]!r}"))
+        self._load.latencies.append(time.perf_counter() - self._sent_at)
+        return self._send()
+
+    def _send(self) -> None:
+        body = next(self._load.bodies, None) if time.perf_counter() < self._deadline else None
+        if body is None:
+            return self._end(None)
+        self._sent_at = time.perf_counter()
+        return self._transport.write(b"%s%d\r\n\r\n%s" % (self._head, len(body), body))
+
+    def _end(self, failure: Failure | None) -> None:
+        self._transport.close()
+        if self.done.done():
+            return
+        if failure:
+            self.done.set_exception(failure)
+        else:
+            self.done.set_result(None)

@@ -1,0 +1,173 @@
+"""`counterfoil bench`: interleaved rounds on a throwaway stack, ending with `verify`.
+
+"Ledger alone" has tokens checked and the outbox written, with the relay stopped so that the other
+services idle. "Whole stack" counts a transfer or payment only once the read model shows it.
+"""
+
+import asyncio
+import os
+import platform
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from counterfoil.cli.bench import baseline, workloads
+from counterfoil.cli.bench.load import Load
+from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, Workload
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.stack import ports, services
+from counterfoil.cli.stack.folder import RELAY, Folder
+from counterfoil.cli.stack.running import Stack, running
+from counterfoil.cli.target import Services, Target, calling
+from counterfoil.cli.verify.audit import verify
+from counterfoil.common.database import connected
+
+_ALONE = (workloads.TRANSFERS, workloads.HOT_ACCOUNT, workloads.TRANSFER_BATCHES)
+_WHOLE = (
+    workloads.TRANSFERS,
+    workloads.TRANSFER_BATCHES,
+    workloads.PAYMENTS,
+    workloads.PAYMENT_BATCHES,
+)
+_LATENCY = (workloads.ONE_CLIENT, workloads.ONE_PAYER)
+_SETTLE_PATIENCE = 600
+
+
+@dataclass
+class Rate:
+    name: str
+    per_second: float
+    times_b: float
+
+
+@dataclass
+class Results:
+    machine: str
+    flush_ms: float
+    b: float
+    rates: list[Rate]
+    median_ms: dict[str, float]
+    bytes_a_journal: int
+    journals_verified: int
+
+
+class Bench:
+    def __init__(self, stack: Stack, target: Target, api: Services, seconds: int) -> None:
+        self._stack = stack
+        self._target = target
+        self._api = api
+        self._seconds = seconds
+        self._journals = self._payments = 0
+        self.rates: dict[str, list[float]] = defaultdict(list)
+        self.latencies: dict[str, list[float]] = defaultdict(list)
+
+    async def open_accounts(self) -> None:
+        await self._api.call("ledger", "POST", "/v1/accounts", json={"code": FLOAT})
+        accounts = [{"code": code} for code in ACCOUNTS]
+        await self._api.call("ledger", "POST", "/v1/accounts/batch", json={"accounts": accounts})
+        deposits = [
+            {"id": workloads.new_id(), "debit": FLOAT, "credit": code, "amount": "1000000.00"}
+            for code in ACCOUNTS
+        ]
+        await self._api.call("ledger", "POST", "/v1/transfers/batch", json={"transfers": deposits})
+        self._journals += len(deposits)
+        await self._settle()
+
+    async def round(self) -> None:
+        await self._stack.supervisor.stop([RELAY])
+        self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
+        for workload in _ALONE:
+            await self._time(f"Ledger alone: {workload.name}", workload, settled=False)
+        await self._stack.supervisor.start(services.child(RELAY, self._stack.addresses))
+        await self._settle()
+        for workload in _WHOLE:
+            await self._time(f"Whole stack: {workload.name}", workload, settled=True)
+        for workload in _LATENCY:
+            self.latencies[f"Whole stack: {workload.name}"] += await self._drive(workload)
+            await self._settle()
+
+    async def _time(self, name: str, workload: Workload, settled: bool) -> None:
+        began = time.perf_counter()
+        count = len(await self._drive(workload)) * workload.items
+        if settled:
+            await self._settle()
+        self.rates[name].append(count / (time.perf_counter() - began))
+
+    async def _drive(self, workload: Workload) -> list[float]:
+        load = Load(
+            self._target.urls[workload.service],
+            workload.path,
+            self._target.token or "",
+            workload.bodies(),
+            workload.succeeded,
+            workload.headers,
+        )
+        await load.run(workload.connections, self._seconds)
+        count = len(load.latencies) * workload.items
+        self._journals += count
+        self._payments += count if workload.service == "payments" else 0
+        return load.latencies
+
+    async def _settle(self) -> None:
+        """Wait until the dashboard shows exactly what was acknowledged."""
+        deadline = time.monotonic() + _SETTLE_PATIENCE
+        while True:
+            book = await self._api.call("readmodel", "GET", "/v1/book")
+            shown = (book["journals"], book["payments"]["completed"])
+            if shown == (self._journals, self._payments):
+                return
+            if time.monotonic() > deadline:
+                sent = (self._journals, self._payments)
+                raise Failure(f"Journals and payments: {sent} were sent, and {shown} arrived.")
+            await asyncio.sleep(0.05)
+
+
+async def bench(rounds: int, seconds: int, say: Callable[[str], None]) -> Results:
+    # Not /tmp, which is often in memory, where a flush would cost nothing.
+    parent = Folder.default(sandbox=True).path.parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=parent) as path:
+        say("Starting a stack of its own")
+        async with running(
+            Folder(Path(path)),
+            ports.free_span(),
+            sandbox=True,
+            one_process=False,
+            say=lambda _: None,
+        ) as stack:
+            target = Target.local(stack.addresses, "bench")
+            async with calling(target) as api:
+                runner = Bench(stack, target, api, seconds)
+                await baseline.prepare(stack)
+                await runner.open_accounts()
+                for number in range(1, rounds + 1):
+                    say(f"Round {number} of {rounds}")
+                    await runner.round()
+            say("Verifying")
+            return await _results(runner, target, Path(path))
+
+
+async def _results(runner: Bench, target: Target, folder: Path) -> Results:
+    report = await verify(target, 60)
+    if report.faults:
+        raise Failure(f"The books failed their audit: {report.first_faults[0]}")
+    async with connected(target.dsn("ledger"), "ledger") as ledger:
+        size = await ledger.fetchval(
+            "SELECT sum(pg_total_relation_size(t)) FROM unnest($1::text[]) t",
+            ["outcome", "journal", "entry"],
+        )
+    medians = {name: statistics.median(rates) for name, rates in runner.rates.items()}
+    b = medians.pop("B")
+    return Results(
+        machine=f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}",
+        flush_ms=round(baseline.flush_milliseconds(folder), 3),
+        b=round(b),
+        rates=[Rate(name, round(rate), round(rate / b, 2)) for name, rate in medians.items()],
+        median_ms={n: round(statistics.median(t) * 1000, 2) for n, t in runner.latencies.items()},
+        bytes_a_journal=size // report.journals,
+        journals_verified=report.journals,
+    )

@@ -1,0 +1,1 @@
+"""The commands' names, options and output. The work is done elsewhere."""

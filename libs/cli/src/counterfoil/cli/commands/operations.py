@@ -1,0 +1,108 @@
+"""Commands that check and mend a running system, local or deployed."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from counterfoil.cli.commands.options import Data, Json, print_json, progress
+from counterfoil.cli.failure import Failure
+
+app = typer.Typer()
+letters = typer.Typer(help="Records that a consumer could not handle.", no_args_is_help=True)
+app.add_typer(letters, name="dead-letters")
+
+Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
+All = Annotated[bool, typer.Option("--all", help="Every parked one.")]
+
+
+@app.command()
+def verify(
+    data: Data = None,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds allowed for writes to settle.")] = 5,
+    json: Json = False,
+) -> None:
+    """Audit the books, payments and read model. Exits 1 with what differs."""
+    import asyncio
+
+    from counterfoil.cli.target import Target
+    from counterfoil.cli.verify.audit import verify
+
+    report = asyncio.run(verify(Target.find(data), wait))
+    if json:
+        print_json(report)
+    elif report.faults:
+        print(*report.first_faults, sep="\n")
+    else:
+        print(f"All agree. Accounts: {report.accounts:,}. Journals: {report.journals:,}.")
+    if report.faults:
+        raise Failure(f"Differences found: {report.faults:,}.")
+
+
+@app.command()
+def rebuild(what: Literal["positions", "readmodel"], data: Data = None) -> None:
+    """Recompute derived state from the record."""
+    import asyncio
+
+    from counterfoil.cli import rebuilding
+    from counterfoil.cli.target import Target
+
+    if what == "positions":
+        print(
+            f"Positions that were wrong: {asyncio.run(rebuilding.positions(Target.find(data))):,}."
+        )
+    else:
+        asyncio.run(rebuilding.readmodel(Target.find(data), progress))
+        print("The read model is rebuilt.")
+
+
+@app.command()
+def republish(data: Data = None) -> None:
+    """Publish all history on the event topics again, after Kafka has lost it."""
+    import asyncio
+
+    from counterfoil.cli import rebuilding
+    from counterfoil.cli.target import Target
+
+    asyncio.run(rebuilding.republish(Target.find(data), print))
+
+
+@letters.command("list")
+def list_letters(data: Data = None, json: Json = False) -> None:
+    """Show those that are parked, oldest first in each service."""
+    import asyncio
+
+    from counterfoil.cli import dead_letters
+    from counterfoil.cli.target import Target
+
+    parked = asyncio.run(dead_letters.parked(Target.find(data)))
+    if json:
+        print_json(parked)
+        return
+    for letter in parked:
+        # Both came from outside, so they are shown escaped and cannot steer the terminal.
+        cause, preview = letter["cause"], letter["preview"][:100]
+        print(f"{letter['id']}  {letter['service']}  {letter['topic']}\n  {cause!r}\n  {preview!r}")
+    print(f"Parked: {len(parked)}.")
+
+
+@letters.command()
+def replay(ids: Ids = None, every: All = False, data: Data = None) -> None:
+    """Hand them to their consumers again."""
+    _act("replay", ids, every, data)
+
+
+@letters.command()
+def discard(ids: Ids = None, every: All = False, data: Data = None) -> None:
+    """Take them off the list. The records are kept."""
+    _act("discard", ids, every, data)
+
+
+def _act(verb: str, ids: list[str] | None, every: bool, data: Data) -> None:
+    import asyncio
+
+    from counterfoil.cli import dead_letters
+    from counterfoil.cli.target import Target
+
+    if bool(ids) == every:
+        raise Failure("Name some ids, or pass --all.")
+    asyncio.run(dead_letters.act(Target.find(data), verb, ids or (), print))

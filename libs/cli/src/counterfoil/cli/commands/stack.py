@@ -1,0 +1,130 @@
+"""Commands for the local stack."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from counterfoil.cli.commands.options import Data, Json, print_json, progress
+from counterfoil.cli.failure import Failure
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    data: Data = None,
+    port: Annotated[int, typer.Option(min=1, max=65516, help="The first of 20 ports.")] = 8400,
+    one_process: Annotated[
+        bool,
+        typer.Option("--one-process", help="Run the services together, with no Kafka or Java."),
+    ] = False,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Use a folder that never holds real books.")
+    ] = False,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Drive a small bank. Implies --sandbox.")
+    ] = False,
+) -> None:
+    """Run PostgreSQL, Kafka and the five services until Ctrl-C."""
+    import asyncio
+
+    progress("Starting Counterfoil")
+    from counterfoil.cli.stack import up
+    from counterfoil.cli.stack.folder import Folder
+
+    sandbox = sandbox or demo
+    folder = Folder(data) if data else Folder.default(sandbox)
+    work = up.up(folder, port, one_process=one_process, sandbox=sandbox, demo=demo)
+    asyncio.run(up.until_signalled(work))
+
+
+@app.command()
+def status(data: Data = None, json: Json = False) -> None:
+    """Show the local stack's parts. Exits 0 only when it is ready."""
+    import asyncio
+
+    from counterfoil.cli import tokens
+    from counterfoil.cli.stack.folder import Folder
+    from counterfoil.cli.stack.status import status
+
+    folder = Folder.find(data)
+    found = asyncio.run(status(folder))
+    if json:
+        print_json(found)
+    elif found["pids"]["supervisor"]:
+        for name, pid in found["pids"].items():
+            state = "not ready" if name in found["waiting_for"] else "ready" if pid else "not used"
+            print(f"{name:<13} {state:<10} {pid or '':<8} {found['urls'].get(name, '')}".rstrip())
+        if found["ready"]:
+            print(f"\nDashboard: {tokens.dashboard_link(folder.path, found['urls']['readmodel'])}")
+    if not found["pids"]["supervisor"]:
+        raise Failure(f"The stack in {folder.path} is not running. Start it: counterfoil up")
+    if not found["ready"]:
+        raise Failure(f"Not ready: {', '.join(found['waiting_for'])}.")
+
+
+@app.command()
+def token(
+    data: Data = None,
+    scope: Annotated[
+        list[str] | None, typer.Option(help="Repeatable. All, if none is named.")
+    ] = None,
+    subject: Annotated[str, typer.Option(help="Recorded as the maker of each write.")] = "local",
+    seconds: Annotated[int, typer.Option(min=1, help="How long it lasts.")] = 12 * 3600,
+) -> None:
+    """Print a bearer token for the local stack."""
+    from counterfoil.cli import tokens
+    from counterfoil.cli.stack.folder import Folder
+
+    if unknown := set(scope or ()) - set(tokens.SCOPES):
+        raise Failure(f"There is no scope {min(unknown)}. Choose from: {' '.join(tokens.SCOPES)}")
+    folder = data if data and (data / tokens.PRIVATE_KEY).exists() else Folder.find(data).path
+    print(tokens.sign(folder, scope or tokens.SCOPES, subject, seconds))
+
+
+@app.command()
+def bench(
+    json: Json = False,
+    rounds: Annotated[int, typer.Option(min=1, help="Each figure is the median of these.")] = 3,
+    seconds: Annotated[int, typer.Option(min=1, help="For each workload in each round.")] = 3,
+) -> None:
+    """Measure a stack of its own against pgbench."""
+    import uvloop
+
+    from counterfoil.cli.bench import report, run
+    from counterfoil.cli.stack.up import until_signalled
+
+    async def measure() -> None:
+        results = await run.bench(rounds, seconds, progress)
+        (print_json if json else report.show)(results)
+
+    if not uvloop.run(until_signalled(measure())):
+        raise Failure("Stopped before the end.")
+
+
+@app.command(hidden=True)
+def serve_together(data: Annotated[Path, typer.Option()]) -> None:
+    """The child process of `up --one-process`."""
+    from counterfoil.cli import serving
+    from counterfoil.cli.stack.folder import Addresses, Folder
+    from counterfoil.cli.stack.services import EVERY, settings_of
+    from counterfoil.common.settings import Settings
+
+    addresses = Addresses(Folder(data), Folder(data).state().port)
+    serving.serve_together({name: Settings(**settings_of(name, addresses)) for name in EVERY})
+
+
+@app.command(hidden=True)
+def drive_demo(data: Annotated[Path, typer.Option()]) -> None:
+    """The child process of `up --demo`."""
+    import asyncio
+
+    from counterfoil.cli import demo
+    from counterfoil.cli.stack.folder import Addresses, Folder
+    from counterfoil.cli.target import Target
+
+    state = Folder(data).state()
+    if not state.sandbox:
+        raise Failure("The demo runs only on sandbox data.")
+    asyncio.run(demo.drive(Target.local(Addresses(Folder(data), state.port), "demo")))

@@ -1,0 +1,45 @@
+"""The stack's ports, as offsets from its first. All are on loopback."""
+
+import random
+import socket
+from collections.abc import Iterable
+
+from counterfoil.cli.failure import Failure
+
+HOST = "127.0.0.1"
+SPAN = 20
+OFFSETS = {
+    "readmodel": 0,
+    "ledger": 1,
+    "payments": 2,
+    "customers": 3,
+    "outbox-relay": 4,
+    "postgres": 10,
+    "kafka": 11,
+    "kafka-controller": 12,
+}
+
+
+def require_free(first: int, names: Iterable[str]) -> None:
+    for name in names:
+        if not _is_free(port := first + OFFSETS[name]):
+            raise Failure(
+                f"Port {port}, wanted for {name}, is not free. "
+                f"Stop what is using it, or choose {SPAN} other ports with --port."
+            )
+
+
+def free_span() -> int:
+    """For a throwaway stack. Below the range that the kernel gives to outgoing connections."""
+    while True:
+        first = random.SystemRandom().randrange(10_000, 32_000, SPAN)
+        if all(_is_free(first + offset) for offset in range(SPAN)):
+            return first
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,94 @@
+"""The services of the local stack: their settings, and how each is started and asked if ready."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import partial
+from typing import IO, Any
+
+import httpx
+
+from counterfoil.cli import tokens
+from counterfoil.cli.stack.folder import RELAY, SERVICES, Addresses
+from counterfoil.cli.stack.ports import HOST
+from counterfoil.cli.stack.supervisor import Child
+from counterfoil.common.messages.topics import OWNERS
+
+EVERY = (*SERVICES, RELAY)
+ONE_PROCESS = "services"
+
+
+def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") -> dict[str, Any]:
+    settings = {
+        "host": HOST,
+        "port": addresses.port(name),
+        "instance": "local",
+        "auth_issuer": tokens.ISSUER,
+        "auth_audience": "counterfoil",
+        "auth_jwks_file": str(addresses.folder.path / tokens.PUBLIC_KEYS),
+        **addresses.kafka(),
+    }
+    if name == RELAY:
+        return settings | {"databases": dict.fromkeys(OWNERS, addresses.dsn(RELAY, database))}
+    return settings | {"database_url": addresses.dsn(name, database)}
+
+
+def child(name: str, addresses: Addresses) -> Child:
+    variables = {
+        f"COUNTERFOIL_{key.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+        for key, value in settings_of(name, addresses).items()
+    }
+    return Child(
+        name, partial(spawn, ["serve", name], variables), partial(_listens, name, addresses)
+    )
+
+
+def one_process(addresses: Addresses) -> Child:
+    arguments = ["serve-together", "--data", str(addresses.folder.path)]
+    return Child(ONE_PROCESS, partial(spawn, arguments, {}), partial(_listens, "ledger", addresses))
+
+
+def spawn(
+    arguments: Sequence[str], variables: dict[str, str], log: IO[bytes]
+) -> "subprocess.Popen[bytes]":
+    # A stray variable must not point the private stack at some other database.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("COUNTERFOIL_DATABASE")}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "counterfoil.cli", *arguments],
+        env=inherited | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
+
+
+def local_client() -> httpx.AsyncClient:
+    """Plain HTTP to loopback: no proxy from the environment, and no certificates to load."""
+    return httpx.AsyncClient(trust_env=False, verify=False, timeout=3)
+
+
+async def not_ready(http: httpx.AsyncClient, addresses: Addresses) -> list[str]:
+    """The services that do not answer, or whose messages are not flowing."""
+
+    async def is_ready(name: str) -> bool:
+        try:
+            response = await http.get(f"{addresses.url(name)}/health/ready")
+        except httpx.HTTPError:
+            return False
+        return response.is_success and response.json()["messaging"] is True
+
+    answers = await asyncio.gather(*map(is_ready, EVERY))
+    return [name for name, ready in zip(EVERY, answers, strict=True) if not ready]
+
+
+async def _listens(name: str, addresses: Addresses) -> None:
+    while True:
+        try:
+            _, writer = await asyncio.open_connection(HOST, addresses.port(name))
+            return writer.close()
+        except OSError:
+            await asyncio.sleep(0.05)

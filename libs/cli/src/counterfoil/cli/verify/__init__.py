@@ -1,0 +1,1 @@
+"""The audit of everything, safe on a live system."""

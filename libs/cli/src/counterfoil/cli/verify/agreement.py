@@ -1,0 +1,173 @@
+"""Compares the services with each other, reading each in key order so that memory stays flat.
+
+The system may be live. Snapshots are taken downstream first, so that a reader can only be behind
+its source. What was recorded before `since` must have arrived, and what is newer must be right as
+far as it has come.
+"""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.common.database import Connection, Row
+from counterfoil.readmodel.book.store import LIVE
+
+
+@dataclass
+class Snapshots:
+    readmodel: Connection
+    customers: Connection
+    payments: Connection
+    ledger: Connection
+    since: datetime
+
+
+async def faults(at: Snapshots) -> AsyncIterator[str]:
+    for check in (_payments_posted, _accounts_opened, _balances, _statuses, _counts):
+        async for fault in check(at):
+            yield fault
+
+
+async def _payments_posted(at: Snapshots) -> AsyncIterator[str]:
+    payments = _rows(
+        at.payments,
+        """
+        SELECT step, reference, status, created_at, ARRAY[
+            format('debit %s %s', source, amount), format('credit %s %s', destination, amount)
+        ]
+        FROM payment ORDER BY step
+        """,
+    )
+    journals = _rows(
+        at.ledger,
+        """
+        SELECT id, recorded_at, array(
+            SELECT format('%s %s %s', CASE WHEN debit THEN 'debit' ELSE 'credit' END, code, amount)
+            FROM entry JOIN account ON account.id = entry.account
+            WHERE journal = number ORDER BY line
+        )
+        FROM journal WHERE owner = 'payments' ORDER BY id
+        """,
+    )
+    async for payment, journal in _paired(payments, journals):
+        if payment is None:
+            if journal and journal["recorded_at"] < at.since:
+                yield f"journal {journal['id']} is owned by payments, which has no payment for it"
+        elif payment["status"] == "pending":
+            if payment["created_at"] < at.since:
+                yield f"payment {payment['reference']} is still pending"
+        elif (payment["status"] == "completed") != (journal is not None):
+            has = "a" if journal else "no"
+            yield f"payment {payment['reference']} has {payment['status']}, with {has} journal"
+        elif journal and journal["array"] != payment["array"]:
+            yield f"payment {payment['reference']} differs from its journal, {journal['id']}"
+
+
+async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
+    wanted = _rows(at.customers, "SELECT code, status, created_at FROM account ORDER BY code")
+    opened = _rows(
+        at.ledger, "SELECT code, opened_at FROM account WHERE owner = 'customers' ORDER BY code"
+    )
+    async for ours, theirs in _paired(wanted, opened):
+        if ours is None:
+            if theirs and theirs["opened_at"] < at.since:
+                yield f"account {theirs['code']} was opened for a customer, and belongs to none"
+        elif ours["status"] == "pending":
+            if ours["created_at"] < at.since:
+                yield f"account {ours['code']} is still being opened"
+        elif (ours["status"] == "open") != (theirs is not None):
+            yield f"account {ours['code']} is {ours['status']} in customers, and not in the ledger"
+
+
+async def _balances(at: Snapshots) -> AsyncIterator[str]:
+    shown = _rows(
+        at.readmodel, f"SELECT code, version, posted FROM balance WHERE {LIVE} ORDER BY code"
+    )
+    actual = _rows(
+        at.ledger,
+        """
+        SELECT code, id, opened_at, coalesce(version, 0) AS version, coalesce(balance, 0) AS balance
+        FROM account LEFT JOIN LATERAL (
+            SELECT version, balance FROM entry WHERE account = id ORDER BY version DESC LIMIT 1
+        ) latest ON true
+        ORDER BY code
+        """,
+    )
+    async for theirs, ours in _paired(shown, actual):
+        if theirs is None:
+            if ours and ours["opened_at"] < at.since:
+                yield f"the read model lacks account {ours['code']}"
+        elif ours is None:
+            yield f"the read model has account {theirs['code']}, and the ledger does not"
+        elif not await _is_recent_truth(at, theirs, ours):
+            yield (
+                f"{ours['code']} is {theirs['posted']} minor units at version {theirs['version']} "
+                f"in the read model; the ledger has {ours['balance']} at version {ours['version']}"
+            )
+
+
+async def _is_recent_truth(at: Snapshots, shown: Row, actual: Row) -> bool:
+    if shown["version"] >= actual["version"]:
+        return (shown["version"], shown["posted"]) == (actual["version"], actual["balance"])
+    agrees: bool = await at.ledger.fetchval(
+        """
+        SELECT recorded_at >= $3
+           AND $4 = coalesce((SELECT balance FROM entry WHERE account = $1 AND version = $2), 0)
+        FROM entry JOIN journal ON number = journal WHERE account = $1 AND version = $2::bigint + 1
+        """,
+        actual["id"],
+        shown["version"],
+        at.since,
+        shown["posted"],
+    )
+    return agrees
+
+
+async def _statuses(at: Snapshots) -> AsyncIterator[str]:
+    shown = _rows(at.readmodel, f"SELECT id, status FROM payment WHERE {LIVE} ORDER BY id")
+    actual = _rows(
+        at.payments, "SELECT id, reference, status, created_at, ended_at FROM payment ORDER BY id"
+    )
+    async for theirs, ours in _paired(shown, actual):
+        if theirs is None:
+            if ours and ours["created_at"] < at.since:
+                yield f"the read model lacks payment {ours['reference']}"
+        elif ours is None:
+            yield f"the read model has payment {theirs['id']}, and payments does not"
+        elif theirs["status"] != ours["status"]:
+            just_ended = theirs["status"] == "pending" and ours["ended_at"] >= at.since
+            if not just_ended:
+                yield f"the read model has {ours['reference']} as {theirs['status']}, wrongly"
+
+
+async def _counts(at: Snapshots) -> AsyncIterator[str]:
+    for table, source, time in (
+        ("journal", at.ledger, "recorded_at"),
+        ("customer", at.customers, "created_at"),
+    ):
+        ((fewest, most),) = await source.fetch(
+            f"SELECT count(*) FILTER (WHERE {time} < $1), count(*) FROM {table}", at.since
+        )
+        tally = f"SELECT count FROM tally WHERE {LIVE} AND name = '{table}s'"
+        shown = await at.readmodel.fetchval(tally) or 0
+        if not fewest <= shown <= most:
+            yield f"the read model counts {shown} {table}s, and there are {most}"
+
+
+def _rows(snapshot: Connection, query: str) -> AsyncIterator[Row]:
+    return aiter(snapshot.cursor(query, prefetch=2000))
+
+
+async def _paired(
+    left: AsyncIterator[Row], right: AsyncIterator[Row]
+) -> AsyncIterator[tuple[Row | None, Row | None]]:
+    """A full outer join of two streams that are sorted by their first column."""
+    a, b = await anext(left, None), await anext(right, None)
+    while a or b:
+        take_a = a and (not b or a[0] <= b[0])
+        take_b = b and (not a or b[0] <= a[0])
+        yield (a if take_a else None), (b if take_b else None)
+        if take_a:
+            a = await anext(left, None)
+        if take_b:
+            b = await anext(right, None)

@@ -1,0 +1,1 @@
+"""What the services share: money, ids, messages, the outbox, access and telemetry."""

@@ -1,0 +1,37 @@
+"""The transport for one process: the relay hands its records straight to the inboxes."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.messages.envelope import Record
+from counterfoil.common.messages.topics import Subscription
+
+
+class DirectTransport:
+    connected = True
+
+    def __init__(self) -> None:
+        self._inboxes: list[Inbox] = []
+
+    def attach(self, inbox: Inbox) -> None:
+        self._inboxes.append(inbox)
+
+    def publisher(self) -> "DirectTransport":
+        return self
+
+    async def publish(self, records: Sequence[Record]) -> None:
+        for topic, run in groupby(records, key=lambda record: record.topic):
+            batch = list(run)
+            for inbox in self._inboxes:
+                if inbox.subscription.covers(topic):
+                    await inbox.deliver(batch)
+
+    async def run(self) -> None:
+        """`publish` does the feeding."""
+
+    async def caught_up(self, subscription: Subscription) -> None:
+        """A record has taken effect by the time that `publish` returns."""
+
+    async def close(self) -> None:
+        """There is no connection."""

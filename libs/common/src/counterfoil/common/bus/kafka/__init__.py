@@ -1,0 +1,1 @@
+"""The Kafka transport, on aiokafka with each default that loses records changed."""

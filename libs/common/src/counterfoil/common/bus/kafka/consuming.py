@@ -1,0 +1,128 @@
+"""Feeds one inbox from Kafka. An offset is committed only after its record has taken effect."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError
+
+from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.messages.envelope import Record
+
+log = logging.getLogger(__name__)
+
+DEADLINE = 10
+_BATCH = 5000
+_IDLE_MS = 2000
+_STUCK_CHECKS = 3
+
+
+class KafkaConsumer:
+    def __init__(self, connection: dict[str, Any], instance: str | None, inbox: Inbox) -> None:
+        self._connection = connection
+        self._instance = instance
+        self._inbox = inbox
+        self.connected = False
+
+    async def run(self) -> None:
+        while True:
+            consumer = self._create()
+            try:
+                await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
+                self.connected = True
+                await self._follow(consumer)
+            except Exception as error:
+                extra = {"consumer": self._inbox.subscription.group, "cause": repr(error)}
+                log.warning("reconnecting to Kafka", extra=extra)
+            finally:
+                self.connected = False
+                await stop_consumer(consumer)
+            await asyncio.sleep(0.5)
+
+    def _create(self) -> AIOKafkaConsumer:
+        consumer = AIOKafkaConsumer(
+            **self._connection,
+            client_id=self._inbox.subscription.group,
+            group_id=self._inbox.subscription.group,
+            group_instance_id=self._instance,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            max_partition_fetch_bytes=4 * 1024 * 1024,
+            fetch_max_bytes=16 * 1024 * 1024,
+            # How soon a new producer's command topic is noticed.
+            metadata_max_age_ms=2000,
+        )
+        consumer.subscribe(pattern=self._inbox.subscription.pattern)
+        return consumer
+
+    async def _follow(self, consumer: AIOKafkaConsumer) -> None:
+        checks_behind = 0
+        while checks_behind < _STUCK_CHECKS:
+            try:
+                took_some = await self._take(consumer, _BATCH)
+            except UnicodeDecodeError:
+                took_some = await self._step_over_unreadable(consumer)
+            behind = not took_some and await asyncio.wait_for(_is_behind(consumer), DEADLINE)
+            checks_behind = checks_behind + 1 if behind else 0
+        # Consumers can be left stuck by a broker's restart, so health is judged by progress.
+        raise TimeoutError("records are waiting, and none arrive")
+
+    async def _take(self, consumer: AIOKafkaConsumer, most: int, *only: TopicPartition) -> bool:
+        async with asyncio.timeout(3 * DEADLINE):
+            fetched = await consumer.getmany(*only, timeout_ms=_IDLE_MS, max_records=most)
+        if not fetched:
+            return False
+        await self._inbox.deliver(
+            [
+                Record(r.topic, r.key, r.value, r.headers, r.partition, r.offset)
+                for records in fetched.values()
+                for r in records
+            ]
+        )
+        await _commit(consumer, {place: taken[-1].offset + 1 for place, taken in fetched.items()})
+        return True
+
+    async def _step_over_unreadable(self, consumer: AIOKafkaConsumer) -> bool:
+        """aiokafka cannot read a record whose header name is not UTF-8. Find it, and park it."""
+        # The failed fetch moved some positions past records that it never handed over.
+        await consumer.seek_to_committed()
+        for place in consumer.assignment():
+            if await consumer.committed(place) is None:
+                await consumer.seek_to_beginning(place)
+        for place, end in (await consumer.end_offsets(consumer.assignment())).items():
+            while (offset := await consumer.position(place)) < end:
+                try:
+                    await self._take(consumer, 1, place)
+                except UnicodeDecodeError:
+                    await self._inbox.park(
+                        Record(place.topic, None, None, [], place.partition, offset),
+                        "unreadable: a header name in this record's Kafka batch is not UTF-8",
+                    )
+                    consumer.seek(place, offset + 1)
+                    await _commit(consumer, {place: offset + 1})
+        return True
+
+
+async def _is_behind(consumer: AIOKafkaConsumer) -> bool:
+    positions = {place: await consumer.position(place) for place in consumer.assignment()}
+    if not positions:
+        return False
+    # Also covers transaction markers, which move a position without a record.
+    await _commit(consumer, positions)
+    ends = await consumer.end_offsets(list(positions))
+    return any(position < ends[place] for place, position in positions.items())
+
+
+async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:
+    # A rebalance took the partition. Its new owner gets the records again, which is harmless.
+    with suppress(CommitFailedError, IllegalStateError):
+        await asyncio.wait_for(consumer.commit(offsets), DEADLINE)
+
+
+async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
+    with suppress(Exception):
+        await asyncio.wait_for(consumer.stop(), 2)
+    await consumer._client.close()

@@ -1,0 +1,62 @@
+"""Asks the broker whether a consumer group has caught up, whichever replicas make it up."""
+
+import asyncio
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
+from counterfoil.common.errors import Problem
+from counterfoil.common.messages.topics import Subscription
+
+
+class OffsetWatcher:
+    def __init__(self, connection: dict[str, Any]) -> None:
+        self._connection = connection
+        self._clients: tuple[AIOKafkaAdminClient, AIOKafkaConsumer] | None = None
+
+    async def caught_up(self, subscription: Subscription) -> None:
+        try:
+            async with asyncio.timeout(DEADLINE):
+                admin, consumer = await self._started()
+                ends = await consumer.end_offsets(await _partitions(admin, subscription))
+            while await asyncio.wait_for(_is_short_of(admin, subscription.group, ends), DEADLINE):
+                await asyncio.sleep(0.025)
+        except Exception as error:
+            await self.close()
+            raise Problem("unavailable", f"Kafka did not answer: {error!r}") from error
+
+    async def close(self) -> None:
+        clients, self._clients = self._clients, None
+        if clients:
+            await clients[0].close()
+            await stop_consumer(clients[1])
+
+    async def _started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
+        if self._clients is None:
+            self._clients = (
+                AIOKafkaAdminClient(**self._connection),
+                AIOKafkaConsumer(**self._connection, isolation_level="read_committed"),
+            )
+            for client in self._clients:
+                await client.start()
+        return self._clients
+
+
+async def _partitions(
+    admin: AIOKafkaAdminClient, subscription: Subscription
+) -> list[TopicPartition]:
+    return [
+        TopicPartition(topic["topic"], partition["partition"])
+        for topic in await admin.describe_topics()
+        if subscription.covers(topic["topic"])
+        for partition in topic["partitions"]
+    ]
+
+
+async def _is_short_of(
+    admin: AIOKafkaAdminClient, group: str, ends: dict[TopicPartition, int]
+) -> bool:
+    committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
+    return any(max(committed[place].offset, 0) < end for place, end in ends.items())

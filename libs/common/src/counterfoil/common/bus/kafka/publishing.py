@@ -1,0 +1,88 @@
+"""Sends records in batches, and returns only when the broker has acknowledged them all."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+from aiokafka import AIOKafkaProducer
+
+from counterfoil.common.messages.envelope import Record
+
+# With the broker down, aiokafka's calls can hang for ever.
+_DEADLINE = 10
+_BATCH_BYTES = 512 * 1024
+
+
+class KafkaPublisher:
+    def __init__(self, connection: dict[str, Any]) -> None:
+        self._connection = connection
+        self._producer: AIOKafkaProducer | None = None
+
+    async def publish(self, records: Sequence[Record]) -> None:
+        try:
+            async with asyncio.timeout(_DEADLINE):
+                producer = await self._started()
+                partitioned = await _partition(producer, records)
+                async with asyncio.TaskGroup() as sends:
+                    for (topic, partition), share in partitioned.items():
+                        sends.create_task(_send_in_order(producer, topic, partition, share))
+        except Exception:
+            # After a failed batch an idempotent producer's sequence stays broken.
+            await self.close()
+            raise
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is None:
+            return
+        # `stop` first waits for unsent batches. Their rows are still in the outbox.
+        if sender := producer._sender.sender_task:
+            sender.cancel()
+        with suppress(Exception):
+            await asyncio.wait_for(producer.stop(), 1)
+        await producer.client.close()
+
+    async def _started(self) -> AIOKafkaProducer:
+        if self._producer is None:
+            self._producer = AIOKafkaProducer(
+                **self._connection,
+                client_id="counterfoil-relay",
+                acks="all",
+                enable_idempotence=True,
+                max_batch_size=_BATCH_BYTES,
+                request_timeout_ms=_DEADLINE * 1000,
+            )
+            await self._producer.start()
+        return self._producer
+
+
+async def _partition(
+    producer: AIOKafkaProducer, records: Sequence[Record]
+) -> dict[tuple[str, int], list[Record]]:
+    topics = {record.topic for record in records}
+    counts = {topic: len(await producer.partitions_for(topic)) for topic in topics}
+    partitioned = defaultdict(list)
+    for record in records:
+        # CRC32, as in librdkafka. aiokafka's murmur2 is pure Python, and dearer than the send.
+        partitioned[record.topic, crc32(record.key or b"") % counts[record.topic]].append(record)
+    return partitioned
+
+
+async def _send_in_order(
+    producer: AIOKafkaProducer, topic: str, partition: int, records: list[Record]
+) -> None:
+    sent = 0
+    while sent < len(records):
+        batch = producer.create_batch()
+        # A batch always takes its first record, however large.
+        for index in range(sent, len(records)):
+            _, key, value, headers, _, _ = records[index]
+            if batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+                break
+        sent += batch.record_count()
+        # Each acknowledgement is awaited, since `flush` ignores failures, and before the next
+        # batch leaves, so that none can overtake one that failed.
+        await (await producer.send_batch(batch, topic, partition=partition))

@@ -1,0 +1,39 @@
+"""One process's consumers and publishers on a Kafka cluster."""
+
+import asyncio
+
+from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.kafka.consuming import KafkaConsumer
+from counterfoil.common.bus.kafka.offsets import OffsetWatcher
+from counterfoil.common.bus.kafka.publishing import KafkaPublisher
+from counterfoil.common.messages.topics import Subscription
+from counterfoil.common.settings import Settings
+
+
+class KafkaTransport:
+    def __init__(self, settings: Settings) -> None:
+        self._connection = settings.kafka()
+        self._instance = settings.instance
+        self._consumers: list[KafkaConsumer] = []
+        self._offsets = OffsetWatcher(self._connection)
+
+    def attach(self, inbox: Inbox) -> None:
+        self._consumers.append(KafkaConsumer(self._connection, self._instance, inbox))
+
+    def publisher(self) -> KafkaPublisher:
+        return KafkaPublisher(self._connection)
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for consumer in self._consumers:
+                    tasks.create_task(consumer.run())
+        finally:
+            await self._offsets.close()
+
+    async def caught_up(self, subscription: Subscription) -> None:
+        await self._offsets.caught_up(subscription)
+
+    @property
+    def connected(self) -> bool:
+        return all(consumer.connected for consumer in self._consumers)

@@ -1,0 +1,48 @@
+"""Kafka may lose a command or its answer. The sender keeps a due time, and asks again."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from counterfoil.common.bus import outbox
+from counterfoil.common.database import Connection, Pool, Row, repeat, transaction
+from counterfoil.common.messages.envelope import Envelope
+
+log = logging.getLogger(__name__)
+
+# Takes up to so many overdue rows, postpones them, and returns their commands.
+Overdue = Callable[[Connection, int], Awaitable[Sequence[Envelope]]]
+
+_INTERVAL = 1.0
+_LIMIT = 1000
+
+
+async def postpone(tx: Connection, table: str, returning: str, limit: int) -> list[Row]:
+    """Take the pending rows that are due. Each is next due at twice its age, or in a minute."""
+    return await tx.fetch(
+        f"""
+        UPDATE {table} SET resend_at = now() + least(now() - created_at, '60 seconds')
+        WHERE id = ANY(array(
+            SELECT id FROM {table} WHERE status = 'pending' AND resend_at <= now()
+            ORDER BY resend_at LIMIT $1 FOR UPDATE SKIP LOCKED
+        ))
+        RETURNING {returning}
+        """,
+        limit,
+    )
+
+
+async def sweep(pool: Pool, topic: str, overdue: Overdue) -> int:
+    async with transaction(pool) as tx:
+        # While the relay is behind, the first copies have not even left.
+        if await outbox.is_behind(tx, _INTERVAL):
+            return 0
+        commands = await overdue(tx, _LIMIT)
+        await outbox.write(tx, topic, commands)
+    if commands:
+        log.warning("sent unanswered commands again", extra={"count": len(commands)})
+    return len(commands)
+
+
+async def keep_sweeping(pool: Pool, topic: str, overdue: Overdue) -> None:
+    await repeat(_INTERVAL, partial(sweep, topic=topic, overdue=overdue), pool)

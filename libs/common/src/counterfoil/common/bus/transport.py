@@ -1,0 +1,30 @@
+"""What carries records from the relay to the inboxes: Kafka, or a call within one process."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.messages.envelope import Record
+from counterfoil.common.messages.topics import Subscription
+
+
+class Publisher(Protocol):
+    async def publish(self, records: Sequence[Record]) -> None:
+        """Return only when every record is safe. After an error, any of them may have gone out."""
+
+    async def close(self) -> None: ...
+
+
+class Transport(Protocol):
+    def attach(self, inbox: Inbox) -> None: ...
+
+    def publisher(self) -> Publisher: ...
+
+    async def run(self) -> None:
+        """Feed the attached inboxes until cancelled."""
+
+    async def caught_up(self, subscription: Subscription) -> None:
+        """Return once all that was published before this call has taken effect there."""
+
+    @property
+    def connected(self) -> bool: ...

@@ -1,0 +1,138 @@
+"""Connections to a service's own schema, and which database faults pass with time."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import asyncpg
+from asyncpg import Record as Row
+from asyncpg.pool import PoolConnectionProxy
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[Row] | PoolConnectionProxy[Row]
+    Pool: TypeAlias = asyncpg.Pool[Row]
+else:
+    Connection = asyncpg.Connection
+    Pool = asyncpg.Pool
+
+__all__ = ["Connection", "Pool", "Row"]
+
+log = logging.getLogger(__name__)
+
+# Everything that talking to PostgreSQL can raise. TimeoutError is an OSError.
+FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+
+# Two writers met, and trying again at once will do.
+CONFLICTS = (asyncpg.TransactionRollbackError, asyncpg.UniqueViolationError)
+
+# SQLSTATE classes that blame the data: a bad value, a constraint, a size limit, our own RAISE.
+_DATA_CLASSES = ("21", "22", "23", "54", "P0")
+
+_SERVICE_SESSION = {
+    # A paused process must not hold its row locks for ever.
+    "idle_in_transaction_session_timeout": "15s",
+    # Plans are cached, often while a table is still empty. A scan chosen then stays after the
+    # table has grown, so services use indexes always, and plan each statement once.
+    "enable_seqscan": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether the fault lies with the database, so that the same work may succeed later."""
+    if isinstance(error, ValueError):  # asyncpg could not encode an argument
+        return False
+    if isinstance(error, asyncpg.PostgresError) and not isinstance(error, CONFLICTS):
+        return not (error.sqlstate or "").startswith(_DATA_CLASSES)
+    return isinstance(error, FAULTS)
+
+
+async def connect(dsn: str, schema: str, **session: str) -> "asyncpg.Connection[Row]":
+    """A connection of one's own, with no deadline on its statements."""
+    connection = await asyncpg.connect(dsn, timeout=10, server_settings=_session(schema) | session)
+    await _prepare(connection)
+    return connection
+
+
+@asynccontextmanager
+async def connected(dsn: str, schema: str, **session: str) -> AsyncIterator[Connection]:
+    connection = await connect(dsn, schema, **session)
+    try:
+        yield connection
+    finally:
+        connection.terminate()
+
+
+@asynccontextmanager
+async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
+    pool = await asyncpg.create_pool(
+        dsn,
+        min_size=1,
+        max_size=10,
+        timeout=10,
+        command_timeout=30,
+        server_settings=_session(schema) | _SERVICE_SESSION,
+        init=_prepare,
+        reset=_keep_session,
+    )
+    try:
+        yield pool
+    finally:
+        pool.terminate()
+
+
+@asynccontextmanager
+async def transaction(pool: Pool) -> AsyncIterator[Connection]:
+    """Never catch an SQL error inside this block: it would end normally, with all rolled back."""
+    async with pool.acquire() as connection, connection.transaction():
+        yield connection
+
+
+@asynccontextmanager
+async def snapshot(pool: Pool) -> AsyncIterator[Connection]:
+    """For several reads that must agree with each other."""
+    async with (
+        pool.acquire() as connection,
+        connection.transaction(isolation="repeatable_read", readonly=True),
+    ):
+        yield connection
+
+
+async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], pool: Pool) -> None:
+    """Do a chore at intervals for ever, through any outage of the database."""
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await chore(pool)
+        except Exception as error:
+            if not is_passing(error):
+                raise
+            log.warning("a chore must wait for the database", extra={"cause": repr(error)})
+
+
+def columns(rows: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """Rows turned into arrays for `unnest`, which would pad a short one with NULL."""
+    return list(zip(*rows, strict=True))
+
+
+def _session(schema: str) -> dict[str, str]:
+    return {
+        "search_path": schema,
+        "application_name": f"counterfoil-{schema}",
+        "default_transaction_isolation": "read committed",
+        "timezone": "UTC",
+        "jit": "off",
+    }
+
+
+async def _prepare(connection: Connection) -> None:
+    # Every numeric here is a count of minor units. As text it never meets Decimal's precision.
+    await connection.set_type_codec(
+        "numeric", schema="pg_catalog", encoder=str, decoder=int, format="text"
+    )
+
+
+async def _keep_session(connection: Connection) -> None:
+    """Pooled connections hold no session state, so asyncpg's reset is a wasted round trip."""

@@ -1,0 +1,56 @@
+"""Building blocks for validating what comes from outside."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, StringConstraints
+from pydantic_core import CoreSchema, core_schema
+
+
+class Strict(BaseModel):
+    """A request. Nothing is coerced, and a field that we do not know is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+@dataclass(frozen=True)
+class MustBe:
+    """Replaces pydantic's complaint about a field, often a regular expression, with words."""
+
+    expected: str
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return core_schema.custom_error_schema(
+            handler(source), "invalid_value", custom_error_message=f"must be {self.expected}"
+        )
+
+
+# PostgreSQL's text and jsonb cannot hold NUL.
+_NO_NUL = r"^[^\x00]*$"
+
+MetadataKey = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=100, pattern=_NO_NUL),
+    MustBe("a key of 1 to 100 characters, without NUL"),
+]
+MetadataValue = Annotated[
+    str,
+    StringConstraints(max_length=1000, pattern=_NO_NUL),
+    MustBe("a string of at most 1,000 characters, without NUL"),
+]
+Metadata = Annotated[dict[MetadataKey, MetadataValue], Field(max_length=50)]
+
+Label = Annotated[
+    str,
+    StringConstraints(pattern=r"^[a-z][a-z0-9_.-]{0,63}$"),
+    MustBe("up to 64 lower-case letters, digits, '_', '.' or '-', starting with a letter"),
+]
+
+Day = Annotated[
+    date,
+    Field(ge=date(1900, 1, 1), le=date(2999, 12, 31)),
+    MustBe("a date from 1900 to 2999, written YYYY-MM-DD"),
+]

@@ -1,0 +1,1 @@
+"""The HTTP conventions that all services follow."""

@@ -1,0 +1,179 @@
+"""A service's HTTP face: FastAPI, with tokens, problems, traces and metrics on every route.
+
+Reads are ordinary FastAPI routes. Writes are thin: pydantic parses their bytes directly, and one
+with a fixed path is called without passing through FastAPI at all, which would cost more than the
+rest of the request. Both kinds are in OpenAPI.
+"""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
+from importlib.metadata import version
+from typing import Any, TypeVar, get_type_hints
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from opentelemetry.trace import SpanKind, StatusCode
+from prometheus_client import Histogram
+from pydantic import create_model
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from counterfoil.common.auth import Verifier
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.calls import Call, read_body
+from counterfoil.common.http.openapi import Description
+from counterfoil.common.http.problems import problem_response
+from counterfoil.common.telemetry import metrics, tracing
+
+BODY_LIMIT = 1024 * 1024
+BATCH_BODY_LIMIT = 16 * 1024 * 1024
+
+Reader = TypeVar("Reader", bound=Callable[..., Awaitable[Any]])
+Writer = TypeVar("Writer", bound=Callable[..., Awaitable[Response]])
+_Endpoint = Callable[[Scope, Receive], Awaitable[Response]]
+
+_METHODS = {"GET", "HEAD", "POST", "PATCH"}
+
+
+class Api:
+    def __init__(self, service: str, summary: str, verifier: Verifier) -> None:
+        self.service = service
+        self.app = FastAPI(
+            title=f"Counterfoil {service}",
+            summary=summary,
+            version=version("counterfoil"),
+            # FastAPI's own pages load scripts from another host.
+            docs_url=None,
+            redoc_url=None,
+            redirect_slashes=False,
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+            generate_unique_id_function=lambda route: route.name,
+            exception_handlers=dict.fromkeys(
+                (HTTPException, RequestValidationError, Exception), _pass_on
+            ),
+        )
+        self._description = Description(self.app)
+        self._verifier = verifier
+        self._fixed: dict[tuple[str, str], _Endpoint] = {}
+
+    def read(self, path: str, scope: str | None = None, **route: Any) -> Callable[[Reader], Reader]:
+        """A GET route. Its query parameters, if any, are one model in an argument `query`."""
+        needed = scope or f"{self.service}:read"
+
+        def register(handler: Reader) -> Reader:
+            takes_query = "query" in handler.__annotations__
+
+            async def guard(request: Request) -> None:
+                authorization = request.scope["header_map"].get(b"authorization", b"")
+                await self._verifier.require(authorization, needed)
+                if not takes_query:
+                    _refuse_query(request.scope)
+
+            extra = self._description.of_read(needed)
+            self.app.get(path, dependencies=[Depends(guard)], openapi_extra=extra, **route)(handler)
+            return handler
+
+        return register
+
+    def write(
+        self,
+        path: str,
+        answers: type,
+        statuses: Iterable[int] = (201, 200),
+        *,
+        scope: str | None = None,
+        method: str = "POST",
+        limit: int = BODY_LIMIT,
+    ) -> Callable[[Writer], Writer]:
+        """A route whose handler takes `call`, then any of `body` and the path's parameters."""
+        needed = scope or f"{self.service}:write"
+
+        def register(handler: Writer) -> Writer:
+            hints = get_type_hints(handler, include_extras=True)
+            model = hints.get("body")
+            in_path: dict[str, Any] = {n: hint for n, hint in hints.items() if f"{{{n}}}" in path}
+            parameters = create_model("Path", **in_path)
+
+            async def endpoint(request: Scope, receive: Receive) -> Response:
+                headers = request["header_map"]
+                caller = await self._verifier.require(headers.get(b"authorization", b""), needed)
+                _refuse_query(request)
+                arguments = dict(parameters(**request["path_params"])) if in_path else {}
+                if model:
+                    body = await read_body(headers, receive, limit)
+                    arguments["body"] = model.model_validate_json(body or b"{}")
+                call = Call(caller.subject, request["path"], headers, request["traceparent"])
+                return await handler(call, **arguments)
+
+            async def through_fastapi(request: Request) -> Response:
+                return await endpoint(request.scope, request.receive)
+
+            self.app.add_api_route(
+                path,
+                through_fastapi,
+                methods=[method],
+                name=handler.__name__,
+                description=handler.__doc__,
+                status_code=next(iter(statuses)),
+                responses={status: {"model": answers} for status in statuses},
+                openapi_extra=self._description.of_write(needed, model, parameters),
+            )
+            if not in_path:
+                self._fixed[method, path] = endpoint
+            return handler
+
+        return register
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.perf_counter(), 0
+        headers = scope["header_map"] = dict(scope["headers"])
+        parent = tracing.read_traceparent(headers.get(b"traceparent"))
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        traced = tracing.tracer and scope["path"].startswith("/v1/")
+        span = tracing.start_span(method, parent, SpanKind.SERVER) if traced else None
+        scope["traceparent"] = (
+            tracing.traceparent_of(span) if span else parent or tracing.new_traceparent()
+        )
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        endpoint = self._fixed.get((method, scope["path"]))
+        try:
+            if endpoint:
+                await (await endpoint(scope, receive))(scope, receive, watch)
+            else:
+                await self.app(scope, receive, watch)
+        except Exception as error:
+            if status:  # too late for a problem; dropping the connection tells the caller
+                raise
+            await problem_response(error, scope["traceparent"])(scope, receive, watch)
+        finally:
+            route = scope["path"] if endpoint else getattr(scope.get("route"), "path", "")
+            _timer(self.service, method, route, status).observe(time.perf_counter() - began)
+            if span:
+                span.update_name(f"{method} {route}")
+                span.set_attributes({"http.route": route, "http.response.status_code": status})
+                if status >= 500:
+                    span.set_status(StatusCode.ERROR)
+                span.end()
+
+
+@cache
+def _timer(service: str, method: str, route: str, status: int) -> Histogram:
+    return metrics.HTTP_SECONDS.labels(service, method, route, status)
+
+
+async def _pass_on(request: Request, error: Exception) -> Response:
+    """Keeps FastAPI from answering, so that `Api` makes every problem in one place."""
+    raise error
+
+
+def _refuse_query(scope: Scope) -> None:
+    if query := scope["query_string"]:
+        name = ascii(query.partition(b"=")[0][:60].decode("latin-1"))
+        raise Problem("invalid_request", f"unknown query parameter {name}")

@@ -1,0 +1,59 @@
+"""What a write handler is told about its request, and how it answers."""
+
+import re
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+from starlette.responses import Response
+from starlette.types import Receive
+
+from counterfoil.common.errors import Problem
+from counterfoil.common.ids import derive_id, refuse_derived
+
+MAX_WAIT = 60
+_WAIT = re.compile(rb'(?:^|,)\s*wait\s*=\s*"?0*(\d{1,9})', re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Call:
+    actor: str
+    path: str
+    headers: dict[bytes, bytes]
+    traceparent: str
+
+    def identify(self, supplied: str | None, position: int = 0) -> str:
+        """The caller's id, or one derived from its `Idempotency-Key` and the place in a batch."""
+        if supplied is not None:
+            return refuse_derived(supplied)
+        if key := self.headers.get(b"idempotency-key"):
+            return derive_id("idempotency key", self.actor, self.path.lower(), key.hex(), position)
+        raise Problem("id_required", "give a UUID as `id`, or send an Idempotency-Key header")
+
+    @property
+    def wait(self) -> int:
+        """The seconds in `Prefer: wait` (RFC 7240), or zero."""
+        found = _WAIT.search(self.headers.get(b"prefer", b""))
+        return min(int(found[1]), MAX_WAIT) if found else 0
+
+
+def answer(body: object, status: int = 200) -> Response:
+    return Response(to_json(body), status, media_type="application/json")
+
+
+def created(body: object, fresh: bool, pending: bool = False) -> Response:
+    """200 for a replay, 202 while the outcome is still to come, else 201."""
+    return answer(body, 200 if not fresh else 202 if pending else 201)
+
+
+async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
+    size, chunks = 0, []
+    declared = int(headers.get(b"content-length", 0))
+    while max(size, declared) <= limit:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Problem("malformed_json", "the connection closed before the body ended")
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if size <= limit and not message.get("more_body"):
+            return b"".join(chunks)
+    raise Problem("too_large", f"this route takes a body of at most {limit:,} bytes")

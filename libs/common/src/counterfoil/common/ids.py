@@ -1,0 +1,50 @@
+"""Identity is minted by whoever creates a thing, before any write, and is its idempotency key.
+
+An id is held as its canonical lower-case text, which hashes and serialises many times faster than
+`uuid.UUID`. Ids that a service derives are UUIDv8. No outside caller may supply one, so nobody
+can take an id that a service will need later.
+
+Fingerprints and derived ids are stored. Changing how they are computed would turn every old
+replay into a conflict, or into a second payment.
+"""
+
+from hashlib import blake2b
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+from pydantic_core import to_json
+
+from counterfoil.common.errors import Problem
+from counterfoil.common.fields import MustBe
+
+Id = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", to_lower=True
+    ),
+    MustBe("a UUID such as 0f8fad5b-d9cb-469f-a165-70867728950e"),
+    Field(json_schema_extra={"format": "uuid"}),
+]
+
+
+def fingerprint(*meaning: object) -> bytes:
+    """A digest of JSON-like values. Callers put mappings in a fixed order first."""
+    return blake2b(to_json(meaning), digest_size=16).digest()
+
+
+def derive_id(*parts: str | int) -> str:
+    digits = fingerprint(*parts).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+
+
+def refuse_derived(id: str) -> str:
+    if id[14] == "8":
+        raise Problem(
+            "reserved_id", f"{id} is a UUIDv8, which only Counterfoil mints; use v4 or v7"
+        )
+    return id
+
+
+def id_conflict(id: str) -> Problem:
+    return Problem("id_conflict", f"{id} was already used for a request with other content")

@@ -1,0 +1,80 @@
+"""The AsyncAPI 3 document, generated from the message models."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from counterfoil.common.messages import commands, customers, ledger, markers, payments, topics
+from counterfoil.common.messages.envelope import MessageType
+
+_EVENTS: dict[str, Sequence[MessageType[Any]]] = {
+    "ledger": ledger.ALL,
+    "payments": payments.ALL,
+    "customers": customers.ALL,
+}
+
+
+def asyncapi() -> dict[str, Any]:
+    channels = {topics.commands("{producer}"): commands.ALL, topics.PROGRESS: [markers.PROGRESS]}
+    for owner, events in _EVENTS.items():
+        channels[topics.events(owner)] = [*events]
+        channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
+    types = {type.name: type for types in channels.values() for type in types}
+    payloads, schemas = TypeAdapter.json_schemas(
+        [(name, "validation", type.adapter) for name, type in types.items()],
+        ref_template="#/components/schemas/{model}",
+    )
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "Counterfoil",
+            "version": version("counterfoil"),
+            "description": "CloudEvents in binary mode on Kafka, delivered at least once.",
+        },
+        "defaultContentType": "application/json",
+        "channels": {_name(topic): _channel(topic, types) for topic, types in channels.items()},
+        "operations": {
+            _name(topic): {
+                "action": "receive" if topic.startswith(topics.COMMANDS_PREFIX) else "send",
+                "channel": {"$ref": f"#/channels/{_name(topic)}"},
+            }
+            for topic in channels
+        },
+        "components": {
+            "messages": {
+                name: _message(type, payloads[name, "validation"]) for name, type in types.items()
+            },
+            "schemas": schemas["$defs"],
+        },
+    }
+
+
+def _name(topic: str) -> str:
+    return topic.removesuffix(".{producer}")
+
+
+def _channel(topic: str, types: Sequence[MessageType[Any]]) -> dict[str, Any]:
+    channel: dict[str, Any] = {
+        "address": topic,
+        "messages": {type.name: {"$ref": f"#/components/messages/{type.name}"} for type in types},
+    }
+    if "{producer}" in topic:
+        channel["parameters"] = {"producer": {"description": "The sender, who owns the result."}}
+    return channel
+
+
+def _message(type: MessageType[Any], payload: dict[str, Any]) -> dict[str, Any]:
+    others = ("ce_id", "ce_source", "ce_specversion", "ce_time", "content-type", "traceparent")
+    return {
+        "name": type.name,
+        "summary": type.summary,
+        "headers": {
+            "type": "object",
+            "required": ["ce_type"],
+            "properties": {"ce_type": {"type": "string", "const": type.name}}
+            | {header: {"type": "string"} for header in others},
+        },
+        "payload": payload,
+    }

@@ -1,0 +1,93 @@
+"""Runs services in this process until SIGINT or SIGTERM, then lets their requests finish."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+
+import uvicorn
+
+from counterfoil.common.bus.transport import Transport
+from counterfoil.common.errors import Problem
+from counterfoil.common.service import Builder, Service
+from counterfoil.common.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 5
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Several servers may share the process, so `serve` handles signals for all."""
+        yield
+
+
+@asynccontextmanager
+async def working(services: Sequence[Service], transport: Transport) -> AsyncIterator[None]:
+    """Run the background work. If any of it crashes, so does the block: better than limping."""
+    async with asyncio.TaskGroup() as group:
+        work = [transport.run, *(task for service in services for task in service.tasks)]
+        tasks = [group.create_task(start()) for start in work]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+async def serve(plans: Sequence[tuple[Builder, Settings]], transport: Transport) -> None:
+    async with AsyncExitStack() as stack:
+        services = [
+            await stack.enter_async_context(build(settings, transport)) for build, settings in plans
+        ]
+        sockets = [stack.enter_context(_listen(settings)) for _, settings in plans]
+        servers = [_server(service) for service in services]
+
+        def stop() -> None:
+            for server in servers:
+                server.should_exit = True
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        # A batch allocates tens of thousands of objects and no cycles. Collecting seldom, and
+        # never the objects made at start-up, saves about a fifth of the time.
+        gc.freeze()
+        gc.set_threshold(200_000, 10, 10)
+        async with working(services, transport):
+            log.info("serving", extra={"ports": [settings.port for _, settings in plans]})
+            await asyncio.gather(
+                *(server.serve([sock]) for server, sock in zip(servers, sockets, strict=True))
+            )
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        return socket.create_server((settings.host, settings.port))
+    except OSError as error:
+        raise Problem(
+            "misconfigured",
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
+            "Set COUNTERFOIL_HOST or COUNTERFOIL_PORT.",
+        ) from None
+
+
+def _server(service: Service) -> _Server:
+    return _Server(
+        uvicorn.Config(
+            service.api,
+            interface="asgi3",
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            # Longer than a load balancer's usual minute, so that it is the one to hang up.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+    )

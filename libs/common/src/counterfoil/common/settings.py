@@ -1,0 +1,62 @@
+"""A service's settings, read from `COUNTERFOIL_*` variables."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from counterfoil.common.errors import Problem
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="COUNTERFOIL_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 8000
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    database_url: SecretStr | None = None
+    # By service name, for the relay and the operator's commands, which reach several.
+    databases: dict[str, SecretStr] = {}
+
+    kafka_bootstrap_servers: str | None = None
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    # A name that this replica keeps across restarts, so that it rejoins its groups at once.
+    instance: str | None = None
+
+    auth_issuer: str | None = None
+    auth_audience: str = "counterfoil"
+    auth_jwks_file: Path | None = None
+
+    region: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")] = "main"
+    reference_prefix: Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")] = ""
+    sort_code: Annotated[str, Field(pattern=r"^[0-9]{6}$")] = "990001"
+
+    def dsn(self) -> str:
+        if self.database_url is None:
+            raise unset("DATABASE_URL")
+        return self.database_url.get_secret_value()
+
+    def kafka(self) -> dict[str, Any]:
+        """aiokafka's connection arguments."""
+        if self.kafka_bootstrap_servers is None:
+            raise unset("KAFKA_BOOTSTRAP_SERVERS")
+        arguments: dict[str, Any] = {"bootstrap_servers": self.kafka_bootstrap_servers}
+        if self.kafka_username is None:
+            return arguments
+        if self.kafka_password is None:
+            raise unset("KAFKA_PASSWORD")
+        return arguments | {
+            "security_protocol": "SASL_PLAINTEXT",
+            "sasl_mechanism": "PLAIN",
+            "sasl_plain_username": self.kafka_username,
+            "sasl_plain_password": self.kafka_password.get_secret_value(),
+        }
+
+
+def unset(name: str) -> Problem:
+    return Problem("misconfigured", f"Set COUNTERFOIL_{name}.")

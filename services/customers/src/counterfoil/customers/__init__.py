@@ -1,0 +1,1 @@
+"""Customers and their accounts. Personal data lives here and nowhere else."""

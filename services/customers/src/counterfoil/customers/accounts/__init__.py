@@ -1,0 +1,1 @@
+"""A customer's accounts, opened by asking the ledger."""

@@ -1,0 +1,39 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.fields import Strict
+from counterfoil.common.ids import Id
+from counterfoil.common.messages.customers import AccountStatus
+from counterfoil.common.money import Currency
+
+
+class AccountRequest(Strict):
+    id: Id | None = None
+    currency: Currency
+
+
+@dataclass(slots=True)
+class CustomerAccount:
+    """`code` names the account in the ledger. `detail` says why it failed, if it did."""
+
+    id: Id
+    customer: Id
+    code: AccountCode
+    currency: Currency
+    sort_code: str
+    account_number: str
+    status: AccountStatus
+    detail: str | None
+    actor: str
+    created_at: datetime
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the ledger said about a code."""
+
+    code: str
+    status: AccountStatus
+    detail: str | None
+    traceparent: str

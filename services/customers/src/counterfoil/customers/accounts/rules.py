@@ -1,0 +1,51 @@
+from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.errors import Problem
+from counterfoil.common.messages.commands import OPEN_ACCOUNT, OpenAccount
+from counterfoil.common.messages.customers import ACCOUNT_BY_STATUS, AccountChanged
+from counterfoil.common.messages.envelope import Envelope
+from counterfoil.common.messages.ledger import AccountOpened, RegistrationRefused
+from counterfoil.customers.accounts.model import Answer, CustomerAccount
+
+OWNER = "customers"
+_FIRST_NUMBER, _LAST_NUMBER = 10_000_001, 99_999_999
+
+
+def account_number(allocated: int) -> str:
+    """Eight digits with no leading zero, which a spreadsheet would drop."""
+    number = _FIRST_NUMBER + allocated - 1
+    if number > _LAST_NUMBER:
+        raise Problem("numbers_exhausted", "this sort code has no account numbers left")
+    return str(number)
+
+
+def code(region_prefix: str, number: str, currency: str) -> str:
+    return f"{CUSTOMER_PREFIX}{region_prefix}{number}.{currency}"
+
+
+def command(account: CustomerAccount, region: str, traceparent: str) -> Envelope:
+    return OPEN_ACCOUNT.wrap(OpenAccount(code=account.code), account.id, region, traceparent)
+
+
+def event(account: CustomerAccount, traceparent: str) -> Envelope:
+    change = AccountChanged(
+        id=account.id,
+        customer=account.customer,
+        code=account.code,
+        currency=account.currency,
+        status=account.status,
+        actor=account.actor,
+        created_at=account.created_at,
+    )
+    id = f"account:{account.id}:{account.status}"
+    return ACCOUNT_BY_STATUS[account.status].wrap(change, id, account.customer, traceparent)
+
+
+def read_answer(event: object, traceparent: str) -> Answer | None:
+    if isinstance(event, RegistrationRefused) and event.owner == OWNER:
+        return Answer(event.subject, "failed", event.detail, traceparent)
+    if not isinstance(event, AccountOpened) or not event.code.startswith(CUSTOMER_PREFIX):
+        return None
+    if event.owner == OWNER:
+        return Answer(event.code, "open", None, traceparent)
+    # Somebody else's account, perhaps with somebody else's money in it, has this code.
+    return Answer(event.code, "failed", f"{event.code} was opened by {event.actor}", traceparent)

@@ -1,0 +1,40 @@
+CREATE TABLE customer (
+    id          uuid PRIMARY KEY,
+    reference   text COLLATE "C" NOT NULL UNIQUE,
+    -- The home region, whose ledger holds this customer's accounts.
+    region      text NOT NULL,
+    fingerprint bytea NOT NULL,
+    created_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    version     integer NOT NULL DEFAULT 1,
+    name        text NOT NULL,
+    email       text
+);
+CREATE INDEX ON customer (created_at, id);
+
+-- Who made each version of a customer. It holds no personal data.
+CREATE TABLE customer_change (
+    customer uuid REFERENCES customer,
+    version  integer,
+    actor    text NOT NULL,
+    made_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (customer, version)
+);
+
+CREATE TABLE account (
+    id             uuid PRIMARY KEY,
+    customer       uuid NOT NULL REFERENCES customer,
+    code           text COLLATE "C" NOT NULL UNIQUE,
+    currency       text NOT NULL,
+    sort_code      text NOT NULL,
+    account_number text NOT NULL CHECK (account_number ~ '^[0-9]{8}$'),
+    status         text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'open', 'failed')),
+    detail         text,
+    actor          text NOT NULL,
+    traceparent    text NOT NULL,
+    created_at     timestamptz NOT NULL DEFAULT clock_timestamp(),
+    -- When to ask the ledger again if it has not answered.
+    resend_at      timestamptz NOT NULL DEFAULT clock_timestamp() + interval '5 seconds',
+    UNIQUE (sort_code, account_number)
+);
+CREATE INDEX ON account (customer, created_at, id);
+CREATE INDEX ON account (resend_at) WHERE status = 'pending';

@@ -1,0 +1,1 @@
+"""Accounts, each known by its code."""

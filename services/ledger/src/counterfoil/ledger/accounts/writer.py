@@ -1,0 +1,44 @@
+"""Opens accounts, for HTTP and Kafka alike."""
+
+from collections.abc import Sequence
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.batching import Batcher
+from counterfoil.common.bus import outbox
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Pool, transaction
+from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.messages import topics
+from counterfoil.common.messages.commands import OpenAccount
+from counterfoil.ledger.accounts import rules, store
+from counterfoil.ledger.accounts.model import Opened, Opening
+from counterfoil.ledger.model import Origin
+
+
+class AccountWriter:
+    def __init__(self, pool: Pool, assets: Assets) -> None:
+        self._pool = pool
+        self._assets = assets
+        self._batcher = Batcher("accounts", self._write)
+
+    async def open(self, requests: Sequence[tuple[OpenAccount, Origin]]) -> list[Opened | Problem]:
+        known = await self._assets.decimals({currency_of(request.code) for request, _ in requests})
+        drafts = [attempt(rules.draft, request, origin, known) for request, origin in requests]
+        return await apply_to_valid(drafts, self._batcher.submit)
+
+    async def _write(self, openings: list[Opening]) -> list[Opened | Problem]:
+        first_for_code = {opening.code: opening for opening in reversed(openings)}
+        results: list[Opened | Problem] = []
+        events = []
+        async with transaction(self._pool) as tx:
+            inserted = await store.insert(tx, list(first_for_code.values()))
+            accounts = await store.openings(tx, first_for_code)
+            for opening in openings:
+                account = accounts[opening.code]
+                fresh = opening.code in inserted
+                if fresh:
+                    inserted.remove(opening.code)
+                    events.append(store.envelope(account, opening.origin.traceparent))
+                results.append(rules.check_repeat(opening, account) or Opened(account, fresh))
+            await outbox.write(tx, topics.events("ledger"), events)
+        return results

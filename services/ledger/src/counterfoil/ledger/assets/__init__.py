@@ -1,0 +1,1 @@
+"""The assets that accounts can be held in."""

@@ -1,0 +1,130 @@
+"""Commands from `ledger.commands.<producer>`. Each is answered on `ledger.events`.
+
+A new outcome's event is its answer. A repeat, a conflict or an invalid command changes nothing,
+so its answer is written here; without one, a sender whose first answer was lost would wait for
+ever.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import groupby
+
+from counterfoil.common.bus import outbox
+from counterfoil.common.bus.inbox import Message
+from counterfoil.common.database import Pool, transaction
+from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.ids import derive_id, refuse_derived
+from counterfoil.common.messages import topics
+from counterfoil.common.messages.commands import OpenAccount, RegisterAsset
+from counterfoil.common.messages.envelope import Envelope
+from counterfoil.common.messages.ledger import (
+    COMMAND_REFUSED,
+    REGISTRATION_REFUSED,
+    Refusal,
+    RegistrationRefused,
+)
+from counterfoil.common.telemetry import tracing
+from counterfoil.ledger.accounts import store as accounts
+from counterfoil.ledger.accounts.writer import AccountWriter
+from counterfoil.ledger.assets import store as assets
+from counterfoil.ledger.books import Books
+from counterfoil.ledger.journals.batch import envelope
+from counterfoil.ledger.journals.writer import JournalWriter, Submission
+from counterfoil.ledger.model import Origin
+
+_Step = Callable[[list[Message]], Awaitable[list[Envelope]]]
+
+
+class Commands:
+    def __init__(
+        self, pool: Pool, books: Books, accounts: AccountWriter, journals: JournalWriter
+    ) -> None:
+        self._pool = pool
+        self._books = books
+        self._accounts = accounts
+        self._journals = journals
+        self._steps: dict[type, _Step] = {
+            RegisterAsset: self._register_assets,
+            OpenAccount: self._open_accounts,
+        }
+
+    async def handle(self, messages: Sequence[Message]) -> None:
+        answers: list[Envelope] = []
+        # Run by run, so that a command sees the asset or account made by the one before it.
+        for step, run in groupby(messages, lambda m: self._steps.get(type(m.body), self._post)):
+            answers += await step(list(run))
+        if answers:
+            async with self._pool.acquire() as connection:
+                await outbox.write(connection, topics.events("ledger"), answers)
+
+    async def _post(self, messages: list[Message]) -> list[Envelope]:
+        origins = [_origin(message) for message in messages]
+        submissions = [attempt(_submission, *pair) for pair in zip(messages, origins, strict=True)]
+        outcomes = await apply_to_valid(submissions, self._journals.submit)
+        answers = []
+        for message, origin, outcome in zip(messages, origins, outcomes, strict=True):
+            if isinstance(outcome, Problem):
+                answers.append(self._invalid(message, origin, outcome))
+            elif not outcome.fresh:
+                answers.append(envelope(outcome.result, origin.traceparent))
+        return answers
+
+    async def _open_accounts(self, messages: list[Message]) -> list[Envelope]:
+        requests = [(message.body, _origin(message)) for message in messages]
+        answers = []
+        for (request, origin), opened in zip(
+            requests, await self._accounts.open(requests), strict=True
+        ):
+            if isinstance(opened, Problem):
+                answers.append(self._not_created(request.code, origin, opened))
+            elif not opened.fresh:
+                answers.append(accounts.envelope(opened.account, origin.traceparent))
+        return answers
+
+    async def _register_assets(self, messages: list[Message]) -> list[Envelope]:
+        answers = []
+        for message in messages:
+            origin = _origin(message)
+            try:
+                async with transaction(self._pool) as tx:
+                    asset, fresh = await assets.register(tx, message.body, origin)
+            except Problem as problem:
+                answers.append(self._not_created(message.body.code, origin, problem))
+            else:
+                answers += [] if fresh else [assets.envelope(asset, origin.traceparent)]
+        return answers
+
+    def _invalid(self, message: Message, origin: Origin, problem: Problem) -> Envelope:
+        region, epoch = self._books.region, self._books.epoch
+        refusal = Refusal(
+            id=message.body.id,
+            code=problem.code,
+            detail=problem.detail,
+            final=False,
+            operation_id=getattr(message.body, "operation_id", None),
+            owner=origin.owner,
+            actor=origin.actor,
+            region=region,
+            epoch=epoch,
+        )
+        event_id = derive_id("invalid", refusal.id, origin.actor, problem.detail)
+        return COMMAND_REFUSED.wrap(refusal, event_id, region, origin.traceparent)
+
+    def _not_created(self, subject: str, origin: Origin, problem: Problem) -> Envelope:
+        region, epoch = self._books.region, self._books.epoch
+        refusal = RegistrationRefused(
+            subject, problem.code, problem.detail, origin.owner, region, epoch
+        )
+        event_id = derive_id("not created", subject, origin.actor, problem.detail)
+        return REGISTRATION_REFUSED.wrap(refusal, event_id, region, origin.traceparent)
+
+
+def _origin(message: Message) -> Origin:
+    # The topic says who owns a command, so Kafka's ACLs are the access control.
+    producer = message.record.topic.removeprefix(topics.COMMANDS_PREFIX)
+    return Origin(f"kafka:{producer}", message.traceparent or tracing.new_traceparent(), producer)
+
+
+def _submission(message: Message, origin: Origin) -> Submission:
+    if origin.owner not in topics.COMMANDERS:
+        refuse_derived(message.body.id)
+    return message.body.id, message.body, origin

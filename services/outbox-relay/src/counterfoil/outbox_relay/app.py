@@ -1,0 +1,31 @@
+"""Wires one relay to each outbox named in `COUNTERFOIL_DATABASES`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from counterfoil.common.bus.transport import Transport
+from counterfoil.common.errors import Problem
+from counterfoil.common.service import Service
+from counterfoil.common.settings import Settings, unset
+from counterfoil.outbox_relay.relay import Relay, Traffic
+
+
+@asynccontextmanager
+async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
+    if not settings.databases:
+        raise unset("DATABASES__LEDGER, and the like for each other outbox")
+    service = Service("outbox-relay", "Publishes the services' outboxes.", settings, transport)
+    traffic = Traffic()
+    relays = {
+        owner: Relay(owner, dsn.get_secret_value(), transport.publisher(), traffic)
+        for owner, dsn in settings.databases.items()
+    }
+
+    async def probe() -> bool:
+        if stalled := [owner for owner, relay in relays.items() if not relay.flowing]:
+            raise Problem("unavailable", f"not relaying: {', '.join(stalled)}")
+        return True
+
+    service.tasks += [relay.run for relay in relays.values()]
+    service.probes.append(probe)
+    yield service

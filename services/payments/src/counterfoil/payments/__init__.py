@@ -1,0 +1,1 @@
+"""Payments: sagas that move money by asking the ledger."""

@@ -1,0 +1,1 @@
+"""A payment from one customer's account to another's."""

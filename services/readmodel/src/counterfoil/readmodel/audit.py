@@ -1,0 +1,41 @@
+"""Checks that the read model's sums are the sums of its own rows."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Connection
+from counterfoil.readmodel.book.store import LIVE
+from counterfoil.readmodel.projections.rules import headings
+
+
+async def faults(snapshot: Connection) -> AsyncIterator[str]:
+    sums: Counter[tuple[str, str]] = Counter()
+    async for code, posted, gaps in snapshot.cursor(
+        f"SELECT code, posted, gaps FROM balance WHERE {LIVE}", prefetch=1000
+    ):
+        for heading in headings(code):
+            sums[currency_of(code), heading] += posted
+        if gaps:
+            yield f"the read model has not seen versions {gaps:.200} of {code}"
+    for currency, heading, amount in await snapshot.fetch(
+        f"SELECT currency, heading, amount FROM total WHERE {LIVE}"
+    ):
+        sums[currency, heading] -= amount
+    for (currency, heading), difference in sums.items():
+        if difference:
+            yield f"the read model's {currency} {heading} total is out by {-difference} minor units"
+    for name, tallied, counted in await snapshot.fetch(
+        f"""
+        SELECT name, coalesce(tallied.count, 0), coalesce(counted.count, 0)
+        FROM (SELECT name, count FROM tally WHERE {LIVE}) tallied FULL JOIN (
+            SELECT 'accounts' AS name, count(*) FROM balance WHERE {LIVE}
+            UNION ALL SELECT 'customers', count(*) FROM customer WHERE {LIVE}
+            UNION ALL SELECT 'journals', sum(journals) FROM activity WHERE {LIVE}
+            UNION ALL SELECT 'payments.' || status, count(*) FROM payment
+                WHERE {LIVE} GROUP BY status
+        ) counted USING (name)
+        """
+    ):
+        if tallied != counted:
+            yield f"the read model shows {tallied} {name}, but holds {counted}"

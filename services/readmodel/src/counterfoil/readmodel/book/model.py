@@ -1,0 +1,61 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.money import SignedAmount
+
+
+@dataclass
+class CurrencyTotals:
+    """Do we hold what we owe? `float` is the sum of `asset.float.*`, and we owe `liabilities`.
+
+    `float_cover` is their ratio, rounded down to four places, or null when nothing is owed.
+    """
+
+    assets: SignedAmount
+    liabilities: SignedAmount
+    equity: SignedAmount
+    revenue: SignedAmount
+    expenses: SignedAmount
+    float: SignedAmount
+    float_surplus: SignedAmount
+    float_cover: str | None
+    covered: bool
+
+
+@dataclass
+class Book:
+    """`settled` is false while some account's changes have a gap in them."""
+
+    customers: int
+    accounts: int
+    journals: int
+    payments: dict[str, int]
+    currencies: dict[str, CurrencyTotals]
+    settled: bool
+    as_of: datetime | None
+    lag_ms: int | None
+
+
+@dataclass
+class AccountBalance:
+    code: AccountCode
+    posted: SignedAmount
+    version: int
+    settled: bool
+    as_of: datetime | None
+    lag_ms: int | None
+
+
+@dataclass
+class Interval:
+    start: datetime
+    journals: int
+
+
+@dataclass
+class Activity:
+    interval_seconds: int
+    intervals: list[Interval]
+    as_of: datetime | None
+    lag_ms: int | None

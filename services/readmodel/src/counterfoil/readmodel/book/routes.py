@@ -1,0 +1,55 @@
+import asyncio
+import time
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.database import Pool, snapshot
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.api import Api
+from counterfoil.common.http.paging import QueryModel
+from counterfoil.common.http.problems import found
+from counterfoil.readmodel.book import store
+from counterfoil.readmodel.book.model import AccountBalance, Activity, Book
+
+_PATIENCE = 5
+
+
+class BalanceQuery(QueryModel):
+    min_version: Annotated[int, Field(ge=0)] | None = None
+
+
+class ActivityQuery(QueryModel):
+    minutes: Annotated[int, Field(ge=1, le=1440)] = 5
+
+
+def add_routes(api: Api, pool: Pool) -> None:
+    @api.read("/v1/book")
+    async def get_book() -> Book:
+        """The whole bank's totals."""
+        async with snapshot(pool) as connection:
+            return await store.book(connection)
+
+    @api.read("/v1/balances/{code}")
+    async def get_balance(
+        code: AccountCode, query: Annotated[BalanceQuery, Query()]
+    ) -> AccountBalance:
+        """To see your own write, pass its version. That waits up to 5 s, then answers 503."""
+        balance = await store.balance(pool, code)
+        began = time.monotonic()
+        while query.min_version is not None and (
+            not balance or balance.version < query.min_version
+        ):
+            waited = time.monotonic() - began
+            if waited > _PATIENCE:
+                raise Problem("not_settled", f"{code} has not reached that version here yet")
+            await asyncio.sleep(0.005 + waited / 10)
+            balance = await store.balance(pool, code)
+        return found(balance, f"balance for {code}")
+
+    @api.read("/v1/activity")
+    async def get_activity(query: Annotated[ActivityQuery, Query()]) -> Activity:
+        """Journals recorded in each interval of the last few minutes."""
+        return await store.activity(pool, query.minutes)

@@ -1,0 +1,47 @@
+"""How late the read model is.
+
+The relay keeps saying "all committed before time T is published", even when nothing happens. Once
+the projections have caught up with what Kafka held on hearing that, they are complete as of T.
+So an idle system reads as current, and a stalled relay, broker or consumer reads as late.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from counterfoil.common.bus.inbox import Message
+from counterfoil.common.bus.transport import Transport
+from counterfoil.common.database import Connection, Pool, columns
+from counterfoil.common.messages import topics
+
+
+@dataclass
+class Freshness:
+    """All committed before `as_of` is counted. Both are null until every service is heard from."""
+
+    as_of: datetime | None
+    lag_ms: int | None
+
+
+async def advance(pool: Pool, transport: Transport, marks: Sequence[Message]) -> None:
+    await transport.caught_up(topics.READMODEL)
+    await pool.execute(
+        """
+        INSERT INTO freshness (owner, as_of)
+        SELECT owner, max(as_of) FROM unnest($1::text[], $2::timestamptz[]) AS mark (owner, as_of)
+        GROUP BY owner ORDER BY owner
+        ON CONFLICT (owner) DO UPDATE SET as_of = excluded.as_of
+        """,
+        *columns((mark.body.owner, mark.body.as_of) for mark in marks),
+    )
+
+
+async def read(database: Connection | Pool) -> Freshness:
+    """Read this before the figures, or in their snapshot, so that it never flatters them."""
+    ((as_of, heard_from, now),) = await database.fetch(
+        "SELECT min(as_of), count(*), clock_timestamp() FROM freshness WHERE owner = ANY($1)",
+        topics.OWNERS,
+    )
+    if heard_from < len(topics.OWNERS):
+        return Freshness(None, None)
+    return Freshness(as_of, max(0, (now - as_of) // timedelta(milliseconds=1)))

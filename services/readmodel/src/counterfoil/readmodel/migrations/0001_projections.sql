@@ -1,0 +1,69 @@
+-- Every projected row belongs to a generation. A rebuild fills a new one beside the live one.
+CREATE TABLE generation (
+    id       integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    state    text NOT NULL CHECK (state IN ('building', 'live', 'retired', 'removed')),
+    rebuild  uuid UNIQUE,
+    -- The owners whose replay has not ended yet.
+    awaiting text[] NOT NULL DEFAULT '{}',
+    actor    text
+);
+CREATE UNIQUE INDEX ON generation (state) WHERE state IN ('building', 'live');
+INSERT INTO generation (state) VALUES ('live');
+
+-- `version` and `gaps` are also the record of which events have been seen.
+CREATE TABLE balance (
+    version    bigint NOT NULL,
+    generation integer,
+    decimals   smallint NOT NULL,
+    code       text COLLATE "C",
+    posted     numeric NOT NULL,
+    -- The versions below `version` that have not arrived, as [first, last] pairs. NULL if none.
+    gaps       jsonb,
+    PRIMARY KEY (generation, code)
+) WITH (fillfactor = 50);
+CREATE INDEX ON balance (generation) WHERE gaps IS NOT NULL;
+
+CREATE TABLE payment (
+    id         uuid,
+    generation integer,
+    version    integer NOT NULL,
+    status     text NOT NULL,
+    PRIMARY KEY (generation, id)
+) WITH (fillfactor = 70);
+
+CREATE TABLE customer (
+    id         uuid,
+    generation integer,
+    PRIMARY KEY (generation, id)
+);
+
+-- Sums of balances by account type, and for the float accounts.
+CREATE TABLE total (
+    generation integer,
+    currency   text COLLATE "C",
+    heading    text,
+    decimals   smallint NOT NULL,
+    amount     numeric NOT NULL,
+    PRIMARY KEY (generation, currency, heading)
+) WITH (fillfactor = 50);
+
+CREATE TABLE tally (
+    generation integer,
+    name       text,
+    count      bigint NOT NULL,
+    PRIMARY KEY (generation, name)
+) WITH (fillfactor = 50);
+
+-- Journals recorded in each interval of five seconds.
+CREATE TABLE activity (
+    generation integer,
+    start      timestamptz,
+    journals   bigint NOT NULL,
+    PRIMARY KEY (generation, start)
+);
+
+-- All that the owner committed before `as_of` has been folded in.
+CREATE TABLE freshness (
+    owner text PRIMARY KEY,
+    as_of timestamptz NOT NULL
+);

@@ -1,0 +1,27 @@
+from dataclasses import dataclass, field
+
+ACTIVITY_SECONDS = 5
+
+
+@dataclass(slots=True)
+class Balance:
+    """An account at the highest version seen. Opening it is version 0."""
+
+    decimals: int
+    posted: int = 0
+    version: int = -1
+    gaps: list[list[int]] = field(default_factory=list)
+
+    def see(self, version: int, posted: int) -> bool:
+        """Take in one change, and say whether it had not been seen before."""
+        if version > self.version:
+            if version > self.version + 1:
+                self.gaps.append([self.version + 1, version - 1])
+            self.version, self.posted = version, posted
+            return True
+        for index, (first, last) in enumerate(self.gaps):
+            if first <= version <= last:
+                around = ([first, version - 1], [version + 1, last])
+                self.gaps[index : index + 1] = [gap for gap in around if gap[0] <= gap[1]]
+                return True
+        return False

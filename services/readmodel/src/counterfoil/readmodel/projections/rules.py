@@ -1,0 +1,90 @@
+"""Folds one batch of events into the rows that it touches, and the changes to the sums."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from counterfoil.common.chart import FLOAT_PREFIX, currency_of, type_of
+from counterfoil.common.messages.customers import CustomerChanged
+from counterfoil.common.messages.ledger import AccountOpened, Journal
+from counterfoil.common.messages.payments import Payment
+from counterfoil.common.money import parse_written
+from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS, Balance
+
+
+def accounts_in(events: Iterable[object]) -> set[str]:
+    codes: set[str] = set()
+    for event in events:
+        if isinstance(event, Journal):
+            codes.update([entry.account for entry in event.entries])
+        elif isinstance(event, AccountOpened):
+            codes.add(event.code)
+    return codes
+
+
+def headings(code: str) -> tuple[str, ...]:
+    """The totals that an account counts towards."""
+    return ("asset", "float") if code.startswith(FLOAT_PREFIX) else (type_of(code),)
+
+
+@dataclass
+class Fold:
+    # The stored rows that the events touch. Payments are (version, status) by id.
+    balances: dict[str, Balance]
+    payments: dict[str, tuple[int, str]]
+    # What changed. Accounts map to what they held before.
+    changed_accounts: dict[str, int] = field(default_factory=dict)
+    changed_payments: set[str] = field(default_factory=set)
+    customers: set[str] = field(default_factory=set)
+    tallies: Counter[str] = field(default_factory=Counter)
+    activity: Counter[int] = field(default_factory=Counter)
+
+    def apply(self, event: object) -> None:
+        if isinstance(event, Journal):
+            self._journal(event)
+        elif isinstance(event, Payment):
+            self._payment(event)
+        elif isinstance(event, AccountOpened):
+            self.tallies["accounts"] += self._see(event.code, 0, 0, event.decimals)
+        elif isinstance(event, CustomerChanged):
+            self.customers.add(event.id)
+
+    def totals(self) -> Counter[tuple[str, str, int]]:
+        """The change in each total, by currency, heading and decimals."""
+        changes: Counter[tuple[str, str, int]] = Counter()
+        for code, before in self.changed_accounts.items():
+            balance, currency = self.balances[code], currency_of(code)
+            for heading in headings(code):
+                changes[currency, heading, balance.decimals] += balance.posted - before
+        return changes
+
+    def _journal(self, journal: Journal) -> None:
+        unseen = [
+            self._see(e.account, e.version, *parse_written(e.balance)) for e in journal.entries
+        ]
+        if unseen[0]:
+            self.tallies["journals"] += 1
+            second = int(journal.recorded_at.timestamp())
+            self.activity[second - second % ACTIVITY_SECONDS] += 1
+
+    def _see(self, code: str, version: int, posted: int, decimals: int) -> bool:
+        balance = self.balances.get(code)
+        if balance is None:
+            balance = self.balances[code] = Balance(decimals)
+        if decimals != balance.decimals:
+            raise ValueError(f"{code} has {balance.decimals} decimals, not {decimals}")
+        before = balance.posted
+        unseen = balance.see(version, posted)
+        if unseen:
+            self.changed_accounts.setdefault(code, before)
+        return unseen
+
+    def _payment(self, payment: Payment) -> None:
+        version, status = self.payments.get(payment.id, (0, None))
+        if payment.version <= version:
+            return
+        if status:
+            self.tallies[f"payments.{status}"] -= 1
+        self.tallies[f"payments.{payment.status}"] += 1
+        self.payments[payment.id] = payment.version, payment.status
+        self.changed_payments.add(payment.id)

@@ -1,0 +1,127 @@
+from collections.abc import Collection
+
+from pydantic_core import from_json, to_json
+
+from counterfoil.common.database import Connection, columns
+from counterfoil.readmodel.projections.model import Balance
+from counterfoil.readmodel.projections.rules import Fold
+
+
+async def balances(tx: Connection, generation: int, codes: Collection[str]) -> dict[str, Balance]:
+    if not codes:
+        return {}
+    rows = await tx.fetch(
+        """
+        SELECT b.* FROM unnest($2::text[]) AS wanted, LATERAL (
+            SELECT code, decimals, posted, version, gaps FROM balance
+            WHERE generation = $1 AND code = wanted LIMIT 1
+        ) b
+        """,
+        generation,
+        list(codes),
+    )
+    return {
+        code: Balance(decimals, posted, version, from_json(gaps) if gaps else [])
+        for code, decimals, posted, version, gaps in rows
+    }
+
+
+async def payments(
+    tx: Connection, generation: int, ids: Collection[str]
+) -> dict[str, tuple[int, str]]:
+    if not ids:
+        return {}
+    rows = await tx.fetch(
+        """
+        SELECT p.* FROM unnest($2::uuid[]) AS wanted, LATERAL (
+            SELECT id::text, version, status FROM payment
+            WHERE generation = $1 AND id = wanted LIMIT 1
+        ) p
+        """,
+        generation,
+        list(ids),
+    )
+    return {id: (version, status) for id, version, status in rows}
+
+
+async def save(tx: Connection, generation: int, fold: Fold) -> None:
+    if fold.changed_accounts:
+        await _save_balances(tx, generation, fold)
+    if fold.changed_payments:
+        await _save_payments(tx, generation, fold)
+    if fold.customers:
+        fold.tallies["customers"] += await _add_customers(tx, generation, fold.customers)
+    if fold.tallies:
+        await _add_counts(tx, generation, fold)
+
+
+async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
+    changed = ((code, fold.balances[code]) for code in fold.changed_accounts)
+    await tx.execute(
+        """
+        WITH balances AS (
+            INSERT INTO balance (generation, code, decimals, posted, version, gaps)
+            SELECT $1, *
+            FROM unnest($2::text[], $3::smallint[], $4::numeric[], $5::bigint[], $6::jsonb[])
+            ON CONFLICT (generation, code) DO UPDATE
+            SET posted = excluded.posted, version = excluded.version, gaps = excluded.gaps
+        )
+        INSERT INTO total (generation, currency, heading, decimals, amount)
+        SELECT $1, * FROM unnest($7::text[], $8::text[], $9::smallint[], $10::numeric[])
+        ON CONFLICT (generation, currency, heading) DO UPDATE
+        SET amount = total.amount + excluded.amount
+        """,
+        generation,
+        *columns(
+            (code, b.decimals, b.posted, b.version, to_json(b.gaps).decode() if b.gaps else None)
+            for code, b in changed
+        ),
+        *columns((*key, change) for key, change in fold.totals().items()),
+    )
+
+
+async def _save_payments(tx: Connection, generation: int, fold: Fold) -> None:
+    await tx.execute(
+        """
+        INSERT INTO payment (generation, id, version, status)
+        SELECT $1, * FROM unnest($2::uuid[], $3::integer[], $4::text[])
+        ON CONFLICT (generation, id) DO UPDATE
+        SET version = excluded.version, status = excluded.status
+        """,
+        generation,
+        *columns((id, *fold.payments[id]) for id in fold.changed_payments),
+    )
+
+
+async def _add_customers(tx: Connection, generation: int, ids: Collection[str]) -> int:
+    added = await tx.fetch(
+        """
+        INSERT INTO customer (generation, id) SELECT $1, * FROM unnest($2::uuid[])
+        ON CONFLICT DO NOTHING RETURNING true
+        """,
+        generation,
+        list(ids),
+    )
+    return len(added)
+
+
+async def _add_counts(tx: Connection, generation: int, fold: Fold) -> None:
+    await tx.execute(
+        """
+        WITH tallies AS (
+            INSERT INTO tally (generation, name, count)
+            SELECT $1, * FROM unnest($2::text[], $3::bigint[])
+            ON CONFLICT (generation, name) DO UPDATE SET count = tally.count + excluded.count
+        )
+        INSERT INTO activity (generation, start, journals)
+        SELECT $1, to_timestamp(second), journals
+        FROM unnest($4::bigint[], $5::bigint[]) AS new (second, journals)
+        ON CONFLICT (generation, start) DO UPDATE
+        SET journals = activity.journals + excluded.journals
+        """,
+        generation,
+        list(fold.tallies),
+        list(fold.tallies.values()),
+        list(fold.activity),
+        list(fold.activity.values()),
+    )

@@ -1,0 +1,1 @@
+"""Throws the projections away and folds them again from the owners' history."""

@@ -1,0 +1,76 @@
+"""A rebuild fills a new generation from the replay topics and from live events, while the old one
+goes on being served. When every owner's replay has ended, the new one takes its place."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from counterfoil.common.database import Connection, Pool
+from counterfoil.common.messages import topics
+
+_PROJECTED = ("balance", "payment", "customer", "total", "tally", "activity")
+_ROWS_A_DELETE = 10_000
+
+
+@dataclass
+class Rebuild:
+    """`awaiting` names the services whose replay, with this id, has not been seen to end."""
+
+    id: str
+    status: Literal["building", "done", "abandoned"]
+    awaiting: list[str]
+
+
+async def lock_generations(tx: Connection) -> dict[str, int]:
+    """Ids by state. Folds all change the same totals, so they may as well take turns here."""
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('readmodel generations'))")
+    rows = await tx.fetch("SELECT state, id FROM generation WHERE state IN ('building', 'live')")
+    return {row["state"]: row["id"] for row in rows}
+
+
+async def begin(tx: Connection, id: str, actor: str) -> bool:
+    """Abandons any rebuild under way. False if this one was begun already."""
+    await lock_generations(tx)
+    if await find(tx, id):
+        return False
+    await tx.execute("UPDATE generation SET state = 'retired' WHERE state = 'building'")
+    await tx.execute(
+        "INSERT INTO generation (state, rebuild, awaiting, actor) VALUES ('building', $1, $2, $3)",
+        id,
+        topics.OWNERS,
+        actor,
+    )
+    return True
+
+
+async def end_replay(tx: Connection, id: str, owner: str) -> None:
+    awaiting = await tx.fetchval(
+        """
+        UPDATE generation SET awaiting = array_remove(awaiting, $2)
+        WHERE rebuild = $1 AND state = 'building' RETURNING awaiting
+        """,
+        id,
+        owner,
+    )
+    if awaiting == []:
+        await tx.execute("UPDATE generation SET state = 'retired' WHERE state = 'live'")
+        await tx.execute("UPDATE generation SET state = 'live' WHERE rebuild = $1", id)
+
+
+async def find(database: Connection | Pool, id: str) -> Rebuild | None:
+    row = await database.fetchrow("SELECT state, awaiting FROM generation WHERE rebuild = $1", id)
+    if row is None:
+        return None
+    if row["state"] == "building":
+        return Rebuild(id, "building", row["awaiting"])
+    return Rebuild(id, "abandoned" if row["awaiting"] else "done", row["awaiting"])
+
+
+async def remove_retired(pool: Pool) -> None:
+    """A few rows at a time, so that no statement runs long."""
+    for (generation,) in await pool.fetch("SELECT id FROM generation WHERE state = 'retired'"):
+        for table in _PROJECTED:
+            some = f"array(SELECT ctid FROM {table} WHERE generation = $1 LIMIT {_ROWS_A_DELETE})"
+            delete = f"DELETE FROM {table} WHERE ctid = ANY({some})"
+            while await pool.execute(delete, generation) != "DELETE 0":
+                pass
+        await pool.execute("UPDATE generation SET state = 'removed' WHERE id = $1", generation)
