@@ -2,6 +2,10 @@
 
 There is no timer. A lone caller is written at once, and under load a batch is whatever arrived
 while the last one was being committed.
+
+Under load, Python and PostgreSQL would take turns, each idle half the time. So when a batch is
+waiting, the last one's answers are held until the writer is about to wait on its long statement.
+Sending them, and parsing the requests that follow, then overlaps with the database's work.
 """
 
 import asyncio
@@ -19,9 +23,12 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 _BATCH_LIMIT = 10_000
+_ALWAYS_TAKEN = 16
 _QUEUE_LIMIT = 100_000
 _CONFLICT_ATTEMPTS = 8
 _FAULT_ATTEMPTS = 2
+# Answers are never held longer than this, and this much more for each item of the next batch.
+_HOLD_SECONDS, _HOLD_SECONDS_AN_ITEM = 0.003, 0.00005
 
 
 @dataclass(slots=True)
@@ -44,6 +51,8 @@ class Batcher(Generic[In, Out]):
         self._jobs: deque[_Job[In, Out]] = deque()
         self._waiting = 0
         self._writer: asyncio.Task[None] | None = None
+        self._held: list[tuple[_Job[In, Out], list[Out]]] = []
+        self._hold: asyncio.TimerHandle | None = None
         self._sizes = metrics.BATCH_SIZE.labels(name)
 
     async def submit(self, items: Sequence[In]) -> list[Out]:
@@ -59,20 +68,37 @@ class Batcher(Generic[In, Out]):
             self._writer = asyncio.create_task(self._drain())
         return await job.done
 
+    def release_answers(self) -> None:
+        """`write` calls this just before the statement that it will wait longest for."""
+        if self._hold:
+            self._hold.cancel()
+        held, self._held, self._hold = self._held, [], None
+        for job, results in held:
+            if not job.done.cancelled():
+                job.done.set_result(results)
+
     async def _drain(self) -> None:
         try:
             while self._jobs:
                 await self._settle(self._take())
         finally:
             self._writer = None
+            self.release_answers()
 
     def _take(self) -> list[_Job[In, Out]]:
         jobs, size = [], 0
-        while self._jobs and size < _BATCH_LIMIT:
+        held = sum(len(results) for _, results in self._held)
+        # Callers come back after their answers, so they settle into two groups that alternate.
+        # Even groups overlap best; a group of one beside a group of sixty hardly overlaps at all.
+        most = min(max((self._waiting + held) / 2, _ALWAYS_TAKEN), _BATCH_LIMIT)
+        while self._jobs and size < most:
             jobs.append(self._jobs.popleft())
             size += len(jobs[-1].items)
         self._waiting -= size
         self._sizes.observe(size)
+        if self._held and not self._hold:
+            longest = _HOLD_SECONDS + size * _HOLD_SECONDS_AN_ITEM
+            self._hold = asyncio.get_running_loop().call_later(longest, self.release_answers)
         return jobs
 
     async def _settle(self, jobs: list[_Job[In, Out]]) -> None:
@@ -88,10 +114,10 @@ class Batcher(Generic[In, Out]):
                 if not job.done.cancelled():
                     job.done.set_exception(error)
             return
+        self.release_answers()
         start = 0
         for job in jobs:
-            if not job.done.cancelled():
-                job.done.set_result(results[start : start + len(job.items)])
+            self._held.append((job, results[start : start + len(job.items)]))
             start += len(job.items)
 
     async def _write_with_retries(self, items: list[In]) -> list[Out]:

@@ -4,11 +4,13 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
+from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import asyncpg
 from asyncpg import Record as Row
 from asyncpg.pool import PoolConnectionProxy
+from pydantic_core import to_json
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[Row] | PoolConnectionProxy[Row]
@@ -100,6 +102,31 @@ async def snapshot(pool: Pool) -> AsyncIterator[Connection]:
         yield connection
 
 
+class Overlapped:
+    """Runs a connection's statements one at a time, while the caller prepares the next."""
+
+    def __init__(self) -> None:
+        self._running: asyncio.Future[None] | None = None
+
+    async def then(self, statements: Callable[[], Awaitable[None]]) -> None:
+        """Wait for those before, and set these going."""
+        await self.finish()
+        self._running = asyncio.ensure_future(statements())
+        await asyncio.sleep(0)  # one turn of the loop, in which they are sent
+
+    async def finish(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            await running
+
+    async def __aenter__(self) -> "Overlapped":
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        # A rollback cannot be sent while a statement is running.
+        await self.finish()
+
+
 async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], pool: Pool) -> None:
     """Do a chore at intervals for ever, through any outage of the database."""
     while True:
@@ -115,6 +142,14 @@ async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], poo
 def columns(rows: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:
     """Rows turned into arrays for `unnest`, which would pad a short one with NULL."""
     return list(zip(*rows, strict=True))
+
+
+def literal(column: Sequence[int | str | date | None]) -> str:
+    """An array as text, for `$1::text::bigint[]`: ten times quicker than asyncpg on large ones.
+
+    Only for numbers, booleans, dates and ids. Arrays and JSON escape free text differently.
+    """
+    return f"{{{to_json(column).decode()[1:-1]}}}"
 
 
 def _session(schema: str) -> dict[str, str]:

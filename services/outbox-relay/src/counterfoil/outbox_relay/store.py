@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from counterfoil.common.bus.outbox import unpack
 from counterfoil.common.database import Connection
 from counterfoil.common.messages.envelope import Envelope
 
@@ -38,9 +39,10 @@ async def pending(connection: Connection) -> tuple[list[OutboxRow], bool]:
     """
     rows = await connection.fetch(
         """
-        SELECT id, topic, created_at, message_ids, types, keys, traceparents, bodies, waiting
+        SELECT id, topic, created_at, messages, waiting
         FROM (
-            SELECT *, sum(bytes) OVER (ORDER BY id) - bytes AS before, count(*) OVER () AS waiting
+            SELECT *, count(*) OVER () AS waiting,
+                   sum(length(messages)) OVER (ORDER BY id) - length(messages) AS before
             FROM (SELECT * FROM outbox ORDER BY id LIMIT $1) oldest
         ) sized
         WHERE before < $2 ORDER BY id
@@ -48,10 +50,7 @@ async def pending(connection: Connection) -> tuple[list[OutboxRow], bool]:
         _ROWS_A_ROUND,
         _BYTES_A_ROUND,
     )
-    taken = [
-        OutboxRow(id, topic, created_at, list(map(Envelope._make, zip(*arrays, strict=True))))
-        for id, topic, created_at, *arrays, _ in rows
-    ]
+    taken = [OutboxRow(id, topic, at, unpack(messages)) for id, topic, at, messages, _ in rows]
     return taken, not rows or len(rows) == rows[0]["waiting"] < _ROWS_A_ROUND
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from counterfoil.common.database import Connection, columns
+from pydantic_core import from_json, to_json
+
+from counterfoil.common.database import Connection
 from counterfoil.common.messages.envelope import Envelope
 
 # Under Kafka's default limit of 1 MiB, with room for the headers. A record past that limit could
@@ -14,20 +16,21 @@ _MESSAGES_A_ROW = 1000
 async def write(tx: Connection, topic: str, envelopes: Sequence[Envelope]) -> None:
     """Call this while holding the locks on what changed, so that row order is change order."""
     for start in range(0, len(envelopes), _MESSAGES_A_ROW):
-        *labels, bodies = columns(envelopes[start : start + _MESSAGES_A_ROW])
-        sizes = list(map(len, bodies))
-        if max(sizes) > MAX_MESSAGE_BYTES:
-            raise ValueError(f"a message of {max(sizes)} bytes is too large for {topic}")
-        await tx.execute(
-            """
-            INSERT INTO outbox (topic, bytes, message_ids, types, keys, traceparents, bodies)
-            VALUES ($1, $2, $3, $4, $5, $6, $7)
-            """,
-            topic,
-            sum(sizes),
-            *labels,
-            bodies,
-        )
+        messages = _pack(envelopes[start : start + _MESSAGES_A_ROW])
+        await tx.execute("INSERT INTO outbox (topic, messages) VALUES ($1, $2)", topic, messages)
+
+
+def _pack(envelopes: Sequence[Envelope]) -> bytes:
+    bodies = [envelope.body for envelope in envelopes]
+    if (largest := max(map(len, bodies))) > MAX_MESSAGE_BYTES:
+        raise ValueError(f"a message of {largest} bytes is too large for Kafka")
+    return b"\n".join([to_json([envelope[:-1] for envelope in envelopes]), *bodies])
+
+
+def unpack(messages: bytes) -> list[Envelope]:
+    labels, *bodies = messages.split(b"\n")
+    pairs = zip(from_json(labels), bodies, strict=True)
+    return [Envelope(id, type, key, trace, body) for (id, type, key, trace), body in pairs]
 
 
 async def is_behind(connection: Connection, seconds: float) -> bool:

@@ -31,6 +31,7 @@ class AccountWriter:
         results: list[Opened | Problem] = []
         events = []
         async with transaction(self._pool) as tx:
+            self._batcher.release_answers()
             inserted = await store.insert(tx, list(first_for_code.values()))
             accounts = await store.openings(tx, first_for_code)
             for opening in openings:

@@ -33,8 +33,17 @@ def envelope(result: Journal | Refusal, traceparent: str) -> Envelope:
 
 
 @dataclass
+class Writes:
+    journals: list[tuple[int, bytes, Journal]] = field(default_factory=list)
+    entries: list[EntryRow] = field(default_factory=list)
+    refusals: list[tuple[bytes | None, Refusal]] = field(default_factory=list)
+    events: list[Envelope] = field(default_factory=list)
+
+
+@dataclass
 class Batch:
-    # The books as read under the locks.
+    """The books as read under the locks, moved on by each decision."""
+
     region: str
     epoch: int
     now: datetime
@@ -42,11 +51,11 @@ class Batch:
     positions: dict[str, Position]
     outcomes: dict[str, Outcome]
     reversed_by: dict[str, str]
-    # What is to be written.
-    journals: list[tuple[int, bytes, Journal]] = field(default_factory=list)
-    entries: list[EntryRow] = field(default_factory=list)
-    refusals: list[tuple[bytes | None, Refusal]] = field(default_factory=list)
-    events: list[Envelope] = field(default_factory=list)
+    writes: Writes = field(default_factory=Writes)
+
+    def take_writes(self) -> Writes:
+        writes, self.writes = self.writes, Writes()
+        return writes
 
     def decide(self, draft: Draft) -> Outcome | Problem:
         if earlier := self.outcomes.get(draft.id):
@@ -60,7 +69,7 @@ class Batch:
             result = self._reverse(draft)
         else:
             result = self._refuse(draft, draft.problem)
-        self.events.append(envelope(result, draft.origin.traceparent))
+        self.writes.events.append(envelope(result, draft.origin.traceparent))
         outcome = self.outcomes[draft.id] = Outcome(result, draft.fingerprint, True)
         return outcome
 
@@ -92,7 +101,7 @@ class Batch:
         )
         if reverses:
             self.reversed_by[reverses] = posting.id
-        self.journals.append((number, posting.fingerprint, journal))
+        self.writes.journals.append((number, posting.fingerprint, journal))
         return journal
 
     def _enter(self, number: int, posting: Posting) -> list[Entry]:
@@ -103,10 +112,8 @@ class Batch:
             position.balance += amount if debit == account.debit_normal else -amount
             position.version += 1
             balance, version = position.balance, position.version
-            self.entries.append(
-                EntryRow(
-                    number, line, account.id, version, debit, amount, balance, account.currency
-                )
+            self.writes.entries.append(
+                (number, line, account.id, version, debit, amount, balance, account.currency)
             )
             entries.append(
                 Entry(
@@ -131,5 +138,5 @@ class Batch:
             region=self.region,
             epoch=self.epoch,
         )
-        self.refusals.append((draft.fingerprint, refusal))
+        self.writes.refusals.append((draft.fingerprint, refusal))
         return refusal

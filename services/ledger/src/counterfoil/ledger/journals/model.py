@@ -55,6 +55,7 @@ Draft = Posting | Reversal | Doomed
 class AccountFacts:
     """What never changes about an account."""
 
+    code: str
     id: int
     debit_normal: bool
     currency: str
@@ -79,12 +80,5 @@ class Outcome:
     fresh: bool
 
 
-class EntryRow(NamedTuple):
-    journal: int
-    line: int
-    account: int
-    version: int
-    debit: bool
-    amount: int
-    balance: int
-    currency: str
+# Journal number, line, account, version, debit, amount, balance and currency.
+EntryRow = tuple[int, int, int, int, bool, int, int, str]

@@ -1,13 +1,15 @@
 """The SQL of the write path."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
+from operator import attrgetter
+from typing import Any
 
 from pydantic_core import to_json
 
-from counterfoil.common.database import Connection, columns
+from counterfoil.common.database import Connection, columns, literal
 from counterfoil.common.errors import Problem
-from counterfoil.ledger.journals.batch import Batch
+from counterfoil.ledger.journals.batch import Batch, Writes
 from counterfoil.ledger.journals.model import AccountFacts, Position
 
 
@@ -20,27 +22,25 @@ async def account_facts(tx: Connection, codes: Collection[str]) -> dict[str, Acc
         """,
         list(codes),
     )
-    return {code: AccountFacts(*facts) for code, *facts in rows}
+    return {row["code"]: AccountFacts(*row) for row in rows}
 
 
-async def lock_positions(
-    tx: Connection, accounts: Mapping[str, AccountFacts]
-) -> dict[str, Position]:
-    codes = {account.id: code for code, account in accounts.items()}
+async def lock_positions(tx: Connection, accounts: Collection[AccountFacts]) -> dict[str, Position]:
+    ordered = sorted(accounts, key=attrgetter("id"))
     # Every writer locks in id order, so opposite transfers queue instead of deadlocking.
     rows = await tx.fetch(
         """
-        SELECT account, balance, held, floor, version
-        FROM position WHERE account = ANY($1) ORDER BY account FOR NO KEY UPDATE
+        SELECT balance, held, floor, version
+        FROM position WHERE account = ANY($1::text::integer[])
+        ORDER BY account FOR NO KEY UPDATE
         """,
-        list(codes),
+        literal([account.id for account in ordered]),
     )
-    if len(rows) < len(codes):
+    if len(rows) < len(ordered):
         # Not unknown_account: that would be recorded, for ever, against an account that exists.
         raise Problem("unavailable", "a position is missing; run `counterfoil rebuild positions`")
     return {
-        codes[id]: Position(accounts[codes[id]], balance, held, floor, version)
-        for id, balance, held, floor, version in rows
+        account.code: Position(account, *row) for account, row in zip(ordered, rows, strict=True)
     }
 
 
@@ -69,50 +69,70 @@ async def reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:
     return {row[0]: row[1] for row in rows}
 
 
-async def insert_journals(tx: Connection, batch: Batch) -> None:
+def prepare(tx: Connection, batch: Batch, writes: Writes) -> Callable[[], Awaitable[None]]:
+    """Encode the rows now, and return what inserts them."""
+    statements = []
+    if writes.journals:
+        statements.append(_insert_journals(writes))
+    if writes.refusals:
+        statements.append(_insert_refusals(writes))
+
+    async def insert() -> None:
+        for sql, *arrays in statements:
+            await tx.execute(sql, batch.now, batch.epoch, *arrays)
+
+    return insert
+
+
+def _insert_journals(writes: Writes) -> tuple[Any, ...]:
     """One statement, as the triggers require. They claim the ids and move the positions."""
-    await tx.execute(
+    *plain, fingerprints, kinds, actors, owners, metadata = columns(
+        (
+            number,
+            j.id,
+            j.effective_date,
+            len(j.entries),
+            j.operation_id,
+            j.reverses,
+            fingerprint,
+            j.kind,
+            j.actor,
+            j.owner or "",
+            to_json(j.metadata).decode() if j.metadata else "",
+        )
+        for number, fingerprint, j in writes.journals
+    )
+    return (
         """
         WITH journals AS (
             INSERT INTO journal (
-                recorded_at, epoch, number, id, fingerprint, effective_date, lines,
-                kind, actor, owner, operation_id, reverses, metadata
+                recorded_at, epoch, number, id, effective_date, lines, operation_id, reverses,
+                fingerprint, kind, actor, owner, metadata
             )
-            SELECT $1, $2, * FROM unnest(
-                $3::bigint[], $4::uuid[], $5::bytea[], $6::date[], $7::smallint[],
-                $8::text[], $9::text[], $10::text[], $11::uuid[], $12::uuid[], $13::jsonb[]
-            )
+            SELECT $1, $2, unnest($3::text::bigint[]), unnest($4::text::uuid[]),
+                   unnest($5::text::date[]), unnest($6::text::smallint[]),
+                   unnest($7::text::uuid[]), unnest($8::text::uuid[]),
+                   unnest($9::bytea[]), unnest($10::text[]), unnest($11::text[]),
+                   nullif(unnest($12::text[]), ''), nullif(unnest($13::text[]), '')::jsonb
         )
         INSERT INTO entry (journal, line, account, version, debit, amount, balance, currency)
-        SELECT * FROM unnest(
-            $14::bigint[], $15::smallint[], $16::integer[], $17::bigint[], $18::boolean[],
-            $19::numeric[], $20::numeric[], $21::text[]
-        )
+        SELECT unnest($14::text::bigint[]), unnest($15::text::smallint[]),
+               unnest($16::text::integer[]), unnest($17::text::bigint[]),
+               unnest($18::text::boolean[]), unnest($19::text::numeric[]),
+               unnest($20::text::numeric[]), unnest($21::text::text[])
         """,
-        batch.now,
-        batch.epoch,
-        *columns(
-            (
-                number,
-                j.id,
-                fingerprint,
-                j.effective_date,
-                len(j.entries),
-                j.kind,
-                j.actor,
-                j.owner,
-                j.operation_id,
-                j.reverses,
-                to_json(j.metadata).decode() if j.metadata else None,
-            )
-            for number, fingerprint, j in batch.journals
-        ),
-        *columns(batch.entries),
+        *map(literal, plain),
+        fingerprints,
+        kinds,
+        actors,
+        owners,
+        metadata,
+        *map(literal, columns(writes.entries)),
     )
 
 
-async def insert_refusals(tx: Connection, batch: Batch) -> None:
-    await tx.execute(
+def _insert_refusals(writes: Writes) -> tuple[Any, ...]:
+    return (
         """
         INSERT INTO refusal (
             recorded_at, epoch, id, fingerprint, code, detail, actor, owner, operation_id
@@ -121,10 +141,8 @@ async def insert_refusals(tx: Connection, batch: Batch) -> None:
             $3::uuid[], $4::bytea[], $5::text[], $6::text[], $7::text[], $8::text[], $9::uuid[]
         )
         """,
-        batch.now,
-        batch.epoch,
         *columns(
             (r.id, fingerprint, r.code, r.detail, r.actor, r.owner, r.operation_id)
-            for fingerprint, r in batch.refusals
+            for fingerprint, r in writes.refusals
         ),
     )

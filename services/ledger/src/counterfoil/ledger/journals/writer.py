@@ -11,17 +11,18 @@ from prometheus_client import Counter
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.database import Connection, Overlapped, Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.ledger import Journal
 from counterfoil.ledger.journals import drafts, reading, store
-from counterfoil.ledger.journals.batch import Batch
+from counterfoil.ledger.journals.batch import Batch, Writes
 from counterfoil.ledger.journals.model import AccountFacts, Draft, Outcome, Posting, Reversal
 from counterfoil.ledger.model import Origin
 
 Submission = tuple[str, drafts.Request, Origin]
 
+_WORTH_SPLITTING = 300
 _CACHED_ACCOUNTS = 200_000
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
 _REFUSED = Counter("counterfoil_refusals", "Refusals that this process recorded.", ["code"])
@@ -42,17 +43,25 @@ class JournalWriter:
         return await apply_to_valid(drafted, self._batcher.submit)
 
     async def _write(self, queued: list[Draft]) -> list[Outcome | Problem]:
-        async with transaction(self._pool) as tx:
+        results: list[Outcome | Problem] = []
+        parts: list[Writes] = []
+        async with transaction(self._pool) as tx, Overlapped() as database:
             batch = await self._read_under_locks(tx, queued)
-            results = [batch.decide(draft) for draft in queued]
-            if batch.journals:
-                await store.insert_journals(tx, batch)
-            if batch.refusals:
-                await store.insert_refusals(tx, batch)
-            await outbox.write(tx, topics.events("ledger"), batch.events)
-        _POSTED.inc(len(batch.journals))
-        for _, refusal in batch.refusals:
-            _REFUSED.labels(refusal.code).inc()
+            # The database inserts the first third while the rest is decided, and the rest while
+            # the last batch is answered and the next one parsed.
+            head = len(queued) // 3 if len(queued) >= _WORTH_SPLITTING else 0
+            for drafted in filter(None, (queued[:head], queued[head:])):
+                results += map(batch.decide, drafted)
+                parts.append(batch.take_writes())
+                await database.then(store.prepare(tx, batch, parts[-1]))
+            self._batcher.release_answers()
+            await database.finish()
+            events = [event for part in parts for event in part.events]
+            await outbox.write(tx, topics.events("ledger"), events)
+        for part in parts:
+            _POSTED.inc(len(part.journals))
+            for _, refusal in part.refusals:
+                _REFUSED.labels(refusal.code).inc()
         return results
 
     async def _read_under_locks(self, tx: Connection, queued: list[Draft]) -> Batch:
@@ -67,13 +76,12 @@ class JournalWriter:
         reversed_by = await store.reversed_by(tx, to_reverse) if to_reverse else {}
         return Batch(self._region, epoch, now, iter(numbers), positions, outcomes, reversed_by)
 
-    async def _facts(self, tx: Connection, codes: set[str]) -> dict[str, AccountFacts]:
+    async def _facts(self, tx: Connection, codes: set[str]) -> list[AccountFacts]:
         if len(self._accounts) > _CACHED_ACCOUNTS:
             self._accounts.clear()
-        cached = self._accounts
-        if missing := [code for code in codes if code not in cached]:
-            cached.update(await store.account_facts(tx, missing))
-        return {code: cached[code] for code in codes if code in cached}
+        if missing := codes.difference(self._accounts):
+            self._accounts.update(await store.account_facts(tx, missing))
+        return [account for account in map(self._accounts.get, codes) if account]
 
 
 def _accounts_in(outcomes: dict[str, Outcome]) -> set[str]:

@@ -94,6 +94,7 @@ class Saga:
         commands = [rules.command(p, self._region, order.traceparent) for order, p in begun]
         events = [rules.event(payment, order.traceparent) for order, payment in begun]
         async with transaction(self._pool) as tx:
+            self._batcher.release_answers()
             await store.insert(tx, begun)
             await outbox.write(tx, COMMANDS, commands)
             await outbox.write(tx, _EVENTS, events)

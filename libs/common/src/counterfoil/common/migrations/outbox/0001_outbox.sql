@@ -1,14 +1,11 @@
--- A row is a batch of messages for one topic: element n of each array belongs to message n.
+-- A row is a batch of messages for one topic.
 CREATE TABLE outbox (
-    id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    created_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
-    bytes        integer NOT NULL,
-    topic        text NOT NULL,
-    message_ids  text[] COMPRESSION lz4 NOT NULL,
-    types        text[] COMPRESSION lz4 NOT NULL,
-    keys         text[] COMPRESSION lz4 NOT NULL,
-    traceparents text[] COMPRESSION lz4 NOT NULL,
-    bodies       bytea[] COMPRESSION lz4 NOT NULL
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    topic      text NOT NULL,
+    -- UTF-8 lines of JSON. The first lists each message's [id, type, key, traceparent], and each
+    -- line after it is a body.
+    messages   bytea COMPRESSION lz4 NOT NULL
 ) WITH (
     -- Every row is deleted within moments, so vacuum goes by count and never rests. Truncating
     -- the file would take a lock that stalls writers.
