@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test lint bench lock
+.PHONY: install run test lint bench lock compose
 
 install:
 	@sh scripts/setup.sh
@@ -20,6 +20,13 @@ lint: install
 
 bench: install
 	@$(BIN)/counterfoil bench $(ARGS)
+
+compose: deploy/.env
+	docker compose up --build
+
+deploy/.env:
+	umask 077; for name in POSTGRES LEDGER PAYMENTS CUSTOMERS READMODEL RELAY; do \
+		echo "$${name}_PASSWORD=$$(openssl rand -hex 24)"; done > $@
 
 # Needs uv. The lock holds names and versions only.
 lock:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import asyncpg
 from asyncpg import Record as Row
 from asyncpg.pool import PoolConnectionProxy
-from pydantic_core import to_json
+from msgspec import json
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[Row] | PoolConnectionProxy[Row]
@@ -149,7 +149,7 @@ def literal(column: Sequence[int | str | date | None]) -> str:
 
     Only for numbers, booleans, dates and ids. Arrays and JSON escape free text differently.
     """
-    return f"{{{to_json(column).decode()[1:-1]}}}"
+    return f"{{{json.encode(column).decode()[1:-1]}}}"
 
 
 def _session(schema: str) -> dict[str, str]:

@@ -1,10 +1,17 @@
 """Building blocks for validating what comes from outside."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, StringConstraints
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    StringConstraints,
+)
 from pydantic_core import CoreSchema, core_schema
 
 
@@ -53,4 +60,9 @@ Day = Annotated[
     date,
     Field(ge=date(1900, 1, 1), le=date(2999, 12, 31)),
     MustBe("a date from 1900 to 2999, written YYYY-MM-DD"),
+]
+Moment = Annotated[
+    AwareDatetime,
+    Field(ge=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC)),
+    MustBe("a time from 1900 to 2999 with its offset, such as 2030-01-31T09:30:00Z"),
 ]

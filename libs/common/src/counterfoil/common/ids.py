@@ -11,8 +11,8 @@ replay into a conflict, or into a second payment.
 from hashlib import blake2b
 from typing import Annotated
 
+from msgspec import json
 from pydantic import Field, StringConstraints
-from pydantic_core import to_json
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.fields import MustBe
@@ -29,7 +29,7 @@ Id = Annotated[
 
 def fingerprint(*meaning: object) -> bytes:
     """A digest of JSON-like values. Callers put mappings in a fixed order first."""
-    return blake2b(to_json(meaning), digest_size=16).digest()
+    return blake2b(json.encode(meaning), digest_size=16).digest()
 
 
 def derive_id(*parts: str | int) -> str:

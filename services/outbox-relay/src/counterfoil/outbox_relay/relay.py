@@ -107,7 +107,7 @@ class Relay:
         for row in rows:
             records += cloud_events(row.topic, self._owner, row.created_at, row.envelopes)
         # The records keep their stored traceparent; these spans only show the hop.
-        parents = (envelope.traceparent for row in rows for envelope in row.envelopes)
+        parents = (parent for row in rows for _, _, _, parent, _ in row.envelopes)
         with tracing.spans(f"relay {self._owner}", parents, SpanKind.PRODUCER):
             await self._publisher.publish(records)
         _PUBLISHED.labels(self._owner).inc(len(records))

@@ -46,9 +46,7 @@ class Inbox:
     ) -> None:
         self.subscription = subscription
         self._pool = pool
-        self._decoders = {
-            type.name.encode(): type.adapter.validator.validate_json for type in types
-        }
+        self._decoders = {type.name.encode(): type.decode for type in types}
         self._handler = handler
 
     async def deliver(self, records: Sequence[Record]) -> None:
@@ -88,6 +86,8 @@ class Inbox:
             body = decode(record.value or b"")
         except ValidationError as error:
             raise invalid(error) from None
+        except (ValueError, RecursionError) as error:
+            raise Problem("invalid_request", f"{error!s:.500}") from None
         return Message(body, tracing.read_traceparent(headers.get("traceparent")), record)
 
     async def _handle_or_park(self, messages: Sequence[Message]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pydantic_core import from_json, to_json
+from msgspec.json import decode, encode
 
 from counterfoil.common.database import Connection
 from counterfoil.common.messages.envelope import Envelope
@@ -21,16 +21,16 @@ async def write(tx: Connection, topic: str, envelopes: Sequence[Envelope]) -> No
 
 
 def _pack(envelopes: Sequence[Envelope]) -> bytes:
-    bodies = [envelope.body for envelope in envelopes]
+    bodies = [envelope[-1] for envelope in envelopes]
     if (largest := max(map(len, bodies))) > MAX_MESSAGE_BYTES:
         raise ValueError(f"a message of {largest} bytes is too large for Kafka")
-    return b"\n".join([to_json([envelope[:-1] for envelope in envelopes]), *bodies])
+    return b"\n".join([encode([envelope[:-1] for envelope in envelopes]), *bodies])
 
 
 def unpack(messages: bytes) -> list[Envelope]:
     labels, *bodies = messages.split(b"\n")
-    pairs = zip(from_json(labels), bodies, strict=True)
-    return [Envelope(id, type, key, trace, body) for (id, type, key, trace), body in pairs]
+    pairs = zip(decode(labels), bodies, strict=True)
+    return [(id, type, key, trace, body) for (id, type, key, trace), body in pairs]
 
 
 async def is_behind(connection: Connection, seconds: float) -> bool:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from pydantic_core import to_json
+from msgspec import json
 from starlette.responses import Response
 from starlette.types import Receive
 
@@ -37,7 +37,7 @@ class Call:
 
 
 def answer(body: object, status: int = 200) -> Response:
-    return Response(to_json(body), status, media_type="application/json")
+    return Response(json.encode(body), status, media_type="application/json")
 
 
 def created(body: object, fresh: bool, pending: bool = False) -> Response:

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
-from pydantic_core import to_json
+from msgspec import json
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from counterfoil.common.errors import Problem
+from counterfoil.common.fields import Moment
 from counterfoil.common.ids import Id
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
-TIME_AND_ID = TypeAdapter(tuple[AwareDatetime, Id])
+TIME_AND_ID = TypeAdapter(tuple[Moment, Id])
 
 
 @dataclass
@@ -47,5 +48,5 @@ class PageQuery(QueryModel):
     def page(self, items: list[Item], key: Callable[[Item], object]) -> Page[Item]:
         if len(items) <= self.limit:
             return Page(items, None)
-        cursor = urlsafe_b64encode(to_json(key(items[self.limit - 1])))
+        cursor = urlsafe_b64encode(json.encode(key(items[self.limit - 1])))
         return Page(items[: self.limit], cursor.decode().rstrip("="))

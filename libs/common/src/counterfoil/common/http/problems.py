@@ -6,8 +6,8 @@ from http import HTTPStatus
 from typing import TypeVar
 
 from fastapi.exceptions import RequestValidationError
+from msgspec import json
 from pydantic import ValidationError
-from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -62,7 +62,7 @@ def problem_response(error: Exception, traceparent: str) -> Response:
         "about:blank", HTTPStatus(status).phrase, status, problem.code, problem.detail
     )
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
-    return Response(to_json(body), status, headers, MEDIA_TYPE)
+    return Response(json.encode(body), status, headers, MEDIA_TYPE)
 
 
 def _as_problem(error: Exception, traceparent: str) -> Problem:

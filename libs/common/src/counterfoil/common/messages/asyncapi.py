@@ -23,7 +23,7 @@ def asyncapi() -> dict[str, Any]:
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
     types = {type.name: type for types in channels.values() for type in types}
     payloads, schemas = TypeAdapter.json_schemas(
-        [(name, "validation", type.adapter) for name, type in types.items()],
+        [(name, "validation", TypeAdapter(type.model)) for name, type in types.items()],
         ref_template="#/components/schemas/{model}",
     )
     return {

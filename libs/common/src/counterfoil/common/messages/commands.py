@@ -11,7 +11,7 @@ from pydantic import Field
 from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.fields import Day, Label, Metadata, Strict
 from counterfoil.common.ids import Id
-from counterfoil.common.messages.envelope import MessageType
+from counterfoil.common.messages.envelope import CommandType, MessageType
 from counterfoil.common.money import MAX_DECIMALS, Amount, Currency, SignedAmount
 
 MAX_ENTRIES = 1000
@@ -78,12 +78,12 @@ class VoidId(Strict):
     id: Id
 
 
-REGISTER_ASSET = MessageType("ledger.register_asset.v1", RegisterAsset, "Add an asset.")
-OPEN_ACCOUNT = MessageType("ledger.open_account.v1", OpenAccount, "Open an account.")
-POST_JOURNAL = MessageType("ledger.post_journal.v1", PostJournal, "Post a journal.")
-POST_TRANSFER = MessageType("ledger.post_transfer.v1", PostTransfer, "Post two entries.")
-REVERSE_JOURNAL = MessageType("ledger.reverse_journal.v1", ReverseJournal, "Undo a journal.")
-VOID_ID = MessageType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
+REGISTER_ASSET = CommandType("ledger.register_asset.v1", RegisterAsset, "Add an asset.")
+OPEN_ACCOUNT = CommandType("ledger.open_account.v1", OpenAccount, "Open an account.")
+POST_JOURNAL = CommandType("ledger.post_journal.v1", PostJournal, "Post a journal.")
+POST_TRANSFER = CommandType("ledger.post_transfer.v1", PostTransfer, "Post two entries.")
+REVERSE_JOURNAL = CommandType("ledger.reverse_journal.v1", ReverseJournal, "Undo a journal.")
+VOID_ID = CommandType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
 
 ALL: list[MessageType[Any]] = [
     REGISTER_ASSET,

@@ -1,22 +1,19 @@
 """A message's type, and its two outer forms: in an outbox, and as a CloudEvent on Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
-from pydantic import BaseModel, TypeAdapter
+from msgspec.json import Decoder, encode
+from pydantic import BaseModel
 
 Body = TypeVar("Body")
+Command = TypeVar("Command", bound=BaseModel)
 
-
-class Envelope(NamedTuple):
-    """A message ready for the outbox. Its id is the same each time it is published."""
-
-    id: str
-    type: str
-    key: str
-    traceparent: str
-    body: bytes
+# A message ready for the outbox: its id, type, key, traceparent and body. The id is the same each
+# time that it is published.
+Envelope = tuple[str, str, str, str, bytes]
 
 
 class Record(NamedTuple):
@@ -31,16 +28,26 @@ class Record(NamedTuple):
 
 
 class MessageType(Generic[Body]):
+    """An event. msgspec reads and writes these dataclasses in under half of pydantic's time."""
+
     def __init__(self, name: str, model: type[Body], summary: str) -> None:
         self.name = f"counterfoil.{name}"
+        self.model = model
         self.summary = summary
-        self.adapter = TypeAdapter(model)
-        # A command's meaning is what its sender said, before defaults.
-        self._only_what_was_set = issubclass(model, BaseModel)
+        self.encode: Callable[[Body], bytes] = encode
+        # Raises a ValueError that names what is wrong.
+        self.decode: Callable[[bytes], Body] = Decoder(model).decode
 
     def wrap(self, body: Body, id: str, key: str, traceparent: str) -> Envelope:
-        encoded = self.adapter.serializer.to_json(body, exclude_unset=self._only_what_was_set)
-        return Envelope(id, self.name, key, traceparent, encoded)
+        return id, self.name, key, traceparent, self.encode(body)
+
+
+class CommandType(MessageType[Command]):
+    def __init__(self, name: str, model: type[Command], summary: str) -> None:
+        super().__init__(name, model, summary)
+        # A command's meaning is what its sender said, before defaults.
+        self.encode = partial(model.__pydantic_serializer__.to_json, exclude_unset=True)
+        self.decode = model.model_validate_json
 
 
 def cloud_events(

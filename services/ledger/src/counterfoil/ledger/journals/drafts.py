@@ -59,16 +59,18 @@ def _posting(
     # A transfer and a journal of the same two entries mean the same, as do "10" and "10.00".
     entries = [(account, debit, canonical(amount)) for account, debit, amount in written]
     meaning = fingerprint("journal", entries, request.kind, request.operation_id, _options(request))
-    lines = []
+    lines: list[Line] = []
+    amount, parsed = 0, None
     net_debit: dict[str, int] = {}
     for account, debit, text in written:
         currency = currency_of(account)
         if currency not in known:
             # No such asset means no such account. That depends on state, so it is recorded.
             return Doomed(id, meaning, origin, unknown_account(account), request.operation_id)
-        amount = parse_amount(text, currency, known[currency])
+        if (text, currency) != parsed:  # both sides of a transfer say the same
+            amount, parsed = parse_amount(text, currency, known[currency]), (text, currency)
         net_debit[currency] = net_debit.get(currency, 0) + (amount if debit else -amount)
-        lines.append(Line(account, debit, amount))
+        lines.append((account, debit, amount))
     for currency, net in net_debit.items():
         if net:
             more, less = ("debits", "credits") if net > 0 else ("credits", "debits")

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import Journal, Refusal
 from counterfoil.ledger.model import Origin
 
-
-class Line(NamedTuple):
-    account: str
-    debit: bool
-    amount: int
+# Account code, whether it is a debit, and minor units. A plain tuple: there are millions.
+Line = tuple[str, bool, int]
 
 
 @dataclass(slots=True)

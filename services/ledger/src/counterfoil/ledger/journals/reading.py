@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from itertools import groupby
 
-from pydantic_core import from_json
+from msgspec import json
 
 from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.common.messages.envelope import Envelope
@@ -66,7 +66,7 @@ async def _journals(database: Connection | Pool, rows: Sequence[Row]) -> list[Ou
                 effective_date=row["effective_date"],
                 recorded_at=row["recorded_at"],
                 entries=entries[row["number"]],
-                metadata=from_json(row["metadata"]) if row["metadata"] else {},
+                metadata=json.decode(row["metadata"]) if row["metadata"] else {},
                 reverses=row["reverses"],
                 owner=row["owner"],
                 actor=row["actor"],

@@ -47,7 +47,7 @@ def reverse(
     if reversed_by is not None:
         return Problem("already_reversed", f"journal {original.id} was reversed by {reversed_by}")
     lines = [
-        Line(entry.account, entry.direction == "credit", parse_written(entry.amount)[0])
+        (entry.account, entry.direction == "credit", parse_written(entry.amount)[0])
         for entry in original.entries
     ]
     return Posting(

@@ -5,7 +5,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from pydantic_core import to_json
+from msgspec import json
 
 from counterfoil.common.database import Connection, columns, literal
 from counterfoil.common.errors import Problem
@@ -98,7 +98,7 @@ def _insert_journals(writes: Writes) -> tuple[Any, ...]:
             j.kind,
             j.actor,
             j.owner or "",
-            to_json(j.metadata).decode() if j.metadata else "",
+            json.encode(j.metadata).decode() if j.metadata else "",
         )
         for number, fingerprint, j in writes.journals
     )

@@ -50,7 +50,7 @@ class Saga:
         """Handle the ledger's events."""
         await self._assets.follow(message.body for message in messages)
         answers = {
-            answer.payment: answer
+            answer.step: answer
             for message in messages
             if not isinstance(message.body, AssetRegistered)
             and (answer := rules.read_answer(message.body, message.traceparent))
@@ -59,7 +59,7 @@ class Saga:
             return
         async with transaction(self._pool) as tx:
             ended = await store.end(tx, answers.values())
-            events = [rules.event(payment, answers[payment.id].traceparent) for payment in ended]
+            events = [rules.event(p, answers[p.steps[-1].id].traceparent) for p in ended]
             await outbox.write(tx, _EVENTS, events)
         self.waiters.announce({payment.id: payment for payment in ended})
         failed = sum(payment.status == "failed" for payment in ended)

@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 
-from pydantic_core import from_json, to_json
+from msgspec import json
 
 from counterfoil.common.bus.sweeping import postpone
 from counterfoil.common.chart import currency_of
@@ -42,7 +42,7 @@ async def insert(tx: Connection, begun: Sequence[tuple[Order, Payment]]) -> None
                 order.destination,
                 order.amount,
                 order.decimals,
-                to_json(order.metadata).decode() if order.metadata else None,
+                json.encode(order.metadata).decode() if order.metadata else None,
                 order.actor,
                 order.traceparent,
             )
@@ -126,7 +126,7 @@ def _payment(row: Row) -> Payment:
         destination=row["destination"],
         amount=format_amount(row["amount"], row["decimals"]),
         currency=currency_of(row["source"]),
-        metadata=from_json(row["metadata"]) if row["metadata"] else {},
+        metadata=json.decode(row["metadata"]) if row["metadata"] else {},
         steps=rules.steps(row["step"], row["status"]),
         journals=[row["step"]] if row["status"] == "completed" else [],
         actor=row["actor"],

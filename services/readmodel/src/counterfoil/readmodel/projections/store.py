@@ -1,6 +1,6 @@
 from collections.abc import Collection
 
-from pydantic_core import from_json, to_json
+from msgspec import json
 
 from counterfoil.common.database import Connection, columns
 from counterfoil.readmodel.projections.model import Balance
@@ -21,7 +21,7 @@ async def balances(tx: Connection, generation: int, codes: Collection[str]) -> d
         list(codes),
     )
     return {
-        code: Balance(decimals, posted, version, from_json(gaps) if gaps else [])
+        code: Balance(decimals, posted, version, json.decode(gaps) if gaps else [])
         for code, decimals, posted, version, gaps in rows
     }
 
@@ -73,7 +73,13 @@ async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
         """,
         generation,
         *columns(
-            (code, b.decimals, b.posted, b.version, to_json(b.gaps).decode() if b.gaps else None)
+            (
+                code,
+                b.decimals,
+                b.posted,
+                b.version,
+                json.encode(b.gaps).decode() if b.gaps else None,
+            )
             for code, b in changed
         ),
         *columns((*key, change) for key, change in fold.totals().items()),

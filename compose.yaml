@@ -1,0 +1,2 @@
+include:
+  - deploy/compose.yaml

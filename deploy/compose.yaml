@@ -1,0 +1,150 @@
+# Counterfoil on one Docker host. `make compose` writes the passwords to deploy/.env and starts it.
+# Only the four APIs are published, on loopback. See docs/deploying.md.
+name: counterfoil
+
+x-databases:
+  - &ledger-database postgresql://counterfoil_ledger:${LEDGER_PASSWORD:?}@postgres:5432/counterfoil
+  - &payments-database postgresql://counterfoil_payments:${PAYMENTS_PASSWORD:?}@postgres:5432/counterfoil
+  - &customers-database postgresql://counterfoil_customers:${CUSTOMERS_PASSWORD:?}@postgres:5432/counterfoil
+  - &readmodel-database postgresql://counterfoil_readmodel:${READMODEL_PASSWORD:?}@postgres:5432/counterfoil
+  - &relay-database postgresql://counterfoil_relay:${RELAY_PASSWORD:?}@postgres:5432/counterfoil
+
+x-settings: &settings
+  COUNTERFOIL_HOST: 0.0.0.0
+  COUNTERFOIL_PORT: "8000"
+  COUNTERFOIL_KAFKA_BOOTSTRAP_SERVERS: kafka:9092
+  # One replica each. More replicas need a name each, or none.
+  COUNTERFOIL_INSTANCE: compose
+  COUNTERFOIL_AUTH_ISSUER: counterfoil-local
+  COUNTERFOIL_AUTH_JWKS_FILE: /keys/public/jwks.json
+
+x-image: &image
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+
+x-service: &service
+  <<: *image
+  restart: unless-stopped
+  volumes: ["public-keys:/keys/public:ro"]
+  depends_on:
+    provision: {condition: service_completed_successfully}
+    keys: {condition: service_completed_successfully}
+  healthcheck:
+    test:
+      - CMD
+      - python
+      - -c
+      - import urllib.request as r; r.urlopen("http://127.0.0.1:8000/health/ready", timeout=3)
+    interval: 10s
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    command: [postgres, -c, shared_buffers=512MB, -c, max_wal_size=4GB, -c, log_error_verbosity=terse]
+    shm_size: 256mb
+    environment:
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make compose, which writes deploy/.env}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, postgres]
+      interval: 2s
+      retries: 30
+
+  kafka:
+    image: apache/kafka:4.1.0
+    restart: unless-stopped
+    environment:
+      KAFKA_NODE_ID: "1"
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      # With no replica to fall back on, an acknowledgement has to mean "on disk".
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: "1"
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_OFFSETS_RETENTION_MINUTES: "5256000"
+      KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS: "1"
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: "1"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
+    volumes: ["kafka:/var/lib/kafka/data"]
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
+      interval: 10s
+      retries: 12
+
+  provision:
+    <<: *image
+    command: [provision, --replicas, "1"]
+    depends_on:
+      postgres: {condition: service_healthy}
+      kafka: {condition: service_healthy}
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASE_URL: postgresql://postgres:${POSTGRES_PASSWORD:?}@postgres:5432/postgres
+      COUNTERFOIL_DATABASES__LEDGER: *ledger-database
+      COUNTERFOIL_DATABASES__PAYMENTS: *payments-database
+      COUNTERFOIL_DATABASES__CUSTOMERS: *customers-database
+      COUNTERFOIL_DATABASES__READMODEL: *readmodel-database
+      COUNTERFOIL_DATABASES__OUTBOX_RELAY: *relay-database
+
+  # The private key is in a volume that no service mounts.
+  keys:
+    <<: *image
+    command: [keys, /keys/private, /keys/public]
+    environment:
+      COUNTERFOIL_DATA: /keys/private
+    volumes: ["private-key:/keys/private", "public-keys:/keys/public"]
+
+  ledger:
+    <<: *service
+    command: [serve, ledger]
+    ports: ["127.0.0.1:8401:8000"]
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASE_URL: *ledger-database
+
+  payments:
+    <<: *service
+    command: [serve, payments]
+    ports: ["127.0.0.1:8402:8000"]
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASE_URL: *payments-database
+
+  customers:
+    <<: *service
+    command: [serve, customers]
+    ports: ["127.0.0.1:8403:8000"]
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASE_URL: *customers-database
+
+  readmodel:
+    <<: *service
+    command: [serve, readmodel]
+    ports: ["127.0.0.1:8400:8000"]
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASE_URL: *readmodel-database
+
+  outbox-relay:
+    <<: *service
+    command: [serve, outbox-relay]
+    environment:
+      <<: *settings
+      COUNTERFOIL_DATABASES__LEDGER: *relay-database
+      COUNTERFOIL_DATABASES__PAYMENTS: *relay-database
+      COUNTERFOIL_DATABASES__CUSTOMERS: *relay-database
+
+volumes:
+  postgres:
+  kafka:
+  private-key:
+  public-keys:

@@ -1,0 +1,154 @@
+"""What holds for every route of every service. The routes are read from OpenAPI."""
+
+import re
+from base64 import urlsafe_b64encode
+
+import asyncpg
+import pytest
+from openapi_spec_validator import validate
+
+from counterfoil.cli.tokens import SCOPES
+from support.basics import eventually, new_id, ok, refusal
+from support.books import code, transfer
+
+OPEN_TO_ALL = {"/health/live", "/health/ready", "/asyncapi.json"}
+
+
+async def operations(bank):
+    found = []
+    for client in bank.clients.values():
+        for path, methods in ok(await client.get("/openapi.json"))["paths"].items():
+            url = re.sub(r"{\w*id}", new_id(), path).replace("{code}", code("mina"))
+            if path not in OPEN_TO_ALL:
+                found += [(client, method, url, operation) for method, operation in methods.items()]
+    assert len(found) > 40
+    return found
+
+
+async def test_the_descriptions_are_valid_and_no_two_services_share_a_path(bank):
+    paths = []
+    for client in bank.clients.values():
+        document = ok(await client.get("/openapi.json"))
+        validate(document)
+        assert document == ok(await client.get("/openapi.json"))
+        paths += [path for path in document["paths"] if path.startswith("/v1")]
+    assert "/v1/transfers" in paths
+    assert len(paths) == len(set(paths))
+
+
+async def test_asyncapi_describes_commands_and_events(bank):
+    document = ok(await bank.ledger.get("/asyncapi.json"))
+    posted = document["components"]["messages"]["counterfoil.ledger.journal_posted.v1"]
+    assert posted["payload"] == {"$ref": "#/components/schemas/Journal"}
+    assert "id" in document["components"]["schemas"]["PostTransfer"]["required"]
+    assert document["channels"]["ledger.commands"]["address"] == "ledger.commands.{producer}"
+
+
+async def test_every_route_needs_a_token_with_its_scope(bank):
+    for client, method, url, operation in await operations(bank):
+        (needed,) = operation["security"][0]["bearer"]
+        assert (method == "get") == needed.endswith(":read") or needed == "admin"
+        lacking = bank.database.token(*set(SCOPES) - {needed})
+        for header, expected in (("", 401), ("Bearer x.y.z", 401), (f"Bearer {lacking}", 403)):
+            response = await client.request(method, url, headers={"Authorization": header})
+            assert refusal(response)[0] == expected, url
+
+
+async def test_every_route_refuses_an_unknown_query_parameter(bank):
+    for client, method, url, _ in await operations(bank):
+        response = await client.request(method, url, params={"colour": "red"})
+        assert refusal(response) == (422, "invalid_request"), url
+        assert "colour" in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (b'{"id": ', (422, "malformed_json")),
+        (b"\xff\xfe{}", (422, "malformed_json")),
+        (b'{"id": "\\ud800"}', (422, "malformed_json")),
+        (b"[" * 100_000, (422, "malformed_json")),
+        (b'{"id": ' + b"9" * 100_000 + b"}", (422, "malformed_json")),
+        (b"[]", (422, "invalid_request")),
+        (b'{"colour\\u0000": 1}', (422, "invalid_request")),
+        (b" " * (16 * 1024 * 1024 + 1), (413, "too_large")),
+    ],
+    ids=["cut", "bytes", "surrogate", "deep", "huge", "array", "unknown", "oversized"],
+)
+async def test_every_route_refuses_a_bad_body(bank, body, expected):
+    for client, method, url, operation in await operations(bank):
+        if "requestBody" in operation:
+            assert refusal(await client.request(method, url, content=body)) == expected, url
+
+
+async def test_an_oversized_body_is_refused_even_without_a_length(bank):
+    async def endless():
+        while True:
+            yield b" " * 65536
+
+    assert refusal(await bank.ledger.post("/v1/transfers", content=endless())) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        b"?",
+        b'"\\u0000"',
+        b"9" * 30,
+        b'["0001-01-01T00:00:00+23:00","0f8fad5b-d9cb-469f-a165-70867728950e"]',
+    ],
+)
+async def test_every_list_refuses_a_cursor_that_it_did_not_give(bank, key):
+    for client, _, url, operation in await operations(bank):
+        if "cursor" in [parameter["name"] for parameter in operation.get("parameters", [])]:
+            response = await client.get(url, params={"cursor": urlsafe_b64encode(key).decode()})
+            assert refusal(response) in [(422, "invalid_cursor"), (404, "not_found")], url
+
+
+async def test_unknown_paths_methods_and_bad_path_parameters_are_problems(bank):
+    assert refusal(await bank.ledger.get("/v1/nothing")) == (404, "not_found")
+    assert refusal(await bank.ledger.delete("/v1/transfers")) == (405, "method_not_allowed")
+    assert refusal(await bank.ledger.get("/v1/accounts/a%00b")) == (422, "invalid_request")
+    assert refusal(await bank.ledger.post("/v1/journals/7/reversal")) == (422, "invalid_request")
+
+
+async def test_metrics_count_requests_by_route_and_not_by_id(bank):
+    await bank.books.account("mina")
+    text = (await bank.ledger.get("/metrics")).text
+    assert 'route="/v1/accounts/{code}",service="ledger",status="200"' in text
+    assert "mina" not in text
+
+
+async def test_a_database_outage_is_503_and_the_same_request_then_succeeds(bank):
+    admin = await asyncpg.connect(bank.database.addresses.dsn("postgres", "postgres"))
+    name, request = bank.database.name, transfer("float", "mina", "1.00")
+    await admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    await admin.execute(
+        "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = $1", name
+    )
+    response = await bank.ledger.post("/v1/transfers", json=request)
+    assert refusal(response) == (503, "unavailable")
+    assert response.headers["Retry-After"] == "1"
+    assert (await bank.ledger.get("/health/ready")).status_code == 503
+    assert (await bank.ledger.get("/health/live")).status_code == 200
+
+    await admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    await admin.close()
+    assert (await bank.ledger.post("/v1/transfers", json=request)).status_code == 201
+
+    async def is_shown():
+        return (await bank.readmodel.get("/v1/book")).json().get("journals") == 1
+
+    await eventually(is_shown)
+
+
+async def test_a_service_cannot_read_another_and_the_relay_reaches_only_outboxes(bank):
+    for role, table in [
+        ("payments", "ledger.position"),
+        ("readmodel", "customers.customer"),
+        ("ledger", "payments.outbox"),
+        ("outbox-relay", "ledger.entry"),
+        ("outbox-relay", "customers.customer"),
+    ]:
+        with pytest.raises(asyncpg.InsufficientPrivilegeError):
+            await bank.database.sql(role, f"SELECT * FROM {table}")

@@ -1,0 +1,214 @@
+"""Each client default that loses records, tried against the real broker."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
+
+from counterfoil.common.bus import dead_letters
+from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.kafka import publishing
+from counterfoil.common.bus.kafka.consuming import KafkaConsumer
+from counterfoil.common.bus.kafka.offsets import OffsetWatcher
+from counterfoil.common.bus.outbox import MAX_MESSAGE_BYTES
+from counterfoil.common.database import open_pool
+from counterfoil.common.messages.envelope import MessageType, cloud_events
+from counterfoil.common.messages.topics import Subscription
+from counterfoil.common.migrating import migrate
+from support.basics import eventually, new_id
+
+
+@dataclass
+class Note:
+    number: int
+    text: str = ""
+
+
+NOTE = MessageType("test.note.v1", Note, "")
+IS_NOTE = [("ce_type", NOTE.name.encode())]
+
+
+class Channel:
+    """A topic of three partitions, with a publisher and a consumer group."""
+
+    def __init__(self, kafka, pool):
+        self.kafka, self.pool, self.topic = kafka, pool, f"test.{new_id()}"
+        self.subscription = Subscription(self.topic, f"^{re.escape(self.topic)}$")
+        self.publisher = publishing.KafkaPublisher(kafka)
+        self.handled = []
+
+    async def create(self):
+        admin = AIOKafkaAdminClient(**self.kafka)
+        await admin.start()
+        await admin.create_topics([NewTopic(self.topic, 3, 1)])
+        await admin.close()
+
+    async def publish(self, notes, key=str):
+        envelopes = [NOTE.wrap(note, "id", key(note.number), "") for note in notes]
+        await self.publisher.publish(cloud_events(self.topic, "test", datetime.now(UTC), envelopes))
+
+    async def keep(self, messages):
+        self.handled += [message.body.number for message in messages]
+
+    @asynccontextmanager
+    async def consuming(self, handler=None):
+        inbox = Inbox(self.subscription, self.pool, [NOTE], handler or self.keep)
+        task = asyncio.create_task(KafkaConsumer(self.kafka, "only", inbox).run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def drain(self, handler=None):
+        watcher = OffsetWatcher(self.kafka)
+        async with self.consuming(handler), asyncio.timeout(60):
+            await watcher.caught_up(self.subscription)
+        await watcher.close()
+
+    async def parked(self):
+        return await dead_letters.page(self.pool, "parked", None, 100)
+
+
+@pytest.fixture
+async def channel(kafka, database):
+    await migrate(database.dsn("readmodel"), "readmodel", "dead_letters")
+    async with open_pool(database.dsn("readmodel"), "readmodel") as pool:
+        channel = Channel(kafka, pool)
+        await channel.create()
+        yield channel
+        await channel.publisher.close()
+
+
+async def test_a_new_group_starts_at_the_beginning_and_a_key_keeps_its_order(channel):
+    await channel.publish([Note(n, "x" * 1000) for n in range(3000)], key=lambda n: str(n % 7))
+    await channel.drain()
+    assert sorted(channel.handled) == list(range(3000))
+    for key in range(7):
+        assert [n for n in channel.handled if n % 7 == key] == list(range(key, 3000, 7))
+
+
+async def test_a_consumer_that_dies_in_its_handler_has_committed_nothing(channel):
+    await channel.publish(map(Note, range(30)))
+    reached = asyncio.Event()
+
+    async def hang(messages):
+        reached.set()
+        await asyncio.Event().wait()
+
+    async with channel.consuming(hang):
+        await reached.wait()
+    await channel.drain()
+    assert sorted(channel.handled) == list(range(30))
+
+
+async def test_a_passing_fault_is_retried_until_it_passes_and_parks_nothing(channel):
+    await channel.publish(map(Note, range(30)))
+    faults = [ConnectionRefusedError()] * 5
+
+    async def flaky(messages):
+        if faults:
+            raise faults.pop()
+        await channel.keep(messages)
+
+    await channel.drain(flaky)
+    assert sorted(channel.handled) == list(range(30))
+    assert await channel.parked() == []
+
+
+async def test_garbage_is_parked_with_its_cause_and_its_neighbours_go_on(channel):
+    records = [
+        (b'{"number": 1}', [*IS_NOTE, ("binary", b"\xff\x00"), ("null", None)]),
+        (b"\xff\x00 garbage", []),
+        (None, IS_NOTE),
+        (b'{"number": "two"}', IS_NOTE),
+        (b'{"deep": ' + b"[" * 100_000, IS_NOTE),
+        (b'{"number": 13}', IS_NOTE),
+        (b"{}", [("ce_type", b"an.event.from.a.later.release")]),
+        (b'{"number": 2, "added_later": true}', IS_NOTE),
+    ]
+    async with AIOKafkaProducer(**channel.kafka) as producer:
+        for value, headers in records:
+            await producer.send_and_wait(channel.topic, value, b"k", partition=0, headers=headers)
+
+    async def superstitious(messages):
+        if any(message.body.number == 13 for message in messages):
+            raise ValueError("unlucky")
+        await channel.keep(messages)
+
+    await channel.drain(superstitious)
+    assert channel.handled == [1, 2]
+    causes = {letter.offset: letter.cause for letter in await channel.parked()}
+    assert sorted(causes) == [1, 2, 3, 4, 5]
+    assert "ce_type" in causes[1] and "number" in causes[3] and "unlucky" in causes[5]
+
+
+async def test_a_record_that_the_client_cannot_even_read_does_not_block_its_partition(channel):
+    class NotUtf8(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    async with AIOKafkaProducer(**channel.kafka) as producer:
+        for number, extra in enumerate([[], [(NotUtf8("x"), b"")], []]):
+            batch = producer.create_batch()
+            # Only the pure-Python builder can be talked into writing such a name.
+            batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, 0, 1000)
+            value = NOTE.encode(Note(number))
+            batch.append(timestamp=None, key=None, value=value, headers=IS_NOTE + extra)
+            await (await producer.send_batch(batch, channel.topic, partition=1))
+    await channel.drain()
+    assert sorted(set(channel.handled)) == [0, 2]
+    assert [letter.offset for letter in await channel.parked()] == [1]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+async def test_a_producer_may_compress(channel, codec):
+    async with AIOKafkaProducer(**channel.kafka, compression_type=codec) as producer:
+        value = NOTE.encode(Note(1, "x" * 5000))
+        await producer.send_and_wait(channel.topic, value, headers=IS_NOTE)
+    await channel.drain()
+    assert channel.handled == [1]
+
+
+async def test_an_aborted_transaction_has_no_effect(channel):
+    async with AIOKafkaProducer(**channel.kafka, transactional_id=new_id()) as producer:
+        for number, end in enumerate([producer.abort_transaction, producer.commit_transaction]):
+            await producer.begin_transaction()
+            value = NOTE.encode(Note(number))
+            await producer.send_and_wait(channel.topic, value, partition=0, headers=IS_NOTE)
+            await end()
+    async with channel.consuming():
+        assert await eventually(lambda: channel.handled) == [1]
+
+
+async def test_the_largest_message_that_an_outbox_takes_gets_through(channel):
+    await channel.publish(
+        [Note(1), Note(2, "x" * (MAX_MESSAGE_BYTES - 30)), Note(3)], lambda _: "k"
+    )
+    await channel.drain()
+    assert channel.handled == [1, 2, 3]
+
+
+async def test_a_refused_batch_is_an_error_that_nothing_overtakes_and_publishing_recovers(channel):
+    with pytest.raises(ExceptionGroup):
+        await channel.publish([Note(1, "x" * 2_000_000), Note(2)], lambda _: "k")
+    await channel.publish([Note(3)], lambda _: "k")
+    await channel.drain()
+    assert channel.handled == [3]
+
+
+async def test_a_missing_topic_is_an_error_and_is_not_created(channel, monkeypatch):
+    monkeypatch.setattr(publishing, "_DEADLINE", 1)
+    channel.topic += ".missing"
+    with pytest.raises(Exception, match=r"UnknownTopic|^$"):
+        await channel.publish([Note(1)])
+    admin = AIOKafkaAdminClient(**channel.kafka)
+    await admin.start()
+    assert channel.topic not in await admin.list_topics()
+    await admin.close()

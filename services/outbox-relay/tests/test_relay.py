@@ -1,0 +1,141 @@
+import asyncio
+import json
+
+import pytest
+from aiokafka import AIOKafkaConsumer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from counterfoil.common.bus import outbox
+from counterfoil.common.bus.kafka.publishing import KafkaPublisher
+from counterfoil.common.database import connected
+from counterfoil.outbox_relay import store
+from counterfoil.outbox_relay.relay import Relay, Traffic
+from support.basics import eventually, new_id
+
+TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+
+
+def message(number):
+    return (f"id-{number}", "counterfoil.test.v1", "key", TRACEPARENT, json.dumps(number).encode())
+
+
+@pytest.fixture
+async def topic(kafka, ledger):
+    name = f"test.{new_id()}"
+    admin = AIOKafkaAdminClient(**kafka)
+    await admin.start()
+    await admin.create_topics([NewTopic(name, 1, 1)])
+    await admin.close()
+    return name
+
+
+@pytest.fixture
+async def reader(kafka, topic):
+    async with AIOKafkaConsumer(topic, **kafka, auto_offset_reset="earliest") as consumer:
+        yield consumer
+
+
+@pytest.fixture
+async def start_relay(kafka, database):
+    tasks = []
+
+    def start():
+        relay = Relay("ledger", database.dsn("outbox-relay"), KafkaPublisher(kafka), Traffic())
+        tasks.append(asyncio.create_task(relay.run()))
+        return relay, tasks[-1]
+
+    yield start
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def service(database):
+    return connected(database.dsn("ledger"), "ledger")
+
+
+async def write(database, topic, *numbers):
+    async with service(database) as connection:
+        await outbox.write(connection, topic, list(map(message, numbers)))
+
+
+async def read(reader, count):
+    return [json.loads((await reader.getone()).value) for _ in range(count)]
+
+
+async def is_empty(database):
+    return not await database.sql("ledger", "SELECT id FROM outbox")
+
+
+async def test_a_row_that_commits_after_a_later_one_was_relayed_is_still_delivered(
+    database, topic, reader, start_relay
+):
+    start_relay()
+    async with service(database) as slow, slow.transaction():
+        await outbox.write(slow, topic, [message(1)])
+        await write(database, topic, 2)
+        assert await read(reader, 1) == [2]
+    assert await read(reader, 1) == [1]
+    await eventually(lambda: is_empty(database))
+
+
+async def test_a_row_of_many_becomes_one_cloud_event_each_with_its_stored_trace(
+    database, topic, reader, start_relay
+):
+    await write(database, topic, *range(2500))
+    start_relay()
+    first = await reader.getone()
+    headers = {name: value.decode() for name, value in first.headers}
+    assert headers.pop("ce_time").endswith("+00:00")
+    assert headers == {
+        "ce_specversion": "1.0",
+        "ce_id": "id-0",
+        "ce_type": "counterfoil.test.v1",
+        "ce_source": "/counterfoil/ledger",
+        "content-type": "application/json",
+        "traceparent": TRACEPARENT,
+    }
+    assert first.key == b"key"
+    assert await read(reader, 2499) == list(range(1, 2500))
+
+
+async def test_rows_that_the_broker_did_not_acknowledge_stay(kafka, database, topic):
+    await write(database, topic, 1)
+    publisher = KafkaPublisher(kafka | {"sasl_plain_password": "wrong"})
+    relay = Relay("ledger", database.dsn("outbox-relay"), publisher, Traffic())
+    async with connected(database.dsn("outbox-relay"), "ledger") as connection:
+        with pytest.raises(Exception, match="Kafka"):
+            await relay.relay_once(connection)
+    assert not await is_empty(database)
+
+
+async def test_one_relay_leads_and_another_takes_over(database, topic, reader, start_relay):
+    leader, leading = start_relay()
+    await eventually(lambda: leader.flowing)
+    standby, _ = start_relay()
+    await eventually(lambda: standby.flowing)
+    for number in range(20):
+        await write(database, topic, number)
+    assert await read(reader, 20) == list(range(20))
+    await eventually(lambda: is_empty(database))
+    leading.cancel()
+    await write(database, topic, 20)
+    assert await read(reader, 1) == [20]
+
+
+async def test_a_round_is_bounded_in_bytes_and_says_that_more_waits(database, topic):
+    large = (*message(0)[:-1], b"0" * 800_000)
+    async with service(database) as connection:
+        for _ in range(8):
+            await outbox.write(connection, topic, [large])
+        rows, all_there_is = await store.pending(connection)
+        assert (len(rows), all_there_is) == (6, False)
+        await store.delete(connection, rows)
+        rows, all_there_is = await store.pending(connection)
+        assert (len(rows), all_there_is) == (2, True)
+
+
+async def test_a_message_too_large_for_kafka_never_enters_the_outbox(database, topic):
+    async with service(database) as connection:
+        with pytest.raises(ValueError, match="too large"):
+            await outbox.write(connection, topic, [(*message(0)[:-1], b"0" * 1_000_000)])

@@ -1,0 +1,206 @@
+"""One stack on Kafka, used by other teams' services, by operators and by a trace collector."""
+
+import asyncio
+import json
+import threading
+from collections import Counter
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import asyncpg
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import KafkaError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from support.basics import eventually, new_id, ok, refusal
+from support.books import Books, code, transfer
+from support.local_stack import local_stack
+from support.traffic import insist
+
+SPANS = []
+
+
+class Collector(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
+            attributes = {a.key: a.value.string_value for a in resource.resource.attributes}
+            for scope in resource.scope_spans:
+                SPANS.extend((attributes["service.name"], span) for span in scope.spans)
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as collector:
+        threading.Thread(target=collector.serve_forever, daemon=True).start()
+        variables = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
+            "OTEL_BSP_SCHEDULE_DELAY": "200",
+        }
+        with local_stack(tmp_path_factory.mktemp("running"), **variables) as stack:
+            yield stack.up()
+        collector.shutdown()
+
+
+@pytest.fixture
+async def books(running):
+    books = Books(running.client("ledger"))
+    await books.open("float", "mina", "omar")
+    await books.fund("mina", "100")
+    return books
+
+
+async def test_one_trace_follows_a_payment_from_http_to_the_projection(running, books):
+    trace, caller = new_id().replace("-", ""), "b7ad6b7169203331"
+    body = {"id": new_id(), "source": code("mina"), "destination": code("omar"), "amount": "1"}
+    headers = {"traceparent": f"00-{trace}-{caller}-01"}
+    ok(await running.client("payments").post("/v1/payments", json=body, headers=headers))
+
+    def paths():
+        spans = {
+            span.span_id.hex(): (service, span)
+            for service, span in SPANS
+            if span.trace_id.hex() == trace
+        }
+
+        def path(id):
+            if id not in spans:
+                return "caller" if id == caller else "?"
+            service, span = spans[id]
+            return f"{path(span.parent_span_id.hex())} > {service.removeprefix('counterfoil-')}"
+
+        return set(map(path, spans))
+
+    await eventually(
+        lambda: (
+            paths()
+            >= {
+                "caller > payments > outbox-relay",
+                "caller > payments > ledger > outbox-relay",
+                "caller > payments > ledger > readmodel",
+                "caller > payments > ledger > payments > readmodel",
+            }
+        )
+    )
+
+
+async def test_another_team_posts_through_its_own_topic_past_garbage(running, books):
+    kafka, topic = running.status["kafka"], "ledger.commands.cards"
+    admin = AIOKafkaAdminClient(**kafka)
+    await admin.start()
+    await admin.create_topics([NewTopic(topic, 1, 1)])
+    await admin.close()
+    command = transfer("mina", "omar", "2.50")
+    headers = [("ce_type", b"counterfoil.ledger.post_transfer.v1")]
+    async with AIOKafkaProducer(**kafka) as producer:
+        for spoilt in (topic, "ledger.events"):
+            await producer.send_and_wait(spoilt, b"\xff\x00\x1b[2J")
+        await producer.send_and_wait(topic, json.dumps(command).encode(), headers=headers)
+    async with AIOKafkaConsumer("ledger.events", **kafka, auto_offset_reset="earliest") as consumer:
+        async for record in consumer:
+            if dict(record.headers).get("ce_id") == command["id"].encode():
+                break
+    assert json.loads(record.value) == ok(await books.http.get(f"/v1/journals/{command['id']}"))
+    assert (record.key, json.loads(record.value)["owner"]) == (b"main", "cards")
+
+    def parked():
+        letters = json.loads(running.run("dead-letters", "list", "--json").stdout)
+        return Counter(letter["service"] for letter in letters)
+
+    await eventually(
+        lambda: parked() == {"ledger": 1, "payments": 1, "customers": 1, "readmodel": 1}
+    )
+    assert "\x1b" not in running.run("dead-letters", "list").stdout
+    replayed = running.run("dead-letters", "replay", "--all")
+    assert (replayed.returncode, replayed.stderr) == (1, "4 of 4 are still parked.\n")
+    assert running.run("dead-letters", "discard", "--all").returncode == 0
+    assert not parked()
+
+
+async def test_kafka_and_postgresql_want_their_passwords(running):
+    with pytest.raises(KafkaError):
+        async with AIOKafkaProducer(**running.status["kafka"] | {"sasl_plain_password": "wrong"}):
+            pass
+    with pytest.raises(asyncpg.InvalidPasswordError):
+        await asyncpg.connect(running.status["databases"]["ledger"], password="wrong")
+
+
+async def test_a_token_has_only_the_scopes_named(running, books):
+    token = running.run("token", "--scope", "ledger:read").stdout.strip()
+    books.http.headers["Authorization"] = f"Bearer {token}"
+    assert (await books.account("mina"))["version"] > 0
+    assert refusal(await books.transfer("mina", "omar", "1")) == (403, "forbidden")
+
+
+async def test_verify_fails_on_a_damaged_read_model_until_it_is_rebuilt(running, books):
+    running.verify()
+    connection = await asyncpg.connect(running.status["databases"]["readmodel"])
+    await connection.execute("UPDATE readmodel.balance SET posted = 1 WHERE code LIKE '%mina%'")
+    await connection.close()
+    audit = running.run("verify", "--wait", "0")
+    assert audit.returncode == 1 and code("mina") in audit.stdout
+    assert running.run("rebuild", "readmodel").returncode == 0
+    assert running.run("rebuild", "positions").stdout == "Positions that were wrong: 0.\n"
+    running.verify()
+
+
+async def test_a_paused_relay_reads_as_late_and_then_catches_up(running, books):
+    readmodel, relay = running.client("readmodel"), running.live("outbox-relay")
+
+    async def lag_is(within):
+        return ok(await readmodel.get("/v1/book"))["lag_ms"] in within
+
+    relay.suspend()
+    try:
+        entry = (await books.fund("mina", "1"))["entries"][1]
+        await eventually(lambda: lag_is(range(2000, 10**9)))
+        assert ok(await readmodel.get(f"/v1/balances/{code('mina')}"))["version"] < entry["version"]
+    finally:
+        relay.resume()
+    await eventually(lambda: lag_is(range(1000)))
+    assert ok(await readmodel.get(f"/v1/balances/{code('mina')}"))["posted"] == entry["balance"]
+
+
+def test_logs_are_json_lines(running):
+    for service in running.status["urls"]:
+        lines = (running.data / "logs" / f"{service}.log").read_text().splitlines()
+        assert {json.loads(line)["service"] for line in lines} == {service}
+
+
+async def test_opposite_transfers_through_two_processes_are_all_answered(running, books):
+    """The second ledger is started as a deployment would start it."""
+    kafka, port = running.status["kafka"], running.port + 15
+    variables = {
+        "COUNTERFOIL_PORT": str(port),
+        "COUNTERFOIL_DATABASE_URL": running.status["databases"]["ledger"],
+        "COUNTERFOIL_KAFKA_BOOTSTRAP_SERVERS": kafka["bootstrap_servers"],
+        "COUNTERFOIL_KAFKA_USERNAME": kafka["sasl_plain_username"],
+        "COUNTERFOIL_KAFKA_PASSWORD": kafka["sasl_plain_password"],
+        "COUNTERFOIL_AUTH_ISSUER": "counterfoil-local",
+        "COUNTERFOIL_AUTH_JWKS_FILE": str(running.data / "jwks.json"),
+    }
+    second = await asyncio.create_subprocess_exec(running.program, "serve", "ledger", env=variables)
+    try:
+        other = Books(running.client("ledger"))
+        other.http.base_url = f"http://127.0.0.1:{port}"
+        await insist(other.http, "GET", "/health/ready")
+        await books.open("a", "b", floor=None)
+
+        async def send(door, debit, credit, amount):
+            return [(await door.transfer(debit, credit, amount)).status_code for _ in range(250)]
+
+        ways = [(books, "a", "b", "2"), (other, "b", "a", "1")] * 4
+        statuses = await asyncio.gather(*(send(*way) for way in ways))
+    finally:
+        second.terminate()
+    assert await second.wait() == 0
+    assert Counter(status for some in statuses for status in some) == {201: 2000}
+    assert list(map(Decimal, await books.balances("a", "b"))) == [-1000, 1000]
+    assert "deadlock" not in (running.data / "logs/postgres.log").read_text()

@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support.basics", "support.books", "support.local_stack")
+
+from counterfoil.cli.stack.folder import Folder  # noqa: E402
+from counterfoil.cli.stack.services import EVERY  # noqa: E402
+from support.books import Books  # noqa: E402
+from support.in_process import in_process  # noqa: E402
+from support.local_stack import local_stack  # noqa: E402
+from support.servers import Servers  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("servers"))
+    with folder.claim(sandbox=True):
+        servers = Servers(folder)
+        try:
+            servers.start_postgres()
+            yield servers
+        finally:
+            servers.stop()
+
+
+@pytest.fixture(scope="session")
+def kafka(servers):
+    """aiokafka's connection arguments."""
+    return servers.start_kafka()
+
+
+@pytest.fixture
+async def database(servers):
+    async with servers.new_database() as database:
+        yield database
+
+
+@pytest.fixture
+async def ledger(database):
+    """The ledger alone: what it publishes stays in its outbox."""
+    async with in_process(database, "ledger") as services:
+        yield services
+
+
+@pytest.fixture
+async def books(ledger):
+    return await _with_accounts(ledger)
+
+
+@pytest.fixture
+async def bank(database):
+    """All five services, with the same accounts as `books` in `bank.books`."""
+    async with in_process(database, *EVERY) as services:
+        services.books = await _with_accounts(services)
+        yield services
+
+
+@pytest.fixture
+def stack(tmp_path):
+    """A local stack that has not been started yet."""
+    with local_stack(tmp_path) as stack:
+        yield stack
+
+
+async def _with_accounts(services):
+    books = Books(services.ledger)
+    await books.open("float", "mina", "omar")
+    return books

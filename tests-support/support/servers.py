@@ -1,0 +1,82 @@
+"""A real PostgreSQL and a real Kafka for the whole run, started as `counterfoil up` starts them."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+import asyncpg
+
+from counterfoil.cli import tokens
+from counterfoil.cli.provisioning import provision_postgres
+from counterfoil.cli.stack import ports
+from counterfoil.cli.stack.folder import Addresses, Folder
+from counterfoil.cli.stack.kafka import Kafka
+from counterfoil.cli.stack.postgres import Postgres
+from counterfoil.cli.stack.services import EVERY, settings_of
+from counterfoil.cli.stack.supervisor import Supervisor
+from counterfoil.cli.target import Target
+from counterfoil.common.database import connected
+from counterfoil.common.settings import Settings
+
+
+class Servers:
+    def __init__(self, folder: Folder):
+        self.addresses = Addresses(folder, ports.free_span())
+        self._supervisor = Supervisor(folder, folder.state(), print)
+        tokens.ensure_keys(folder.path, folder.path)
+
+    def start_postgres(self):
+        postgres = Postgres(self.addresses)
+        postgres.create_cluster()
+        asyncio.run(self._supervisor.start(postgres.child()))
+
+    def start_kafka(self):
+        kafka = Kafka(self.addresses)
+        asyncio.run(kafka.obtain(print))
+        asyncio.run(self._supervisor.start(kafka.child()))
+        return kafka.connection
+
+    def stop(self):
+        asyncio.run(self._supervisor.stop_all())
+
+    @asynccontextmanager
+    async def new_database(self):
+        database = Database(self.addresses, f"test_{uuid4().hex}")
+        admin = self.addresses.dsn("postgres", "postgres")
+        await provision_postgres(admin, {name: database.dsn(name) for name in EVERY})
+        try:
+            yield database
+        finally:
+            connection = await asyncpg.connect(admin)
+            await connection.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
+            await connection.close()
+
+
+@dataclass
+class Database:
+    addresses: Addresses
+    name: str
+
+    def dsn(self, role):
+        return self.addresses.dsn(role, self.name)
+
+    def settings(self, service, **changes):
+        return Settings(**settings_of(service, self.addresses, self.name) | changes)
+
+    def token(self, *scopes, subject="tester"):
+        return tokens.sign(self.addresses.folder.path, scopes or tokens.SCOPES, subject)
+
+    def target(self):
+        return Target({}, {name: self.dsn(name) for name in EVERY}, None)
+
+    async def sql(self, service, query, *arguments):
+        """As the service's own role."""
+        async with connected(self.dsn(service), service) as connection:
+            return await connection.fetch(query, *arguments)
+
+    async def tamper(self, service, statements):
+        """As the superuser, with every trigger off."""
+        session = {"session_replication_role": "replica"}
+        async with connected(self.dsn("postgres"), service, **session) as connection:
+            await connection.execute(statements)
