@@ -9,7 +9,7 @@ run: install
 	@$(BIN)/counterfoil up --demo $(ARGS)
 
 test:
-	@sh scripts/setup.sh --browser
+	@sh scripts/setup.sh --for-tests
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: install

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing: system programs from apt or Homebrew, then .venv from the lock.
-# --browser adds Chromium, which only the tests need.
+# --for-tests adds a browser, and the tools that the tutorials use.
 set -eu
 cd "$(dirname "$0")/.."
 PYTHON=${PYTHON:-python3}
@@ -43,8 +43,10 @@ for program in $("$PYTHON" -I libs/cli/src/counterfoil/cli/stack/programs.py); d
     esac
 done
 "$PYTHON" -c 'import ensurepip' 2>/dev/null || want python3-venv python
-if [ "${1:-}" = --browser ] && ! have chromium && [ ! -d '/Applications/Google Chrome.app' ]; then
-    want chromium google-chrome
+if [ "${1:-}" = --for-tests ]; then
+    have chromium || [ -d '/Applications/Google Chrome.app' ] || want chromium google-chrome
+    have curl || want curl curl
+    have jq || want jq jq
 fi
 install_wanted
 
