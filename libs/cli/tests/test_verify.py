@@ -41,16 +41,16 @@ async def sound(bank):
         ("ledger", f"DELETE FROM position WHERE account = {MINA}", "mina.EUR has no position"),
         (
             "ledger",
-            "UPDATE entry SET amount = 9 WHERE journal = 1 AND line = 1",
+            "UPDATE entry SET amount = 9 WHERE journal = 4 AND line = 1",
             "is unbalanced in EUR",
         ),
         (
             "ledger",
-            "UPDATE entry SET amount = 9 WHERE journal = 1",
+            "UPDATE entry SET amount = 9 WHERE journal = 4",
             "mina.EUR has a broken history",
         ),
-        ("ledger", "DELETE FROM entry WHERE journal = 1", "has 0 of its 2 entries"),
-        ("ledger", "DELETE FROM journal WHERE number = 1", "which is missing"),
+        ("ledger", "DELETE FROM entry WHERE journal = 4", "has 0 of its 2 entries"),
+        ("ledger", "DELETE FROM journal WHERE number = 4", "which is missing"),
         ("ledger", "DELETE FROM outcome", "exactly one outcome"),
         ("ledger", f"UPDATE account SET floor = 9500 WHERE id = {MINA}", "under its floor"),
         (

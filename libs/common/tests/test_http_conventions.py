@@ -101,7 +101,9 @@ async def test_an_oversized_body_is_refused_even_without_a_length(bank):
 async def test_every_list_refuses_a_cursor_that_it_did_not_give(bank, key):
     for client, _, url, operation in await operations(bank):
         if "cursor" in [parameter["name"] for parameter in operation.get("parameters", [])]:
-            response = await client.get(url, params={"cursor": urlsafe_b64encode(key).decode()})
+            response = await client.get(
+                url, params={"cursor": urlsafe_b64encode(b"[{},%s]" % key).decode()}
+            )
             assert refusal(response) in [(422, "invalid_cursor"), (404, "not_found")], url
 
 

@@ -7,7 +7,7 @@ from counterfoil.common.database import connected
 from support.books import code
 
 
-def entries(*lines, journal=900, first_line=1):
+def entries(*lines, journal="currval('record_number')", held=0, first_line=1):
     """Each line is `direction account amount version balance [currency]`, in minor units."""
     rows = []
     for number, line in enumerate(lines, first_line):
@@ -15,9 +15,11 @@ def entries(*lines, journal=900, first_line=1):
         account = f"coalesce((SELECT id FROM account WHERE code = '{code(name)}'), -1)"
         rows.append(
             f"({journal}, {number}, {account}, {version}, {direction == 'debit'}, "
-            f"'{amount}', '{balance}', '{(currency or ['EUR'])[0]}')"
+            f"'{amount}', '{balance}', '{(currency or ['EUR'])[0]}', {held}, current_date)"
         )
-    columns = "journal, line, account, version, debit, amount, balance, currency"
+    columns = (
+        "journal, line, account, version, debit, amount, balance, currency, held, effective_date"
+    )
     return f"INSERT INTO entry ({columns}) VALUES {', '.join(rows)}"
 
 
@@ -25,7 +27,7 @@ def header(lines, id="gen_random_uuid()"):
     return f"""
         INSERT INTO journal
             (number, id, recorded_at, effective_date, epoch, lines, fingerprint, kind, actor)
-        VALUES (900, {id}, now(), current_date, 1, {lines}, '', 'raw', 'raw')
+        VALUES (currval('record_number'), {id}, now(), current_date, 1, {lines}, '', 'raw', 'raw')
     """
 
 
@@ -33,6 +35,7 @@ def post(*lines, **options):
     return f"WITH j AS ({header(len(lines), **options)}) {entries(*lines)}"
 
 
+OLD = "(SELECT min(number) FROM journal)"
 SOUND = ("debit mina 300 2 700", "credit omar 300 1 300")
 
 
@@ -41,6 +44,7 @@ async def sql(books, database):
     await books.open("omar.USD")
     await books.fund("mina", "10.00")
     async with connected(database.dsn("ledger"), "ledger") as connection:
+        await connection.execute("SELECT nextval('record_number')")
         yield connection
 
 
@@ -60,8 +64,8 @@ REFUSED = {
     "empty by its own count": (header(0), "two_entries_or_more"),
     "short of an entry": (f"WITH j AS ({header(3)}) {entries(*SOUND)}", "not all of its entries"),
     "entries with no journal": (entries(*SOUND), "not all of its entries"),
-    "added to an old journal": (entries(*SOUND, journal=1, first_line=3), "is not new"),
-    "over an old journal's lines": (entries(*SOUND, journal=1), "duplicate key"),
+    "added to an old journal": (entries(*SOUND, journal=OLD, first_line=3), "is not new"),
+    "over an old journal's lines": (entries(*SOUND, journal=OLD), "duplicate key"),
     "in another currency": (
         post("debit mina 300 2 700", "credit omar.USD 300 1 300"),
         "another currency",
@@ -75,7 +79,8 @@ REFUSED = {
     "not a number": (post("debit mina NaN 2 NaN", "credit omar NaN 1 NaN"), "minor_units"),
     "with a used id": (post(*SOUND, id="(SELECT id FROM journal)"), "outcome_pkey"),
     "a refusal with a used id": (
-        "INSERT INTO refusal SELECT id, now(), 1, '', 'a', 'b', 'c' FROM journal",
+        "INSERT INTO refusal "
+        "SELECT nextval('record_number'), now(), id, 1, '', 'a', 'b', 'c' FROM journal",
         "outcome_pkey",
     ),
     "past a temporary position table": (

@@ -50,7 +50,7 @@ async def do_business(bank):
 def test_a_balance_takes_each_version_once_and_knows_its_gaps(versions):
     balance, seen = Balance(decimals=2), set()
     for version in versions:
-        assert balance.see(version, version * 10) == (version not in seen)
+        assert balance.see(version, version * 10, 0) == (version not in seen)
         seen.add(version)
         assert (balance.version, balance.posted) == (max(seen), max(seen) * 10)
         missing = [v for first, last in balance.gaps for v in range(first, last + 1)]
@@ -70,6 +70,7 @@ async def test_the_book_shows_totals_cover_and_counts(bank):
         "EUR": {
             "assets": "126.00",
             "liabilities": "125.00",
+            "held": "0.00",
             "equity": "0.00",
             "revenue": "1.00",
             "expenses": "0.00",

@@ -6,14 +6,19 @@ from uuid import uuid4
 
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Services, Target, calling
-from counterfoil.common.database import connected
+from counterfoil.common.database import connected, open_pool
 from counterfoil.common.messages.topics import OWNERS
-from counterfoil.ledger.audit import rebuild_positions
+from counterfoil.ledger.rebuilding import rebuild_positions, rebuild_snapshots
 
 
 async def positions(target: Target) -> int:
     async with connected(target.dsn("ledger"), "ledger") as connection, connection.transaction():
         return await rebuild_positions(connection)
+
+
+async def snapshots(target: Target) -> None:
+    async with open_pool(target.dsn("ledger"), "ledger") as pool:
+        await rebuild_snapshots(pool)
 
 
 async def readmodel(target: Target, say: Callable[[str], None]) -> None:

@@ -105,7 +105,7 @@ class Batcher(Generic[In, Out]):
         try:
             results = await self._write_with_retries([item for job in jobs for item in job.items])
         except Exception as error:
-            if len(jobs) > 1 and not is_passing(error):
+            if len(jobs) > 1 and (isinstance(error, Problem) or not is_passing(error)):
                 # One caller's item is to blame. Halve until it fails alone.
                 await self._settle(jobs[: len(jobs) // 2])
                 await self._settle(jobs[len(jobs) // 2 :])

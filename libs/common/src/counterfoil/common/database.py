@@ -12,6 +12,8 @@ from asyncpg import Record as Row
 from asyncpg.pool import PoolConnectionProxy
 from msgspec import json
 
+from counterfoil.common.errors import Problem
+
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[Row] | PoolConnectionProxy[Row]
     Pool: TypeAlias = asyncpg.Pool[Row]
@@ -43,7 +45,9 @@ _SERVICE_SESSION = {
 
 
 def is_passing(error: BaseException) -> bool:
-    """Whether the fault lies with the database, so that the same work may succeed later."""
+    """Whether the fault lies with the database or the load, so that a retry may succeed."""
+    if isinstance(error, Problem):
+        return error.code in ("overloaded", "unavailable")
     if isinstance(error, ValueError):  # asyncpg could not encode an argument
         return False
     if isinstance(error, asyncpg.PostgresError) and not isinstance(error, CONFLICTS):
@@ -137,6 +141,16 @@ async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], poo
             if not is_passing(error):
                 raise
             log.warning("a chore must wait for the database", extra={"cause": repr(error)})
+
+
+@asynccontextmanager
+async def planned_afresh(pool: Pool) -> AsyncIterator[Connection]:
+    """For a search, whose best plan depends on what it is looking for."""
+    async with pool.acquire() as connection, connection.transaction(readonly=True):
+        await connection.execute(
+            "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on"
+        )
+        yield connection
 
 
 def columns(rows: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:

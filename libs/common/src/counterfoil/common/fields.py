@@ -43,12 +43,12 @@ MetadataKey = Annotated[
     StringConstraints(min_length=1, max_length=100, pattern=_NO_NUL),
     MustBe("a key of 1 to 100 characters, without NUL"),
 ]
-MetadataValue = Annotated[
+Sentence = Annotated[
     str,
     StringConstraints(max_length=1000, pattern=_NO_NUL),
     MustBe("a string of at most 1,000 characters, without NUL"),
 ]
-Metadata = Annotated[dict[MetadataKey, MetadataValue], Field(max_length=50)]
+Metadata = Annotated[dict[MetadataKey, Sentence], Field(max_length=50)]
 
 Label = Annotated[
     str,

@@ -78,6 +78,17 @@ def format_optional(units: int | None, decimals: int) -> str | None:
     return None if units is None else format_amount(units, decimals)
 
 
+_ZEROS = [format_amount(0, decimals) for decimals in range(MAX_DECIMALS + 1)]
+
+
+def format_balances(posted: int, held: int, decimals: int) -> tuple[str, str, str]:
+    """Posted, held and available."""
+    written = format_amount(posted, decimals)
+    if not held:
+        return written, _ZEROS[decimals], written
+    return written, format_amount(held, decimals), format_amount(posted - held, decimals)
+
+
 def canonical(text: str) -> str:
     """One spelling for one value: "10", "10.0" and "10.00" all give "10"."""
     return text.rstrip("0").rstrip(".") if "." in text else text

@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from counterfoil.common.assets import open_assets
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import open_pool
+from counterfoil.common.database import open_pool, repeat
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import commands, topics
 from counterfoil.common.migrating import migrate
@@ -19,27 +20,50 @@ from counterfoil.ledger.assets import routes as asset_routes
 from counterfoil.ledger.assets import store as asset_store
 from counterfoil.ledger.books import open_books
 from counterfoil.ledger.consumers import Commands
-from counterfoil.ledger.journals import reading
+from counterfoil.ledger.history import routes as history_routes
+from counterfoil.ledger.history.reader import Reader
+from counterfoil.ledger.history.snapshots import Snapshots
+from counterfoil.ledger.holds import routes as hold_routes
 from counterfoil.ledger.journals import routes as journal_routes
-from counterfoil.ledger.journals.writer import JournalWriter
+from counterfoil.ledger.proof import routes as proof_routes
+from counterfoil.ledger.proof.sealing import seal
+from counterfoil.ledger.writing import reading
+from counterfoil.ledger.writing import routes as outcome_routes
+from counterfoil.ledger.writing.door import Door
+from counterfoil.ledger.writing.writer import Writer
+
+EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
-    service = Service("ledger", "Assets, accounts and journals.", settings, transport)
+    service = Service("ledger", "Assets, accounts, journals and holds.", settings, transport)
     await migrate(settings.dsn(), "ledger", "outbox", "dead_letters", "assets")
-    async with open_pool(settings.dsn(), "ledger") as pool:
+    # Reads have their own connections, so that slow searches cannot keep writes waiting.
+    async with (
+        open_pool(settings.dsn(), "ledger") as pool,
+        open_pool(settings.dsn(), "ledger") as writing,
+    ):
         books = await open_books(pool, settings.region)
-        assets = await open_assets(pool)
-        accounts = AccountWriter(pool, assets)
-        journals = JournalWriter(pool, assets, books.region)
+        assets = await open_assets(writing)
+        snapshots = Snapshots()
+        accounts = AccountWriter(writing, assets)
+        writer = Writer(writing, assets, books.region, snapshots.note)
+        api, door, reader = service.api, Door(writer), Reader(pool, snapshots)
 
-        journal_routes.add_routes(service.api, pool, journals)
-        account_routes.add_routes(service.api, pool, accounts)
-        asset_routes.add_routes(service.api, pool)
-        add_history_route(
-            service.api, pool, [asset_store.history, account_store.history, reading.history]
-        )
-        handler = Commands(pool, books, accounts, journals).handle
-        service.consume(pool, [Inbox(topics.LEDGER, pool, commands.ALL, handler)])
+        journal_routes.add_routes(api, pool, door)
+        hold_routes.add_routes(api, pool, door)
+        account_routes.add_routes(api, pool, accounts, door, reader)
+        history_routes.add_routes(api, pool, reader)
+        outcome_routes.add_routes(api, pool, door)
+        asset_routes.add_routes(api, pool)
+        proof_routes.add_routes(api, pool)
+        add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
+        handler = Commands(writing, books, accounts, writer).handle
+        service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
+        service.tasks += [
+            partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
+            partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
+            partial(repeat, SEAL_SECONDS, seal, pool),
+        ]
         yield service

@@ -1,95 +1,156 @@
-"""Checks the books from their rows alone, trusting neither the writer nor the triggers."""
+"""Checks the books from their rows alone, trusting neither the writer nor the triggers.
 
-from collections.abc import AsyncIterator
+The work is cut into ranges of records and of accounts, so memory is bounded on both sides and
+progress can be shown. Each query returns one sentence for each fault between $1 and $2.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator
 
 from counterfoil.common.database import Connection
+from counterfoil.ledger import horizon
+from counterfoil.ledger.history import audit as snapshots
+from counterfoil.ledger.proof import audit as seals
+from counterfoil.ledger.proof.model import Head
 
-# Each query returns one sentence for each fault.
-_CHECKS = (
+# Told what is being checked, how much of it is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+_RECORDS_A_STEP, _ACCOUNTS_A_STEP = 50_000, 1000
+
+_OF_RECORDS = (
     """
-    SELECT format('journal %s is unbalanced in %s by %s minor units', j.id, e.currency, e.net)
-    FROM (
-        SELECT journal, currency, sum(CASE WHEN debit THEN amount ELSE -amount END) AS net
-        FROM entry GROUP BY journal, currency
-    ) e JOIN journal j ON j.number = e.journal
-    WHERE e.net <> 0
+    SELECT CASE
+        WHEN j.id IS NULL THEN format(
+            '%s entries of account %s belong to journal %s, which is missing',
+            e.lines, (SELECT code FROM account WHERE id = e.account),
+            coalesce((SELECT min(id::text) FROM outcome WHERE number = e.journal), e.journal::text))
+        WHEN j.lines IS DISTINCT FROM e.lines THEN format(
+            'journal %s has %s of its %s entries', j.id, coalesce(e.lines, 0), j.lines)
+        WHEN e.unbalanced IS NOT NULL THEN format(
+            'journal %s is unbalanced in %s', j.id, e.unbalanced)
+        ELSE format('journal %s has an entry with another date', j.id) END
+    FROM (SELECT * FROM journal WHERE number BETWEEN $1 AND $2) j FULL JOIN (
+        SELECT journal, sum(lines) AS lines, min(account) AS account, min(earliest) AS earliest,
+               max(latest) AS latest, min(currency) FILTER (WHERE net <> 0) AS unbalanced
+        FROM (
+            SELECT journal, currency, count(*) AS lines, min(account) AS account,
+                   min(effective_date) AS earliest, max(effective_date) AS latest,
+                   sum(CASE WHEN debit THEN amount ELSE -amount END) AS net
+            FROM entry WHERE journal BETWEEN $1 AND $2 GROUP BY journal, currency
+        ) by_currency GROUP BY journal
+    ) e ON e.journal = j.number
+    WHERE j.lines IS DISTINCT FROM e.lines OR e.unbalanced IS NOT NULL
+       OR (e.earliest, e.latest) <> (j.effective_date, j.effective_date)
     """,
-    """
-    SELECT CASE WHEN j.id IS NULL
-        THEN format('%s entries belong to journal number %s, which is missing', e.lines, e.journal)
-        ELSE format('journal %s has %s of its %s entries', j.id, coalesce(e.lines, 0), j.lines) END
-    FROM journal j
-    FULL JOIN (SELECT journal, count(*) AS lines FROM entry GROUP BY journal) e
-        ON e.journal = j.number
-    WHERE j.lines IS DISTINCT FROM e.lines
-    """,
-    """
-    SELECT format('id %s does not have exactly one outcome', id)
-    FROM outcome
-    FULL JOIN (SELECT id, number FROM journal UNION ALL SELECT id, NULL FROM refusal) made
-        USING (id)
-    WHERE outcome.id IS NULL OR made.id IS NULL OR outcome.journal IS DISTINCT FROM made.number
-    """,
+)
+
+_OF_ACCOUNTS = (
     """
     SELECT format('account %s has a broken history at version %s', code, min(version))
     FROM (
-        SELECT coalesce(a.code, 'number ' || e.account) AS code, e.version,
-               e.currency = a.currency AND e.version = row_number() OVER history
-               AND e.balance = sum(
-                   CASE WHEN e.debit = a.debit_normal THEN e.amount ELSE -e.amount END
+        SELECT coalesce(a.code, 'number ' || s.account) AS code, s.version,
+               coalesce(s.currency, a.currency) = a.currency
+               AND s.version = row_number() OVER history
+               AND s.balance = sum(
+                   CASE WHEN s.debit = a.debit_normal THEN s.amount ELSE -s.amount END
                ) OVER history AS sound
-        FROM entry e LEFT JOIN account a ON a.id = e.account
-        WINDOW history AS (PARTITION BY e.account ORDER BY e.version ROWS UNBOUNDED PRECEDING)
+        FROM (
+            SELECT account, version, balance, debit, amount, currency FROM entry
+            WHERE account BETWEEN $1::bigint AND $2::bigint
+            UNION ALL
+            SELECT account, version, balance, true, 0, NULL FROM account_change
+            WHERE account BETWEEN $1 AND $2
+        ) s LEFT JOIN (SELECT * FROM account WHERE id BETWEEN $1 AND $2) a ON a.id = s.account
+        WINDOW history AS (PARTITION BY s.account ORDER BY s.version ROWS UNBOUNDED PRECEDING)
     ) steps
     WHERE sound IS NOT TRUE GROUP BY code
     """,
     """
-    SELECT CASE WHEN p.account IS NULL THEN format('account %s has no position', f.code)
-    ELSE format(
-        'account %s has a position of %s minor units at version %s (held %s, floor %s), '
-        'but its history gives %s at version %s (held %s, floor %s)',
-        f.code, p.balance, p.version, p.held, coalesce(p.floor::text, 'none'),
-        f.balance, f.version, f.held, coalesce(f.floor::text, 'none')
+    WITH f AS MATERIALIZED (
+        SELECT * FROM folded_position WHERE account BETWEEN $1::bigint AND $2::bigint
+    )
+    SELECT format('account %s has ', (SELECT code FROM account WHERE id = f.account)) || CASE
+        WHEN p.account IS NULL THEN 'no position' ELSE format(
+        'a position of %s minor units at version %s (held %s, floor %s, %s), '
+        'but its history gives %s at version %s (held %s, floor %s, %s)',
+        p.balance, p.version, p.held, coalesce(p.floor::text, 'none'), p.status,
+        f.balance, f.version, f.held, coalesce(f.floor::text, 'none'), f.status
     ) END
-    FROM folded_position f LEFT JOIN position p USING (account)
-    WHERE (p.balance, p.version, p.held, p.floor, p.currency, p.debit_normal) IS DISTINCT FROM
-          (f.balance, f.version, f.held, f.floor, f.currency, f.debit_normal)
+    FROM f LEFT JOIN (SELECT * FROM position WHERE account BETWEEN $1 AND $2) p USING (account)
+    WHERE (p.balance, p.version, p.held, p.floor, p.status, p.currency, p.debit_normal)
+        IS DISTINCT FROM
+          (f.balance, f.version, f.held, f.floor, f.status, f.currency, f.debit_normal)
     """,
     """
-    SELECT format('account %s was taken under its floor by journal %s', a.code, j.id)
-    FROM entry e JOIN account a ON a.id = e.account JOIN journal j ON j.number = e.journal,
-    LATERAL (
-        SELECT max(version) AS last,
-               sum(CASE WHEN debit = a.debit_normal THEN amount ELSE -amount END) AS net
-        FROM entry WHERE journal = e.journal AND account = e.account
-    ) effect
-    WHERE e.balance < a.floor AND e.version = effect.last AND effect.net < 0
+    SELECT DISTINCT format(
+        'account %s has its open holds wrong', (SELECT code FROM account WHERE id = either.account)
+    )
+    FROM (SELECT * FROM open_hold UNION ALL SELECT * FROM folded_open_hold) either
+    WHERE account BETWEEN $1::bigint AND $2::bigint
+    GROUP BY id, version, expires_at, account, amount HAVING count(*) <> 2
     """,
+    """
+    WITH floors AS MATERIALIZED (
+        SELECT id, code, debit_normal, floor AS first,
+               greatest(floor, (SELECT max(floor) FROM account_change WHERE account = a.id))
+                   AS highest
+        FROM account a WHERE id BETWEEN $1::bigint AND $2::bigint
+    ), low AS MATERIALIZED (
+        SELECT a.*, e.journal, e.version, e.balance - e.held AS available
+        FROM floors a JOIN entry e ON e.account = a.id
+        WHERE e.account BETWEEN $1 AND $2 AND e.balance - e.held < a.highest
+    )
+    SELECT format(
+        'account %s was taken under its floor by journal %s',
+        code, (SELECT id FROM journal WHERE number = low.journal)
+    )
+    FROM low LEFT JOIN LATERAL (
+        SELECT version, floor FROM account_change
+        WHERE account = low.id AND version < low.version ORDER BY version DESC LIMIT 1
+    ) latest ON true, LATERAL (
+        SELECT max(version) AS last,
+               sum(CASE WHEN debit = debit_normal THEN amount ELSE -amount END) AS net
+        FROM entry WHERE journal = low.journal AND account + 0 = low.id
+    ) effect
+    WHERE available < CASE WHEN latest.version IS NULL THEN first ELSE latest.floor END
+      AND low.version = effect.last AND effect.net + captured_from(low.id, low.journal) < 0
+    """,
+    snapshots.CHECK,
 )
 
+_OF_IDS = """
+    SELECT format('id %s does not have exactly one outcome', id)
+    FROM outcome FULL JOIN (
+        SELECT id, number FROM journal UNION ALL SELECT id, number FROM account_change
+        UNION ALL SELECT id, number FROM atomic_batch UNION ALL SELECT id, number FROM refusal
+    ) made USING (id, number)
+    WHERE outcome.id IS NULL OR made.id IS NULL
+"""
 
-async def faults(snapshot: Connection) -> AsyncIterator[str]:
-    for check in _CHECKS:
-        async for row in snapshot.cursor(check):
-            yield row[0]
+
+async def faults(
+    snapshot: Connection, exported: Head | None = None, progress: Progress = lambda *_: None
+) -> AsyncIterator[str]:
+    records = await snapshot.fetchval(horizon.HIGHEST)
+    accounts = await snapshot.fetchval("SELECT coalesce(max(id), 0) FROM account")
+    for name, checks, total, step in (
+        ("Journals", _OF_RECORDS, records, _RECORDS_A_STEP),
+        ("Accounts", _OF_ACCOUNTS, accounts, _ACCOUNTS_A_STEP),
+    ):
+        for first, last in _ranges(total, step):
+            for check in checks:
+                async for row in snapshot.cursor(check, first, last):
+                    yield row[0]
+            progress(name, min(last, total), total)
+    async for row in snapshot.cursor(_OF_IDS):
+        yield row[0]
+    async for fault in seals.faults(
+        snapshot, exported, lambda done: progress("Seals", done, records)
+    ):
+        yield fault
 
 
-async def rebuild_positions(tx: Connection) -> int:
-    """Restore every position from the entries, and say how many were wrong. Writers wait."""
-    # Each writer locks positions before it inserts entries, so this also stills the entries.
-    await tx.execute("LOCK TABLE account, position IN EXCLUSIVE MODE")
-    await tx.execute("ALTER TABLE position DISABLE TRIGGER by_trigger_only")
-    mended = await tx.execute(
-        """
-        INSERT INTO position AS p (account, debit_normal, currency, balance, held, floor, version)
-        SELECT account, debit_normal, currency, balance, held, floor, version FROM folded_position
-        ON CONFLICT (account) DO UPDATE
-        SET (debit_normal, currency, balance, held, floor, version) = (
-            excluded.debit_normal, excluded.currency, excluded.balance,
-            excluded.held, excluded.floor, excluded.version
-        )
-        WHERE p IS DISTINCT FROM excluded
-        """
-    )
-    await tx.execute("ALTER TABLE position ENABLE TRIGGER by_trigger_only")
-    return int(mended.split()[-1])
+def _ranges(total: int, step: int) -> Iterator[tuple[int, int]]:
+    """The first and last are open-ended, so that a row with an absurd key is still looked at."""
+    for first in range(0, total + 1, step):
+        yield first or -(2**63), first + step - 1 if first + step <= total else 2**63 - 1

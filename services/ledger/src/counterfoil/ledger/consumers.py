@@ -12,7 +12,7 @@ from counterfoil.common.bus import outbox
 from counterfoil.common.bus.inbox import Message
 from counterfoil.common.database import Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
-from counterfoil.common.ids import derive_id, refuse_derived
+from counterfoil.common.ids import derive_id
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import OpenAccount, RegisterAsset
 from counterfoil.common.messages.envelope import Envelope
@@ -27,21 +27,19 @@ from counterfoil.ledger.accounts import store as accounts
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
-from counterfoil.ledger.journals.batch import envelope
-from counterfoil.ledger.journals.writer import JournalWriter, Submission
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing.recorder import envelope
+from counterfoil.ledger.writing.writer import Submission, Writer
 
 _Step = Callable[[list[Message]], Awaitable[list[Envelope]]]
 
 
 class Commands:
-    def __init__(
-        self, pool: Pool, books: Books, accounts: AccountWriter, journals: JournalWriter
-    ) -> None:
+    def __init__(self, pool: Pool, books: Books, accounts: AccountWriter, writer: Writer) -> None:
         self._pool = pool
         self._books = books
         self._accounts = accounts
-        self._journals = journals
+        self._writer = writer
         self._steps: dict[type, _Step] = {
             RegisterAsset: self._register_assets,
             OpenAccount: self._open_accounts,
@@ -59,7 +57,7 @@ class Commands:
     async def _post(self, messages: list[Message]) -> list[Envelope]:
         origins = [_origin(message) for message in messages]
         submissions = [attempt(_submission, *pair) for pair in zip(messages, origins, strict=True)]
-        outcomes = await apply_to_valid(submissions, self._journals.submit)
+        outcomes = await apply_to_valid(submissions, self._writer.submit)
         answers = []
         for message, origin, outcome in zip(messages, origins, outcomes, strict=True):
             if isinstance(outcome, Problem):
@@ -125,6 +123,4 @@ def _origin(message: Message) -> Origin:
 
 
 def _submission(message: Message, origin: Origin) -> Submission:
-    if origin.owner not in topics.COMMANDERS:
-        refuse_derived(message.body.id)
-    return message.body.id, message.body, origin
+    return origin.admit(message.body.id), message.body, origin

@@ -6,16 +6,16 @@ from collections.abc import AsyncIterator
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection
 from counterfoil.readmodel.book.store import LIVE
-from counterfoil.readmodel.projections.rules import headings
+from counterfoil.readmodel.projections.rules import contributions
 
 
 async def faults(snapshot: Connection) -> AsyncIterator[str]:
     sums: Counter[tuple[str, str]] = Counter()
-    async for code, posted, gaps in snapshot.cursor(
-        f"SELECT code, posted, gaps FROM balance WHERE {LIVE}", prefetch=1000
+    async for code, posted, held, gaps in snapshot.cursor(
+        f"SELECT code, posted, held, gaps FROM balance WHERE {LIVE}", prefetch=1000
     ):
-        for heading in headings(code):
-            sums[currency_of(code), heading] += posted
+        for heading, amount in contributions(code, posted, held):
+            sums[currency_of(code), heading] += amount
         if gaps:
             yield f"the read model has not seen versions {gaps:.200} of {code}"
     for currency, heading, amount in await snapshot.fetch(

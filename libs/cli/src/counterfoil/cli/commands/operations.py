@@ -1,5 +1,6 @@
 """Commands that check and mend a running system, local or deployed."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -19,15 +20,17 @@ All = Annotated[bool, typer.Option("--all", help="Every parked one.")]
 def verify(
     data: Data = None,
     wait: Annotated[float, typer.Option(min=0, help="Seconds allowed for writes to settle.")] = 5,
+    head: Annotated[
+        Path | None,
+        typer.Option(help="A file from `counterfoil seal`, which the books must match."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Audit the books, payments and read model. Exits 1 with what differs."""
-    import asyncio
-
     from counterfoil.cli.target import Target
-    from counterfoil.cli.verify.audit import verify
+    from counterfoil.cli.verify.command import run
 
-    report = asyncio.run(verify(Target.find(data), wait))
+    report = run(Target.find(data), wait, head)
     if json:
         print_json(report)
     elif report.faults:
@@ -39,7 +42,21 @@ def verify(
 
 
 @app.command()
-def rebuild(what: Literal["positions", "readmodel"], data: Data = None) -> None:
+def seal(data: Data = None) -> None:
+    """Seal the books and print the chain's head, to keep elsewhere for `verify --head`."""
+    import asyncio
+
+    from counterfoil.cli.target import Target, calling
+
+    async def ask() -> object:
+        async with calling(Target.find(data)) as services:
+            return await services.call("ledger", "POST", "/v1/seals", timeout=None)
+
+    print_json(asyncio.run(ask()))
+
+
+@app.command()
+def rebuild(what: Literal["positions", "snapshots", "readmodel"], data: Data = None) -> None:
     """Recompute derived state from the record."""
     import asyncio
 
@@ -50,6 +67,9 @@ def rebuild(what: Literal["positions", "readmodel"], data: Data = None) -> None:
         print(
             f"Positions that were wrong: {asyncio.run(rebuilding.positions(Target.find(data))):,}."
         )
+    elif what == "snapshots":
+        asyncio.run(rebuilding.snapshots(Target.find(data)))
+        print("The snapshots are rebuilt.")
     else:
         asyncio.run(rebuilding.readmodel(Target.find(data), progress))
         print("The read model is rebuilt.")

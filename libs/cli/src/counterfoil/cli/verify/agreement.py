@@ -81,16 +81,14 @@ async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
 
 async def _balances(at: Snapshots) -> AsyncIterator[str]:
     shown = _rows(
-        at.readmodel, f"SELECT code, version, posted FROM balance WHERE {LIVE} ORDER BY code"
+        at.readmodel, f"SELECT code, version, posted, held FROM balance WHERE {LIVE} ORDER BY code"
     )
+    # The ledger's own audit has compared its positions with their history.
     actual = _rows(
         at.ledger,
         """
-        SELECT code, id, opened_at, coalesce(version, 0) AS version, coalesce(balance, 0) AS balance
-        FROM account LEFT JOIN LATERAL (
-            SELECT version, balance FROM entry WHERE account = id ORDER BY version DESC LIMIT 1
-        ) latest ON true
-        ORDER BY code
+        SELECT code, version, balance, held, id, opened_at
+        FROM account LEFT JOIN position ON account = id ORDER BY code
         """,
     )
     async for theirs, ours in _paired(shown, actual):
@@ -99,26 +97,25 @@ async def _balances(at: Snapshots) -> AsyncIterator[str]:
                 yield f"the read model lacks account {ours['code']}"
         elif ours is None:
             yield f"the read model has account {theirs['code']}, and the ledger does not"
-        elif not await _is_recent_truth(at, theirs, ours):
-            yield (
-                f"{ours['code']} is {theirs['posted']} minor units at version {theirs['version']} "
-                f"in the read model; the ledger has {ours['balance']} at version {ours['version']}"
-            )
+        elif theirs[:4] != ours[:4] and not await _is_recent_truth(at, theirs, ours["id"]):
+            yield f"{ours['code']} is {_state(theirs)} in the read model, not {_state(ours)}"
 
 
-async def _is_recent_truth(at: Snapshots, shown: Row, actual: Row) -> bool:
-    if shown["version"] >= actual["version"]:
-        return (shown["version"], shown["posted"]) == (actual["version"], actual["balance"])
+def _state(row: Row) -> str:
+    return f"{row[2]} minor units ({row[3]} held) at version {row[1]}"
+
+
+async def _is_recent_truth(at: Snapshots, shown: Row, account: int) -> bool:
+    """Whether the account was so once, and changed again only after the audit began."""
     agrees: bool = await at.ledger.fetchval(
         """
-        SELECT recorded_at >= $3
-           AND $4 = coalesce((SELECT balance FROM entry WHERE account = $1 AND version = $2), 0)
-        FROM entry JOIN journal ON number = journal WHERE account = $1 AND version = $2::bigint + 1
+        SELECT later.recorded_at >= $3
+           AND coalesce(was.balance, 0) = $4 AND coalesce(was.held, 0) = $5
+        FROM account_history later
+        LEFT JOIN account_history was ON was.account = $1 AND was.version = $2
+        WHERE later.account = $1 AND later.version = $2::bigint + 1
         """,
-        actual["id"],
-        shown["version"],
-        at.since,
-        shown["posted"],
+        *(account, shown["version"], at.since, shown["posted"], shown["held"]),
     )
     return agrees
 

@@ -11,6 +11,7 @@ from counterfoil.cli.target import Target
 from counterfoil.cli.verify import agreement
 from counterfoil.common.database import Connection, connected
 from counterfoil.ledger import audit as ledger
+from counterfoil.ledger.proof.model import Head
 from counterfoil.readmodel import audit as readmodel
 from counterfoil.readmodel import freshness
 
@@ -37,15 +38,21 @@ class Report:
     first_faults: list[str]
 
 
-async def verify(target: Target, wait: float) -> Report:
+async def verify(
+    target: Target,
+    wait: float,
+    head: Head | None = None,
+    progress: ledger.Progress = lambda *_: None,
+) -> Report:
     """`wait` is how long what was written before this call may take to settle."""
-    deadline = time.monotonic() + wait
     books = Findings()
     async with _snapshot(target, "ledger") as snapshot:
         ((since, accounts, journals),) = await snapshot.fetch(
             "SELECT now(), (SELECT count(*) FROM account), (SELECT count(*) FROM journal)"
         )
-        await books.collect(ledger.faults(snapshot))
+        await books.collect(ledger.faults(snapshot, head, progress))
+    deadline = time.monotonic() + wait
+    progress("Services", 0, 1)
     while True:
         # Comparing is dear, so first let the read model say that it has come this far.
         await _until_fresh(target, deadline)

@@ -116,18 +116,12 @@ class Inbox:
             try:
                 return await work()
             except Exception as error:
-                if not will_pass(error):
+                if not is_passing(error):
                     raise
                 extra = {"consumer": self.subscription.group, "cause": repr(error)}
                 log.warning("retrying a batch", extra=extra)
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
-
-
-def will_pass(error: Exception) -> bool:
-    if isinstance(error, Problem):
-        return error.code in ("overloaded", "unavailable")
-    return is_passing(error)
 
 
 def cause_of(error: Exception) -> str:

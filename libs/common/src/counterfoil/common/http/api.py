@@ -7,7 +7,7 @@ rest of the request. Both kinds are in OpenAPI.
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from functools import cache
+from functools import cache, wraps
 from importlib.metadata import version
 from typing import Any, TypeVar, get_type_hints
 
@@ -22,7 +22,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from counterfoil.common.auth import Verifier
 from counterfoil.common.errors import Problem
-from counterfoil.common.http.calls import Call, read_body
+from counterfoil.common.http.calls import Call, answer, read_body
 from counterfoil.common.http.openapi import Description
 from counterfoil.common.http.problems import problem_response
 from counterfoil.common.telemetry import metrics, tracing
@@ -34,6 +34,7 @@ Reader = TypeVar("Reader", bound=Callable[..., Awaitable[Any]])
 Writer = TypeVar("Writer", bound=Callable[..., Awaitable[Response]])
 _Endpoint = Callable[[Scope, Receive], Awaitable[Response]]
 
+_DRY_RUN = (b"dry_run=true", b"dry_run=false")
 _METHODS = {"GET", "HEAD", "POST", "PATCH"}
 
 
@@ -71,8 +72,16 @@ class Api:
                 if not takes_query:
                     _refuse_query(request.scope)
 
+            @wraps(handler)
+            async def endpoint(**arguments: Any) -> Response:
+                # FastAPI would validate our own answer first, at several times the cost.
+                result = await handler(**arguments)
+                return result if isinstance(result, Response) else answer(result)
+
             extra = self._description.of_read(needed)
-            self.app.get(path, dependencies=[Depends(guard)], openapi_extra=extra, **route)(handler)
+            self.app.get(path, dependencies=[Depends(guard)], openapi_extra=extra, **route)(
+                endpoint
+            )
             return handler
 
         return register
@@ -86,6 +95,7 @@ class Api:
         scope: str | None = None,
         method: str = "POST",
         limit: int = BODY_LIMIT,
+        dry_run: bool = False,
     ) -> Callable[[Writer], Writer]:
         """A route whose handler takes `call`, then any of `body` and the path's parameters."""
         needed = scope or f"{self.service}:write"
@@ -99,12 +109,19 @@ class Api:
             async def endpoint(request: Scope, receive: Receive) -> Response:
                 headers = request["header_map"]
                 caller = await self._verifier.require(headers.get(b"authorization", b""), needed)
-                _refuse_query(request)
+                if not (dry_run and request["query_string"] in _DRY_RUN):
+                    _refuse_query(request)
                 arguments = dict(parameters(**request["path_params"])) if in_path else {}
                 if model:
                     body = await read_body(headers, receive, limit)
                     arguments["body"] = model.model_validate_json(body or b"{}")
-                call = Call(caller.subject, request["path"], headers, request["traceparent"])
+                call = Call(
+                    caller.subject,
+                    request["path"],
+                    headers,
+                    request["traceparent"],
+                    request["query_string"] == b"dry_run=true",
+                )
                 return await handler(call, **arguments)
 
             async def through_fastapi(request: Request) -> Response:
@@ -118,7 +135,7 @@ class Api:
                 description=handler.__doc__,
                 status_code=next(iter(statuses)),
                 responses={status: {"model": answers} for status in statuses},
-                openapi_extra=self._description.of_write(needed, model, parameters),
+                openapi_extra=self._description.of_write(needed, model, parameters, dry_run),
             )
             if not in_path:
                 self._fixed[method, path] = endpoint
@@ -175,5 +192,5 @@ async def _pass_on(request: Request, error: Exception) -> Response:
 
 def _refuse_query(scope: Scope) -> None:
     if query := scope["query_string"]:
-        name = ascii(query.partition(b"=")[0][:60].decode("latin-1"))
-        raise Problem("invalid_request", f"unknown query parameter {name}")
+        shown = ascii(query[:100].decode("latin-1"))
+        raise Problem("invalid_request", f"this route does not take the query {shown}")

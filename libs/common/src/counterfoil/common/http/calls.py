@@ -20,6 +20,7 @@ class Call:
     path: str
     headers: dict[bytes, bytes]
     traceparent: str
+    dry_run: bool
 
     def identify(self, supplied: str | None, position: int = 0) -> str:
         """The caller's id, or one derived from its `Idempotency-Key` and the place in a batch."""
@@ -41,7 +42,7 @@ def answer(body: object, status: int = 200) -> Response:
 
 
 def created(body: object, fresh: bool, pending: bool = False) -> Response:
-    """200 for a replay, 202 while the outcome is still to come, else 201."""
+    """200 for a replay or a dry run, 202 while the outcome is still to come, else 201."""
     return answer(body, 200 if not fresh else 202 if pending else 201)
 
 

@@ -13,6 +13,12 @@ _PROBLEM = {
     "description": "A problem",
     "content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="ProblemDetails")}}},
 }
+_DRY_RUN = {
+    "name": "dry_run",
+    "in": "query",
+    "description": "Say what would happen, and record nothing.",
+    "schema": {"type": "boolean"},
+}
 _WRITE_HEADERS = {
     "Idempotency-Key": "Stands in for `id`, which is derived from it, the caller and the route.",
     "Prefer": f"`wait=SECONDS`, up to {MAX_WAIT}, holds a pending answer until the outcome.",
@@ -29,13 +35,15 @@ class Description:
         return {"security": [{"bearer": [scope]}], "responses": {"default": _PROBLEM}}
 
     def of_write(
-        self, scope: str, body: type[BaseModel] | None, path: type[BaseModel]
+        self, scope: str, body: type[BaseModel] | None, path: type[BaseModel], dry_run: bool
     ) -> dict[str, Any]:
         operation = self.of_read(scope)
         operation["parameters"] = [
             {"name": name, "in": "path", "required": True, "schema": schema}
             for name, schema in path.model_json_schema()["properties"].items()
         ]
+        if dry_run:
+            operation["parameters"].append(_DRY_RUN)
         if body:
             self._models.append(body)
             schema = {"$ref": _REFERENCE.format(model=body.__name__)}

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.dead_letters import DeadLetter, Status
 from counterfoil.common.bus.history import History, Target, publish_again
-from counterfoil.common.bus.inbox import Inbox, cause_of, will_pass
-from counterfoil.common.database import Pool
+from counterfoil.common.bus.inbox import Inbox, cause_of
+from counterfoil.common.database import Pool, is_passing
 from counterfoil.common.errors import Problem
 from counterfoil.common.fields import Strict
 from counterfoil.common.http.api import Api
@@ -59,7 +59,7 @@ def add_dead_letter_routes(api: Api, pool: Pool, inboxes: Sequence[Inbox]) -> No
         try:
             await by_group[letter.consumer].replay(record)
         except Exception as error:
-            if will_pass(error):
+            if is_passing(error):
                 raise
             raise Problem("replay_failed", cause_of(error)) from error
         return answer(await dead_letters.close(pool, id, "replayed", call.actor))

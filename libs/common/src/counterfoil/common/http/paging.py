@@ -1,12 +1,12 @@
-"""Lists are read by key, a page at a time. A cursor is the key of the last item given."""
+"""Lists are read by key, a page at a time. A cursor holds the last key given, and the filter."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
 from msgspec import json
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.fields import Moment
@@ -15,7 +15,12 @@ from counterfoil.common.ids import Id
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
+Version = Annotated[int, Field(ge=0, lt=2**38)]
+
+VERSION: TypeAdapter[int] = TypeAdapter(Version)
 TIME_AND_ID = TypeAdapter(tuple[Moment, Id])
+_CURSOR = TypeAdapter(tuple[dict[str, Any], Any])
+_NOT_FILTER = {"limit", "cursor"}
 
 
 @dataclass
@@ -29,8 +34,27 @@ class QueryModel(BaseModel):
 
 
 class PageQuery(QueryModel):
+    """A subclass's fields are its filter."""
+
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
-    cursor: Annotated[str, Field(max_length=4096)] | None = None
+    cursor: Annotated[str, Field(max_length=32_768)] | None = None
+    _key: Any = None
+
+    @model_validator(mode="after")
+    def _resume(self) -> Self:
+        """Take on the cursor's filter. The caller may repeat it, and may not change it."""
+        if self.cursor is None:
+            return self
+        try:
+            filter, self._key = _CURSOR.validate_json(urlsafe_b64decode(self.cursor + "=="))
+            first = self.model_validate(filter | {"cursor": None})
+        except ValueError:
+            raise _not_ours() from None
+        if any(filter.get(name) != value for name, value in self._filter().items()):
+            raise Problem("invalid_cursor", "the cursor was given for another filter")
+        for name in type(self).model_fields.keys() - _NOT_FILTER:
+            setattr(self, name, getattr(first, name))
+        return self
 
     @property
     def fetch(self) -> int:
@@ -41,12 +65,23 @@ class PageQuery(QueryModel):
         if self.cursor is None:
             return None
         try:
-            return key.validate_json(urlsafe_b64decode(self.cursor + "=="), strict=True)
+            return key.validate_json(json.encode(self._key), strict=True)
         except ValueError:
-            raise Problem("invalid_cursor", "the cursor is not one that this list gave") from None
+            raise _not_ours() from None
+
+    def cursor_at(self, key: object) -> str:
+        return urlsafe_b64encode(json.encode([self._filter(), key])).decode().rstrip("=")
 
     def page(self, items: list[Item], key: Callable[[Item], object]) -> Page[Item]:
         if len(items) <= self.limit:
             return Page(items, None)
-        cursor = urlsafe_b64encode(json.encode(key(items[self.limit - 1])))
-        return Page(items[: self.limit], cursor.decode().rstrip("="))
+        return Page(items[: self.limit], self.cursor_at(key(items[self.limit - 1])))
+
+    def _filter(self) -> dict[str, Any]:
+        return self.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude=_NOT_FILTER
+        )
+
+
+def _not_ours() -> Problem:
+    return Problem("invalid_cursor", "the cursor is not one that this list gave")

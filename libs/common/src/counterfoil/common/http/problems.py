@@ -26,6 +26,7 @@ _STATUS = {
     "forbidden": 403,
     "not_found": 404,
     "unknown_journal": 404,
+    "unknown_hold": 404,
     "method_not_allowed": 405,
     "id_conflict": 409,
     "version_conflict": 409,

@@ -4,17 +4,22 @@ Each request is an HTTP body. Its command is the same thing on Kafka, with what 
 `Idempotency-Key` header would have said moved into the body.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from counterfoil.common.chart import AccountCode, Direction
-from counterfoil.common.fields import Day, Label, Metadata, Strict
+from counterfoil.common.fields import Day, Label, Metadata, Moment, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import CommandType, MessageType
 from counterfoil.common.money import MAX_DECIMALS, Amount, Currency, SignedAmount
 
 MAX_ENTRIES = 1000
+MAX_ATOMIC_JOURNALS = 1000
+
+Version = Annotated[
+    int, Field(ge=0, lt=2**63, description="Refuse unless the account is at this version.")
+]
 
 
 class RegisterAsset(Strict):
@@ -29,6 +34,7 @@ class OpenAccount(Strict):
         description="The lowest balance allowed: negative for an overdraft, null for no limit. "
         "If left out, zero for assets and liabilities and no limit for the rest.",
     )
+    metadata: Metadata | None = None
 
 
 class JournalFields(Strict):
@@ -43,6 +49,7 @@ class EntryRequest(Strict):
     account: AccountCode
     direction: Direction
     amount: Amount
+    expected_version: Version | None = None
 
 
 class JournalRequest(JournalFields):
@@ -53,12 +60,65 @@ class TransferRequest(JournalFields):
     debit: AccountCode
     credit: AccountCode
     amount: Amount
+    debit_version: Version | None = None
+    credit_version: Version | None = None
 
 
 class ReversalRequest(Strict):
     id: Id | None = None
     effective_date: Day | None = Field(default=None, description="Today, in UTC, if left out.")
     metadata: Metadata | None = None
+
+
+class AtomicBatchRequest(Strict):
+    """All are posted, in order, or none is. A journal without an id gets a derived one."""
+
+    id: Id | None = None
+    journals: Annotated[
+        list[TransferRequest | JournalRequest], Field(min_length=1, max_length=MAX_ATOMIC_JOURNALS)
+    ]
+
+
+class HoldRequest(Strict):
+    id: Id | None = None
+    account: AccountCode
+    amount: Amount
+    expires_at: Moment | None = Field(default=None, description="Never, if left out.")
+    kind: Label | None = None
+    operation_id: Id | None = None
+    metadata: Metadata | None = None
+    expected_version: Version | None = None
+
+
+class CaptureRequest(JournalFields):
+    """Give one of `credit`, `debit` and `entries`. What is not captured is released."""
+
+    credit: AccountCode | None = None
+    debit: AccountCode | None = Field(default=None, description="For a hold on an asset.")
+    entries: (
+        Annotated[list[EntryRequest], Field(min_length=1, max_length=MAX_ENTRIES - 1)] | None
+    ) = Field(
+        default=None, description="The other side. The held account's entry is what balances them."
+    )
+    amount: Amount | None = Field(default=None, description="The whole hold, if left out.")
+
+
+class ReleaseRequest(Strict):
+    id: Id | None = None
+
+
+class ControlRequest(Strict):
+    id: Id | None = None
+    reason: Sentence | None = None
+    expected_version: Version | None = None
+
+
+class FreezeRequest(ControlRequest):
+    scope: Literal["debits", "all"] = "all"
+
+
+class FloorRequest(ControlRequest):
+    floor: SignedAmount | None = Field(description="Null for no floor.")
 
 
 class PostJournal(JournalRequest):
@@ -74,6 +134,45 @@ class ReverseJournal(ReversalRequest):
     journal: Id
 
 
+class PostBatch(AtomicBatchRequest):
+    id: Id
+
+
+class PlaceHold(HoldRequest):
+    id: Id
+
+
+class CaptureHold(CaptureRequest):
+    id: Id
+    hold: Id
+
+
+class ReleaseHold(ReleaseRequest):
+    id: Id
+    hold: Id
+
+
+class AccountCommand(ControlRequest):
+    id: Id
+    account: AccountCode
+
+
+class FreezeAccount(AccountCommand, FreezeRequest):
+    pass
+
+
+class UnfreezeAccount(AccountCommand):
+    pass
+
+
+class CloseAccount(AccountCommand):
+    pass
+
+
+class SetFloor(AccountCommand, FloorRequest):
+    pass
+
+
 class VoidId(Strict):
     id: Id
 
@@ -83,6 +182,14 @@ OPEN_ACCOUNT = CommandType("ledger.open_account.v1", OpenAccount, "Open an accou
 POST_JOURNAL = CommandType("ledger.post_journal.v1", PostJournal, "Post a journal.")
 POST_TRANSFER = CommandType("ledger.post_transfer.v1", PostTransfer, "Post two entries.")
 REVERSE_JOURNAL = CommandType("ledger.reverse_journal.v1", ReverseJournal, "Undo a journal.")
+POST_BATCH = CommandType("ledger.post_batch.v1", PostBatch, "Post several journals, or none.")
+PLACE_HOLD = CommandType("ledger.place_hold.v1", PlaceHold, "Reserve money.")
+CAPTURE_HOLD = CommandType("ledger.capture_hold.v1", CaptureHold, "Spend reserved money.")
+RELEASE_HOLD = CommandType("ledger.release_hold.v1", ReleaseHold, "Free reserved money.")
+FREEZE_ACCOUNT = CommandType("ledger.freeze_account.v1", FreezeAccount, "Stop debits, or all.")
+UNFREEZE_ACCOUNT = CommandType("ledger.unfreeze_account.v1", UnfreezeAccount, "Lift a freeze.")
+CLOSE_ACCOUNT = CommandType("ledger.close_account.v1", CloseAccount, "Close an empty account.")
+SET_FLOOR = CommandType("ledger.set_floor.v1", SetFloor, "Change an account's floor.")
 VOID_ID = CommandType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
 
 ALL: list[MessageType[Any]] = [
@@ -91,5 +198,13 @@ ALL: list[MessageType[Any]] = [
     POST_JOURNAL,
     POST_TRANSFER,
     REVERSE_JOURNAL,
+    POST_BATCH,
+    PLACE_HOLD,
+    CAPTURE_HOLD,
+    RELEASE_HOLD,
+    FREEZE_ACCOUNT,
+    UNFREEZE_ACCOUNT,
+    CLOSE_ACCOUNT,
+    SET_FLOOR,
     VOID_ID,
 ]

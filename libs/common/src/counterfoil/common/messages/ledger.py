@@ -5,12 +5,15 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any
+from typing import Any, Literal
 
 from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency, SignedAmount
+
+AccountStatus = Literal["open", "frozen_debits", "frozen", "closed"]
+HoldStatus = Literal["held", "released", "expired"]
 
 
 @dataclass(slots=True)
@@ -30,6 +33,7 @@ class AccountOpened:
     currency: Currency
     decimals: int
     floor: SignedAmount | None
+    metadata: dict[str, str]
     opened_at: datetime
     owner: str | None
     actor: str
@@ -39,12 +43,14 @@ class AccountOpened:
 
 @dataclass(slots=True)
 class Entry:
-    """One side of a movement, with the version and balance that it left its account at."""
+    """One side of a movement, with the version and balances that it left its account at."""
 
     account: AccountCode
     direction: Direction
     amount: Amount
     balance: SignedAmount
+    held: Amount
+    available: SignedAmount
     version: int
 
 
@@ -58,10 +64,66 @@ class Journal:
     entries: list[Entry]
     metadata: dict[str, str]
     reverses: Id | None
+    captures: Id | None
     owner: str | None
     actor: str
     region: str
     epoch: int
+
+
+@dataclass(slots=True)
+class PostedBatch:
+    """An atomic batch. Each of its journals is also an event of its own, published before this."""
+
+    id: Id
+    journals: list[Id]
+    recorded_at: datetime
+    owner: str | None
+    actor: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
+class Change:
+    """A change to an account that is not an entry, with the state that it left the account in."""
+
+    id: Id
+    account: AccountCode
+    posted: SignedAmount
+    held: Amount
+    available: SignedAmount
+    version: int
+    recorded_at: datetime
+    owner: str | None
+    actor: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
+class HoldChange(Change):
+    """`hold` is the hold's id, and `id` this change's. They are the same when it is placed.
+
+    A capture is not one of these, but a journal that names the hold in `captures`.
+    """
+
+    hold: Id
+    status: HoldStatus
+    amount: Amount
+    expires_at: datetime | None
+    kind: str
+    operation_id: Id | None
+    metadata: dict[str, str]
+
+
+@dataclass(slots=True)
+class AccountChange(Change):
+    """A freeze, an unfreeze, a closing or a new floor."""
+
+    status: AccountStatus
+    floor: SignedAmount | None
+    reason: str | None
 
 
 @dataclass(slots=True)
@@ -98,6 +160,13 @@ class RegistrationRefused:
 ASSET_REGISTERED = MessageType("ledger.asset_registered.v1", AssetRegistered, "A new asset.")
 ACCOUNT_OPENED = MessageType("ledger.account_opened.v1", AccountOpened, "A new account.")
 JOURNAL_POSTED = MessageType("ledger.journal_posted.v1", Journal, "Money moved.")
+BATCH_POSTED = MessageType("ledger.batch_posted.v1", PostedBatch, "An atomic batch went through.")
+HOLD_BY_STATUS: dict[HoldStatus, MessageType[HoldChange]] = {
+    "held": MessageType("ledger.hold_placed.v1", HoldChange, "Money was reserved."),
+    "released": MessageType("ledger.hold_released.v1", HoldChange, "A hold was let go."),
+    "expired": MessageType("ledger.hold_expired.v1", HoldChange, "A hold ran out."),
+}
+ACCOUNT_CHANGED = MessageType("ledger.account_changed.v1", AccountChange, "A new status or floor.")
 COMMAND_REFUSED = MessageType("ledger.command_refused.v1", Refusal, "Money did not move.")
 REGISTRATION_REFUSED = MessageType(
     "ledger.registration_refused.v1", RegistrationRefused, "An account or asset was not created."
@@ -107,6 +176,9 @@ ALL: list[MessageType[Any]] = [
     ASSET_REGISTERED,
     ACCOUNT_OPENED,
     JOURNAL_POSTED,
+    BATCH_POSTED,
+    *HOLD_BY_STATUS.values(),
+    ACCOUNT_CHANGED,
     COMMAND_REFUSED,
     REGISTRATION_REFUSED,
 ]

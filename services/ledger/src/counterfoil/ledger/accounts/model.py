@@ -1,9 +1,8 @@
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 
-from counterfoil.common.chart import AccountCode, Direction
-from counterfoil.common.ids import Id
-from counterfoil.common.messages.ledger import AccountOpened
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.messages.ledger import AccountOpened, AccountStatus
 from counterfoil.common.money import Amount, Currency, SignedAmount
 from counterfoil.ledger.model import Origin
 
@@ -15,6 +14,7 @@ class Opening:
     code: str
     floor: int | None
     decimals: int
+    metadata: dict[str, str]
     origin: Origin
 
 
@@ -35,19 +35,9 @@ class Account:
     available: SignedAmount
     version: int
     floor: SignedAmount | None
+    status: AccountStatus
+    metadata: dict[str, str]
     region: str
     owner: str | None
     actor: str
     opened_at: datetime
-
-
-@dataclass(slots=True)
-class AccountEntry:
-    journal: Id
-    kind: str
-    direction: Direction
-    amount: Amount
-    balance: SignedAmount
-    version: int
-    effective_date: date
-    recorded_at: datetime

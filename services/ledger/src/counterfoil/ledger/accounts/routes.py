@@ -2,26 +2,34 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import Query
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from starlette.responses import Response
 
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
-from counterfoil.common.fields import Strict
+from counterfoil.common.fields import Day, Moment, Strict
 from counterfoil.common.http.api import BATCH_BODY_LIMIT, Api
 from counterfoil.common.http.batches import Items, Results, check_each, label_of
 from counterfoil.common.http.calls import Call, answer, created
-from counterfoil.common.http.paging import Page, PageQuery
+from counterfoil.common.http.paging import Page, QueryModel
 from counterfoil.common.http.problems import found
+from counterfoil.common.messages import commands
 from counterfoil.common.messages.commands import OpenAccount
-from counterfoil.ledger.accounts import rules, store
-from counterfoil.ledger.accounts.model import Account, AccountEntry
+from counterfoil.common.messages.ledger import AccountChange
+from counterfoil.ledger.accounts import rules, search, store
+from counterfoil.ledger.accounts.model import Account
 from counterfoil.ledger.accounts.writer import AccountWriter
+from counterfoil.ledger.history.reader import Reader
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing.door import Door, respond
 
-_CODE: TypeAdapter[str] = TypeAdapter(AccountCode)
-_VERSION: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)])
+
+class PastQuery(QueryModel):
+    on: Day | None = Field(
+        default=None, description="The balance at the end of this effective date."
+    )
+    known_at: Moment | None = Field(default=None, description="Leave out what was recorded later.")
 
 
 class AccountBatch(Strict):
@@ -38,7 +46,7 @@ class AccountResult:
     detail: str | None = None
 
 
-def add_routes(api: Api, pool: Pool, writer: AccountWriter) -> None:
+def add_routes(api: Api, pool: Pool, writer: AccountWriter, door: Door, reader: Reader) -> None:
     @api.write("/v1/accounts", Account)
     async def open_account(call: Call, body: OpenAccount) -> Response:
         """The code is the account's identity, so the same request again is a replay."""
@@ -59,20 +67,43 @@ def add_routes(api: Api, pool: Pool, writer: AccountWriter) -> None:
         ]
         return answer(Results(results))
 
+    @api.write("/v1/accounts/{code}/freeze", AccountChange, dry_run=True)
+    async def freeze_account(
+        call: Call, code: AccountCode, body: commands.FreezeRequest
+    ) -> Response:
+        """Refuse debits, or all entries. Holds can still be released, and still expire."""
+        return respond(await door.command(call, commands.FreezeAccount, body, account=code))
+
+    @api.write("/v1/accounts/{code}/unfreeze", AccountChange, dry_run=True)
+    async def unfreeze_account(
+        call: Call, code: AccountCode, body: commands.ControlRequest
+    ) -> Response:
+        return respond(await door.command(call, commands.UnfreezeAccount, body, account=code))
+
+    @api.write("/v1/accounts/{code}/close", AccountChange, dry_run=True)
+    async def close_account(
+        call: Call, code: AccountCode, body: commands.ControlRequest
+    ) -> Response:
+        """For ever. It must have nothing posted and nothing held."""
+        return respond(await door.command(call, commands.CloseAccount, body, account=code))
+
+    @api.write("/v1/accounts/{code}/floor", AccountChange, dry_run=True)
+    async def set_floor(call: Call, code: AccountCode, body: commands.FloorRequest) -> Response:
+        return respond(await door.command(call, commands.SetFloor, body, account=code))
+
     @api.read("/v1/accounts")
-    async def list_accounts(query: Annotated[PageQuery, Query()]) -> Page[Account]:
+    async def search_accounts(query: Annotated[search.AccountQuery, Query()]) -> Page[Account]:
         """In order of code."""
-        accounts = await store.page(pool, query.after(_CODE) or "", query.fetch)
-        return query.page(accounts, lambda account: account.code)
+        return await search.search(pool, query)
+
+    @api.read("/v1/totals")
+    async def get_totals(query: Annotated[search.TotalsQuery, Query()]) -> search.Totals:
+        """Exact sums of the accounts under a prefix, for each type and currency."""
+        return await search.totals(pool, query)
 
     @api.read("/v1/accounts/{code}")
-    async def get_account(code: AccountCode) -> Account:
-        return found(await store.find(pool, code), f"account {code}")
-
-    @api.read("/v1/accounts/{code}/entries")
-    async def list_entries(
-        code: AccountCode, query: Annotated[PageQuery, Query()]
-    ) -> Page[AccountEntry]:
-        """Oldest first."""
-        entries = await store.entries(pool, code, query.after(_VERSION) or 0, query.fetch)
-        return query.page(found(entries, f"account {code}"), lambda entry: entry.version)
+    async def get_account(code: AccountCode, query: Annotated[PastQuery, Query()]) -> Account:
+        account = found(await store.find(pool, code), f"account {code}")
+        if query.on or query.known_at:
+            return await reader.account(account, query.on, query.known_at)
+        return account

@@ -20,10 +20,12 @@ def draft(request: OpenAccount, origin: Origin, known: Mapping[str, int]) -> Ope
         floor = None
     else:
         floor = 0 if type_of(request.code) in ("asset", "liability") else None
-    return Opening(request.code, floor, decimals, origin)
+    return Opening(request.code, floor, decimals, request.metadata or {}, origin)
 
 
 def check_repeat(opening: Opening, account: AccountOpened) -> Problem | None:
+    if opening.metadata != account.metadata:
+        return Problem("id_conflict", f"{account.code} already exists, with other metadata")
     if format_optional(opening.floor, opening.decimals) == account.floor:
         return None
     floor = "no floor" if account.floor is None else f"a floor of {account.floor}"
@@ -41,6 +43,8 @@ def as_opened(opened: AccountOpened) -> Account:
         available=zero,
         version=0,
         floor=opened.floor,
+        status="open",
+        metadata=opened.metadata,
         region=opened.region,
         owner=opened.owner,
         actor=opened.actor,

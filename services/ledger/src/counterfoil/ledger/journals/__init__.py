@@ -1,1 +1,1 @@
-"""Journals and the one write path: draft, queue, lock, decide, record."""
+"""Journals: transfers, reversals, atomic batches and search."""

@@ -1,100 +1,157 @@
-"""Turns a request into a draft. Cheapest checks first: entry count, amounts, balance.
+"""Drafts journals. Cheapest checks first: entry count, amounts, then balance in each currency."""
 
-A request that fails here is invalid whatever the books hold, so it does not use up its id.
-"""
-
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from counterfoil.common.chart import currency_of
 from counterfoil.common.errors import Problem
-from counterfoil.common.ids import fingerprint
+from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.commands import (
+    EntryRequest,
     JournalFields,
     JournalRequest,
+    PostBatch,
     ReversalRequest,
     ReverseJournal,
     TransferRequest,
-    VoidId,
 )
 from counterfoil.common.money import canonical, format_amount, parse_amount
-from counterfoil.ledger.journals.model import Doomed, Draft, Line, Posting, Reversal
-from counterfoil.ledger.journals.rules import unknown_account
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing.model import Atomic, Doomed, Expectation, Line, Posting, Reversal
+from counterfoil.ledger.writing.rules import unknown_account
 
-Request = TransferRequest | JournalRequest | ReverseJournal | VoidId
 # Account, whether it is a debit, and the amount as it was written.
-_Written = tuple[str, bool, str]
+Written = tuple[str, bool, str]
+
+_MAX_ATOMIC_ENTRIES = 10_000
 
 
-def currencies(requests: Iterable[Request]) -> set[str]:
-    return {currency_of(account) for request in requests for account in _accounts(request)}
+def transfer(
+    id: str, request: TransferRequest, origin: Origin, known: Mapping[str, int]
+) -> Posting | Doomed:
+    written = [(request.debit, True, request.amount), (request.credit, False, request.amount)]
+    expects = []
+    if request.debit_version is not None:
+        expects.append((request.debit, request.debit_version))
+    if request.credit_version is not None:
+        expects.append((request.credit, request.credit_version))
+    return _posting(id, request, origin, written, expects, request.kind or "transfer", known)
 
 
-def draft(id: str, request: Request, origin: Origin, known: Mapping[str, int]) -> Draft:
-    if type(request) is VoidId:
-        return Doomed(id, None, origin, Problem("voided", f"{id} was voided before it was used"))
-    if isinstance(request, TransferRequest):
-        written = [(request.debit, True, request.amount), (request.credit, False, request.amount)]
-        return _posting(id, request, origin, written, request.kind or "transfer", known)
-    if isinstance(request, JournalRequest):
-        written = [(e.account, e.direction == "debit", e.amount) for e in request.entries]
-        return _posting(id, request, origin, written, request.kind or "journal", known)
-    assert isinstance(request, ReverseJournal)
-    meaning = fingerprint("reversal", request.journal, _options(request))
+def journal(
+    id: str, request: JournalRequest, origin: Origin, known: Mapping[str, int]
+) -> Posting | Doomed:
+    if len(request.entries) < 2:
+        raise Problem("too_few_entries", "a journal needs two entries or more")
+    written, expects = read_entries(request.entries)
+    return _posting(id, request, origin, written, expects, request.kind or "journal", known)
+
+
+def reversal(
+    id: str, request: ReverseJournal, origin: Origin, known: Mapping[str, int]
+) -> Reversal:
+    meaning = fingerprint("reversal", request.journal, options(request, ()))
     return Reversal(
-        id, meaning, origin, request.journal, request.effective_date, request.metadata or {}
+        id, meaning, origin, None, request.journal, request.effective_date, request.metadata or {}
     )
+
+
+def atomic(id: str, request: PostBatch, origin: Origin, known: Mapping[str, int]) -> Atomic:
+    if sum(1 for _ in accounts_of_members(request)) > _MAX_ATOMIC_ENTRIES:
+        raise Problem("invalid_request", f"a batch holds at most {_MAX_ATOMIC_ENTRIES:,} entries")
+    members = []
+    for at, member in enumerate(request.journals):
+        try:
+            its_id = origin.admit(member.id) if member.id else derive_id("member", id, at)
+            members.append(
+                transfer(its_id, member, origin, known)
+                if isinstance(member, TransferRequest)
+                else journal(its_id, member, origin, known)
+            )
+        except Problem as problem:
+            raise in_member(at, problem) from None
+    if len({id, *(member.id for member in members)}) <= len(members):
+        raise Problem("invalid_request", "the batch and each of its journals need different ids")
+    meaning = fingerprint("batch", [(member.id, member.fingerprint) for member in members])
+    return Atomic(id, meaning, origin, None, members)
+
+
+def in_member(at: int, problem: Problem) -> Problem:
+    return Problem(problem.code, f"journals.{at}: {problem.detail}")
+
+
+def accounts_of(request: TransferRequest | JournalRequest) -> Iterable[str]:
+    if isinstance(request, TransferRequest):
+        return request.debit, request.credit
+    return [entry.account for entry in request.entries]
+
+
+def accounts_of_members(request: PostBatch) -> Iterable[str]:
+    return (code for member in request.journals for code in accounts_of(member))
+
+
+def read_entries(entries: Sequence[EntryRequest]) -> tuple[list[Written], list[Expectation]]:
+    return (
+        [(e.account, e.direction == "debit", e.amount) for e in entries],
+        [(e.account, e.expected_version) for e in entries if e.expected_version is not None],
+    )
+
+
+def parse_lines(written: Sequence[Written], known: Mapping[str, int]) -> list[Line] | Problem:
+    """No such asset means no such account. That depends on state, so it is returned, not raised."""
+    lines: list[Line] = []
+    amount, parsed = 0, None
+    for account, debit, text in written:
+        currency = currency_of(account)
+        if currency not in known:
+            return unknown_account(account)
+        if (text, currency) != parsed:  # both sides of a transfer say the same
+            amount, parsed = parse_amount(text, currency, known[currency]), (text, currency)
+        lines.append((account, debit, amount))
+    return lines
+
+
+def imbalances(lines: Iterable[Line]) -> dict[str, int]:
+    """Debits less credits, in each currency where they differ."""
+    net: dict[str, int] = {}
+    for account, debit, amount in lines:
+        currency = currency_of(account)
+        net[currency] = net.get(currency, 0) + (amount if debit else -amount)
+    return {currency: gap for currency, gap in net.items() if gap} if any(net.values()) else {}
+
+
+def options(
+    request: JournalFields | ReversalRequest, expects: Sequence[Expectation]
+) -> dict[str, object]:
+    """Only what was given, so that a field added later leaves old fingerprints as they are."""
+    given: dict[str, object] = {}
+    if request.effective_date:
+        given["effective_date"] = request.effective_date
+    if request.metadata:
+        given["metadata"] = sorted(request.metadata.items())
+    if expects:
+        given["expects"] = expects
+    return given
 
 
 def _posting(
     id: str,
     request: JournalFields,
     origin: Origin,
-    written: list[_Written],
+    written: list[Written],
+    expects: list[Expectation],
     kind: str,
     known: Mapping[str, int],
 ) -> Posting | Doomed:
-    if len(written) < 2:
-        raise Problem("too_few_entries", "a journal needs two entries or more")
     # A transfer and a journal of the same two entries mean the same, as do "10" and "10.00".
     entries = [(account, debit, canonical(amount)) for account, debit, amount in written]
-    meaning = fingerprint("journal", entries, request.kind, request.operation_id, _options(request))
-    lines: list[Line] = []
-    amount, parsed = 0, None
-    net_debit: dict[str, int] = {}
-    for account, debit, text in written:
-        currency = currency_of(account)
-        if currency not in known:
-            # No such asset means no such account. That depends on state, so it is recorded.
-            return Doomed(id, meaning, origin, unknown_account(account), request.operation_id)
-        if (text, currency) != parsed:  # both sides of a transfer say the same
-            amount, parsed = parse_amount(text, currency, known[currency]), (text, currency)
-        net_debit[currency] = net_debit.get(currency, 0) + (amount if debit else -amount)
-        lines.append((account, debit, amount))
-    for currency, net in net_debit.items():
-        if net:
-            more, less = ("debits", "credits") if net > 0 else ("credits", "debits")
-            gap = format_amount(abs(net), known[currency])
-            raise Problem("unbalanced", f"{currency} {more} exceed {less} by {gap}")
-    metadata = request.metadata or {}
-    return Posting(
-        id, meaning, origin, lines, kind, request.operation_id, request.effective_date, metadata
-    )
-
-
-def _options(request: JournalFields | ReversalRequest) -> dict[str, object]:
-    """Only what was given, so that a field added later leaves old fingerprints as they are."""
-    options: dict[str, object] = {}
-    if request.effective_date:
-        options["effective_date"] = request.effective_date
-    if request.metadata:
-        options["metadata"] = sorted(request.metadata.items())
-    return options
-
-
-def _accounts(request: Request) -> Iterator[str]:
-    if isinstance(request, TransferRequest):
-        yield request.debit
-        yield request.credit
-    elif isinstance(request, JournalRequest):
-        yield from (entry.account for entry in request.entries)
+    operation = request.operation_id
+    meaning = fingerprint("journal", entries, request.kind, operation, options(request, expects))
+    lines = parse_lines(written, known)
+    if isinstance(lines, Problem):
+        return Doomed(id, meaning, origin, operation, lines)
+    for currency, gap in imbalances(lines).items():
+        more, less = ("debits", "credits") if gap > 0 else ("credits", "debits")
+        by = format_amount(abs(gap), known[currency])
+        raise Problem("unbalanced", f"{currency} {more} exceed {less} by {by}")
+    day, metadata = request.effective_date, request.metadata or {}
+    return Posting(id, meaning, origin, operation, lines, expects, kind, day, metadata)

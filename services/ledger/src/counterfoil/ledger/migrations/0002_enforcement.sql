@@ -9,18 +9,20 @@ BEGIN
     RAISE EXCEPTION '% of % is refused: the books are append-only', TG_OP, TG_TABLE_NAME;
 END $$;
 
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON journal
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON entry
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON refusal
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON outcome
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON account
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON asset
-    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY ARRAY[
+        'asset', 'account', 'outcome', 'journal', 'entry', 'account_change', 'atomic_batch',
+        'refusal', 'seal'
+    ] LOOP
+        EXECUTE format(
+            'CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON %I
+             FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()', name
+        );
+    END LOOP;
+END $$;
 
 CREATE FUNCTION refuse_direct_write() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -28,6 +30,8 @@ BEGIN
 END $$;
 
 CREATE TRIGGER by_trigger_only BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON position
+    FOR EACH STATEMENT WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION refuse_direct_write();
+CREATE TRIGGER by_trigger_only BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON open_hold
     FOR EACH STATEMENT WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION refuse_direct_write();
 CREATE TRIGGER by_trigger_only BEFORE INSERT ON outcome
     FOR EACH STATEMENT WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION refuse_direct_write();
@@ -43,17 +47,27 @@ END $$;
 CREATE TRIGGER open_positions AFTER INSERT ON account REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION open_positions();
 
-CREATE FUNCTION accept_refusals() RETURNS trigger LANGUAGE plpgsql
+CREATE FUNCTION claim_ids() RETURNS trigger LANGUAGE plpgsql
 SET search_path = ledger, pg_temp AS $$
 BEGIN
-    INSERT INTO outcome (id) SELECT id FROM added;
+    -- A number from the future would carry the seals and every cursor past records still to come.
+    IF (SELECT max(number) FROM added) > coalesce(pg_sequence_last_value('record_number'), 0) THEN
+        RAISE EXCEPTION 'a % must take its number from record_number', TG_TABLE_NAME;
+    END IF;
+    INSERT INTO outcome (id, number) SELECT id, number FROM added;
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER accept_refusals AFTER INSERT ON refusal REFERENCING NEW TABLE AS added
-    FOR EACH STATEMENT EXECUTE FUNCTION accept_refusals();
+CREATE TRIGGER claim_ids AFTER INSERT ON journal REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION claim_ids();
+CREATE TRIGGER claim_ids AFTER INSERT ON atomic_batch REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION claim_ids();
+CREATE TRIGGER claim_ids AFTER INSERT ON refusal REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION claim_ids();
+CREATE TRIGGER claim_ids AFTER INSERT ON account_change REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION claim_ids();
 
-CREATE FUNCTION accept_journals() RETURNS trigger LANGUAGE plpgsql
+CREATE FUNCTION require_entries() RETURNS trigger LANGUAGE plpgsql
 SET search_path = ledger, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     empty uuid;
@@ -63,41 +77,57 @@ BEGIN
     IF FOUND THEN
         RAISE EXCEPTION 'journal % has no entries; insert them in the same statement', empty;
     END IF;
-    INSERT INTO outcome (id, journal) SELECT id, number FROM added;
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER accept_journals AFTER INSERT ON journal REFERENCING NEW TABLE AS added
-    FOR EACH STATEMENT EXECUTE FUNCTION accept_journals();
+CREATE TRIGGER require_entries AFTER INSERT ON journal REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION require_entries();
 
 CREATE FUNCTION accept_entries() RETURNS trigger LANGUAGE plpgsql
 SET search_path = ledger, pg_temp SET enable_seqscan = off SET jit = off
 SET enable_hashjoin = off SET enable_mergejoin = off SET work_mem = '32MB' AS $$
 DECLARE
     fault text;
+    captures bigint;
     some_under_floor boolean;
+    lost_race boolean;
+    freeing bigint;
+    freed bigint;
 BEGIN
     -- A journal's lines are 1 to n and come together. An old journal's are taken already.
-    SELECT format('journal %s is not new, or these are not all of its entries', journal) INTO fault
-    FROM added GROUP BY journal
-    HAVING min(line) <> 1 OR max(line) <> count(*)
-        OR count(*) IS DISTINCT FROM (SELECT lines FROM journal WHERE number = added.journal);
-    IF FOUND THEN RAISE EXCEPTION '%', fault; END IF;
+    SELECT min(CASE
+               WHEN j.lines IS DISTINCT FROM e.lines OR e.first <> 1 OR e.last <> e.lines THEN format(
+                   'journal %s is not new, or these are not all of its entries', e.journal)
+               WHEN e.earliest <> j.effective_date OR e.latest <> j.effective_date THEN format(
+                   'journal %s has an entry with another date', e.journal)
+           END),
+           count(j.captures)
+    INTO fault, captures
+    FROM (
+        SELECT journal, count(*) AS lines, min(line) AS first, max(line) AS last,
+               min(effective_date) AS earliest, max(effective_date) AS latest
+        FROM added GROUP BY journal
+    ) e LEFT JOIN journal j ON j.number = e.journal;
+    IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
 
     SELECT format('journal %s is unbalanced in %s', journal, currency) INTO fault
     FROM added GROUP BY journal, currency
     HAVING sum(CASE WHEN debit THEN amount ELSE -amount END) <> 0;
     IF FOUND THEN RAISE EXCEPTION '%', fault; END IF;
 
-    -- Each entry must continue its account's history. Two writers that read the same position
-    -- claim the same version, and the primary key stops the second.
+    -- Each entry must continue its account's history.
     WITH step AS (
-        SELECT e.account, e.version, e.balance,
+        SELECT e.journal, e.account, e.version, e.balance, e.held, p.version AS was,
                lead(e.version) OVER history IS NULL AS is_last,
-               e.balance - p.held < p.floor AS under_floor,
+               e.balance - e.held < p.floor AS under_floor,
+               nullif(coalesce(lag(e.held) OVER history, p.held) - e.held, 0) AS frees,
+               CASE WHEN e.held <> coalesce(lag(e.held) OVER history, p.held)
+                   THEN (SELECT j.captures FROM journal j WHERE j.number = e.journal) END AS captured,
                CASE
                    WHEN p.account IS NULL THEN 'does not exist'
                    WHEN e.currency <> p.currency THEN 'is in another currency than its entry'
+                   WHEN p.status <> 'open' AND (e.debit OR p.status <> 'frozen_debits')
+                       THEN 'is ' || p.status
                    WHEN e.version <> coalesce(lag(e.version) OVER history, p.version) + 1
                        THEN 'would have a gap in its versions'
                    WHEN e.journal < lag(e.journal) OVER history
@@ -110,36 +140,107 @@ BEGIN
         LEFT JOIN position p USING (account)
         WINDOW history AS (PARTITION BY e.account ORDER BY e.version)
     ), moved AS (
-        UPDATE position p SET version = step.version, balance = step.balance
-        FROM step WHERE step.is_last AND p.account = step.account
+        UPDATE position p SET version = step.version, balance = step.balance, held = step.held
+        FROM step WHERE step.is_last AND p.account = step.account AND p.version = step.was
+        RETURNING true
+    ), ended AS (
+        -- An entry may lower what is held only by the whole of the hold that its journal captures.
+        DELETE FROM open_hold h USING step
+        WHERE h.id = step.captured AND (h.account, h.amount) IS NOT DISTINCT FROM (step.account, step.frees)
+          AND step.captured IS NOT NULL
+        RETURNING true
     )
-    SELECT min('account ' || account || ' ' || trouble), bool_or(under_floor)
-    INTO fault, some_under_floor FROM step;
+    SELECT min('account ' || account || ' ' || trouble), bool_or(under_floor), count(frees),
+           (SELECT count(*) FROM ended),
+           count(*) FILTER (WHERE is_last) <> (SELECT count(*) FROM moved)
+    INTO fault, some_under_floor, freeing, freed, lost_race FROM step;
     IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
+    IF lost_race THEN
+        RAISE serialization_failure USING MESSAGE = 'an account changed; lock its position first';
+    END IF;
+    IF freeing <> freed OR captures <> freed THEN
+        RAISE EXCEPTION 'what is held may fall only by capturing an open hold, and then must';
+    END IF;
 
     -- A floor binds a journal's net effect, and an account under its floor may still receive.
     IF some_under_floor THEN
         SELECT format('account %s would be taken under its floor', p.account) INTO fault
         FROM added e JOIN position p USING (account)
         GROUP BY e.journal, p.account
-        HAVING sum(CASE WHEN e.debit = p.debit_normal THEN e.amount ELSE -e.amount END) < 0
-           AND (array_agg(e.balance ORDER BY e.version DESC))[1] - p.held < p.floor;
+        HAVING (array_agg(e.balance - e.held ORDER BY e.version DESC))[1] < p.floor
+           AND sum(CASE WHEN e.debit = p.debit_normal THEN e.amount ELSE -e.amount END)
+               + captured_from(p.account, e.journal) < 0;
         IF FOUND THEN RAISE EXCEPTION '%', fault; END IF;
     END IF;
     RETURN NULL;
 END $$;
 
+-- The amount of the hold on an account that a journal captures, or zero.
+CREATE FUNCTION captured_from(account integer, journal bigint) RETURNS numeric LANGUAGE sql STABLE
+RETURN coalesce((
+    SELECT amount FROM account_change c WHERE c.account = $1 AND c.number = (
+        SELECT number FROM outcome WHERE id = (SELECT captures FROM journal WHERE number = $2)
+    )
+), 0);
+
 CREATE TRIGGER accept_entries AFTER INSERT ON entry REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION accept_entries();
 
--- What each position should be: the fold of the account's entries.
-CREATE VIEW folded_position AS
-SELECT a.id AS account, a.code, a.debit_normal, a.currency, a.floor, 0::numeric AS held,
-       coalesce(e.version, 0) AS version,
-       coalesce(CASE WHEN a.debit_normal THEN e.net_debit ELSE -e.net_debit END, 0) AS balance
-FROM account a
-LEFT JOIN (
-    SELECT account, max(version) AS version,
-           sum(CASE WHEN debit THEN amount ELSE -amount END) AS net_debit
-    FROM entry GROUP BY account
-) e ON e.account = a.id;
+CREATE FUNCTION accept_changes() RETURNS trigger LANGUAGE plpgsql
+SET search_path = ledger, pg_temp SET enable_seqscan = off SET jit = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET work_mem = '32MB' AS $$
+DECLARE
+    fault text;
+    lost_race boolean;
+    ended bigint;
+BEGIN
+    WITH step AS (
+        SELECT c.*, p.version AS was, p.balance AS its_balance, p.debit_normal,
+               lead(c.version) OVER history IS NULL AS is_last,
+               lag(c.version, 1, p.version) OVER history AS version_before,
+               lag(c.held, 1, p.held) OVER history AS held_before,
+               lag(c.floor, 1, p.floor) OVER history AS floor_before,
+               lag(c.status, 1, p.status) OVER history AS status_before
+        FROM added c LEFT JOIN position p USING (account)
+        WINDOW history AS (PARTITION BY c.account ORDER BY c.version)
+    ), moved AS (
+        UPDATE position p
+        SET version = step.version, held = step.held, floor = step.floor, status = step.status
+        FROM step WHERE step.is_last AND p.account = step.account AND p.version = step.was
+        RETURNING true
+    )
+    SELECT min('account ' || account || ' ' || CASE
+               WHEN was IS NULL THEN 'does not exist'
+               WHEN version <> version_before + 1 THEN 'would have a gap in its versions'
+               WHEN status_before = 'closed' THEN 'is closed'
+               WHEN balance <> its_balance OR held <> held_before + CASE cause
+                       WHEN 'control' THEN 0 WHEN 'held' THEN amount ELSE -amount END
+                   THEN 'would have a balance that its holds do not add up to'
+               WHEN cause <> 'control' AND (floor, status) IS DISTINCT FROM (floor_before, status_before)
+                   THEN 'can change its floor or status only by a control'
+               WHEN status = 'closed' AND (balance <> 0 OR held <> 0) THEN 'is not empty'
+               WHEN cause = 'held' AND (status = 'frozen' OR status = 'frozen_debits' AND NOT debit_normal)
+                   THEN 'is ' || status
+               WHEN cause = 'held' AND balance - held < floor THEN 'would be taken under its floor'
+           END),
+           count(*) FILTER (WHERE is_last) <> (SELECT count(*) FROM moved)
+    INTO fault, lost_race FROM step;
+    IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
+    IF lost_race THEN
+        RAISE serialization_failure USING MESSAGE = 'an account changed; lock its position first';
+    END IF;
+
+    INSERT INTO open_hold (id, version, expires_at, account, amount)
+    SELECT hold, version, expires_at, account, amount FROM added WHERE cause = 'held';
+    DELETE FROM open_hold h USING added c
+    WHERE c.cause IN ('released', 'expired') AND h.id = c.hold
+      AND (h.account, h.amount, true) IS NOT DISTINCT FROM (c.account, c.amount, h.version < c.version);
+    GET DIAGNOSTICS ended = ROW_COUNT;
+    IF ended <> (SELECT count(*) FROM added WHERE cause IN ('released', 'expired')) THEN
+        RAISE EXCEPTION 'only an open hold can end, and for its whole amount';
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER accept_changes AFTER INSERT ON account_change REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION accept_changes();

@@ -10,10 +10,12 @@ class CurrencyTotals:
     """Do we hold what we owe? `float` is the sum of `asset.float.*`, and we owe `liabilities`.
 
     `float_cover` is their ratio, rounded down to four places, or null when nothing is owed.
+    `held` is the part of the liabilities that is on hold.
     """
 
     assets: SignedAmount
     liabilities: SignedAmount
+    held: SignedAmount
     equity: SignedAmount
     revenue: SignedAmount
     expenses: SignedAmount
@@ -41,6 +43,8 @@ class Book:
 class AccountBalance:
     code: AccountCode
     posted: SignedAmount
+    held: SignedAmount
+    available: SignedAmount
     version: int
     settled: bool
     as_of: datetime | None

@@ -16,6 +16,7 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int) -> CurrencyTot
     return CurrencyTotals(
         assets=total("asset"),
         liabilities=total("liability"),
+        held=total("held"),
         equity=total("equity"),
         revenue=total("revenue"),
         expenses=total("expense"),

@@ -3,7 +3,7 @@ from typing import get_args
 
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages.payments import PaymentStatus
-from counterfoil.common.money import format_amount
+from counterfoil.common.money import format_balances
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.book import rules
 from counterfoil.readmodel.book.model import AccountBalance, Activity, Book, Interval
@@ -43,14 +43,15 @@ async def book(snapshot: Connection) -> Book:
 async def balance(pool: Pool, code: str) -> AccountBalance | None:
     fresh = await freshness.read(pool)
     row = await pool.fetchrow(
-        f"SELECT posted, decimals, version, gaps IS NULL FROM balance WHERE {LIVE} AND code = $1",
+        f"SELECT posted, held, decimals, version, gaps IS NULL FROM balance "
+        f"WHERE {LIVE} AND code = $1",
         code,
     )
     if row is None:
         return None
-    posted, decimals, version, settled = row
-    amount = format_amount(posted, decimals)
-    return AccountBalance(code, amount, version, settled, fresh.as_of, fresh.lag_ms)
+    posted, held, decimals, version, settled = row
+    amounts = format_balances(posted, held, decimals)
+    return AccountBalance(code, *amounts, version, settled, fresh.as_of, fresh.lag_ms)
 
 
 async def activity(pool: Pool, minutes: int) -> Activity:

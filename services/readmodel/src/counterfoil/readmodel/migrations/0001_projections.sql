@@ -17,6 +17,7 @@ CREATE TABLE balance (
     decimals   smallint NOT NULL,
     code       text COLLATE "C",
     posted     numeric NOT NULL,
+    held       numeric NOT NULL,
     -- The versions below `version` that have not arrived, as [first, last] pairs. NULL if none.
     gaps       jsonb,
     PRIMARY KEY (generation, code)
@@ -37,7 +38,7 @@ CREATE TABLE customer (
     PRIMARY KEY (generation, id)
 );
 
--- Sums of balances by account type, and for the float accounts.
+-- Sums of balances by account type, of the float accounts, and of what liabilities have held.
 CREATE TABLE total (
     generation integer,
     currency   text COLLATE "C",

@@ -13,6 +13,8 @@ from counterfoil.readmodel.rebuilds import store as rebuilds
 FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.JOURNAL_POSTED,
     ledger.ACCOUNT_OPENED,
+    ledger.ACCOUNT_CHANGED,
+    *ledger.HOLD_BY_STATUS.values(),
     *payments.ALL,
     customers.CUSTOMER_CREATED,
     markers.REPLAY_ENDED,

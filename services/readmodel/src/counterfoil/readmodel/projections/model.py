@@ -9,15 +9,16 @@ class Balance:
 
     decimals: int
     posted: int = 0
+    held: int = 0
     version: int = -1
     gaps: list[list[int]] = field(default_factory=list)
 
-    def see(self, version: int, posted: int) -> bool:
+    def see(self, version: int, posted: int, held: int) -> bool:
         """Take in one change, and say whether it had not been seen before."""
         if version > self.version:
             if version > self.version + 1:
                 self.gaps.append([self.version + 1, version - 1])
-            self.version, self.posted = version, posted
+            self.version, self.posted, self.held = version, posted, held
             return True
         for index, (first, last) in enumerate(self.gaps):
             if first <= version <= last:

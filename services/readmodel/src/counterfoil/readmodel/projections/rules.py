@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from counterfoil.common.chart import FLOAT_PREFIX, currency_of, type_of
 from counterfoil.common.messages.customers import CustomerChanged
-from counterfoil.common.messages.ledger import AccountOpened, Journal
+from counterfoil.common.messages.ledger import AccountOpened, Change, Journal
 from counterfoil.common.messages.payments import Payment
-from counterfoil.common.money import parse_written
+from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS, Balance
 
 
@@ -19,12 +19,19 @@ def accounts_in(events: Iterable[object]) -> set[str]:
             codes.update([entry.account for entry in event.entries])
         elif isinstance(event, AccountOpened):
             codes.add(event.code)
+        elif isinstance(event, Change):
+            codes.add(event.account)
     return codes
 
 
-def headings(code: str) -> tuple[str, ...]:
-    """The totals that an account counts towards."""
-    return ("asset", "float") if code.startswith(FLOAT_PREFIX) else (type_of(code),)
+def contributions(code: str, posted: int, held: int) -> list[tuple[str, int]]:
+    """The totals that an account counts towards, and by how much."""
+    type = type_of(code)
+    if type == "liability":
+        return [(type, posted), ("held", held)]
+    return (
+        [(type, posted), ("float", posted)] if code.startswith(FLOAT_PREFIX) else [(type, posted)]
+    )
 
 
 @dataclass
@@ -32,8 +39,8 @@ class Fold:
     # The stored rows that the events touch. Payments are (version, status) by id.
     balances: dict[str, Balance]
     payments: dict[str, tuple[int, str]]
-    # What changed. Accounts map to what they held before.
-    changed_accounts: dict[str, int] = field(default_factory=dict)
+    # What changed. Accounts map to what they had posted and held before.
+    changed_accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
     changed_payments: set[str] = field(default_factory=set)
     customers: set[str] = field(default_factory=set)
     tallies: Counter[str] = field(default_factory=Counter)
@@ -45,36 +52,38 @@ class Fold:
         elif isinstance(event, Payment):
             self._payment(event)
         elif isinstance(event, AccountOpened):
-            self.tallies["accounts"] += self._see(event.code, 0, 0, event.decimals)
+            zero = format_amount(0, event.decimals)
+            self.tallies["accounts"] += self._see(event.code, 0, zero, zero)
+        elif isinstance(event, Change):
+            self._see(event.account, event.version, event.posted, event.held)
         elif isinstance(event, CustomerChanged):
             self.customers.add(event.id)
 
     def totals(self) -> Counter[tuple[str, str, int]]:
         """The change in each total, by currency, heading and decimals."""
         changes: Counter[tuple[str, str, int]] = Counter()
-        for code, before in self.changed_accounts.items():
-            balance, currency = self.balances[code], currency_of(code)
-            for heading in headings(code):
-                changes[currency, heading, balance.decimals] += balance.posted - before
+        for code, (posted, held) in self.changed_accounts.items():
+            now, currency = self.balances[code], currency_of(code)
+            for heading, change in contributions(code, now.posted - posted, now.held - held):
+                changes[currency, heading, now.decimals] += change
         return changes
 
     def _journal(self, journal: Journal) -> None:
-        unseen = [
-            self._see(e.account, e.version, *parse_written(e.balance)) for e in journal.entries
-        ]
+        unseen = [self._see(e.account, e.version, e.balance, e.held) for e in journal.entries]
         if unseen[0]:
             self.tallies["journals"] += 1
             second = int(journal.recorded_at.timestamp())
             self.activity[second - second % ACTIVITY_SECONDS] += 1
 
-    def _see(self, code: str, version: int, posted: int, decimals: int) -> bool:
+    def _see(self, code: str, version: int, posted: str, held: str) -> bool:
+        units, decimals = parse_written(posted)
         balance = self.balances.get(code)
         if balance is None:
             balance = self.balances[code] = Balance(decimals)
         if decimals != balance.decimals:
             raise ValueError(f"{code} has {balance.decimals} decimals, not {decimals}")
-        before = balance.posted
-        unseen = balance.see(version, posted)
+        before = balance.posted, balance.held
+        unseen = balance.see(version, units, parse_written(held)[0])
         if unseen:
             self.changed_accounts.setdefault(code, before)
         return unseen

@@ -2,7 +2,7 @@ from collections.abc import Collection
 
 from msgspec import json
 
-from counterfoil.common.database import Connection, columns
+from counterfoil.common.database import Connection, columns, literal
 from counterfoil.readmodel.projections.model import Balance
 from counterfoil.readmodel.projections.rules import Fold
 
@@ -13,7 +13,7 @@ async def balances(tx: Connection, generation: int, codes: Collection[str]) -> d
     rows = await tx.fetch(
         """
         SELECT b.* FROM unnest($2::text[]) AS wanted, LATERAL (
-            SELECT code, decimals, posted, version, gaps FROM balance
+            SELECT code, decimals, posted, held, version, gaps FROM balance
             WHERE generation = $1 AND code = wanted LIMIT 1
         ) b
         """,
@@ -21,8 +21,8 @@ async def balances(tx: Connection, generation: int, codes: Collection[str]) -> d
         list(codes),
     )
     return {
-        code: Balance(decimals, posted, version, json.decode(gaps) if gaps else [])
-        for code, decimals, posted, version, gaps in rows
+        code: Balance(decimals, posted, held, version, json.decode(gaps) if gaps else [])
+        for code, decimals, posted, held, version, gaps in rows
     }
 
 
@@ -57,31 +57,37 @@ async def save(tx: Connection, generation: int, fold: Fold) -> None:
 
 async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
     changed = ((code, fold.balances[code]) for code in fold.changed_accounts)
+    codes, gaps, *numbers = columns(
+        (
+            code,
+            json.encode(b.gaps).decode() if b.gaps else "",
+            b.decimals,
+            b.posted,
+            b.held,
+            b.version,
+        )
+        for code, b in changed
+    )
     await tx.execute(
         """
         WITH balances AS (
-            INSERT INTO balance (generation, code, decimals, posted, version, gaps)
-            SELECT $1, *
-            FROM unnest($2::text[], $3::smallint[], $4::numeric[], $5::bigint[], $6::jsonb[])
+            INSERT INTO balance (generation, code, gaps, decimals, posted, held, version)
+            SELECT $1, unnest($2::text[]), nullif(unnest($3::text[]), '')::jsonb,
+                   unnest($4::text::smallint[]), unnest($5::text::numeric[]),
+                   unnest($6::text::numeric[]), unnest($7::text::bigint[])
             ON CONFLICT (generation, code) DO UPDATE
-            SET posted = excluded.posted, version = excluded.version, gaps = excluded.gaps
+            SET (posted, held, version, gaps)
+                = (excluded.posted, excluded.held, excluded.version, excluded.gaps)
         )
         INSERT INTO total (generation, currency, heading, decimals, amount)
-        SELECT $1, * FROM unnest($7::text[], $8::text[], $9::smallint[], $10::numeric[])
+        SELECT $1, * FROM unnest($8::text[], $9::text[], $10::smallint[], $11::numeric[])
         ON CONFLICT (generation, currency, heading) DO UPDATE
         SET amount = total.amount + excluded.amount
         """,
         generation,
-        *columns(
-            (
-                code,
-                b.decimals,
-                b.posted,
-                b.version,
-                json.encode(b.gaps).decode() if b.gaps else None,
-            )
-            for code, b in changed
-        ),
+        codes,
+        gaps,
+        *map(literal, numbers),
         *columns((*key, change) for key, change in fold.totals().items()),
     )
 

@@ -66,7 +66,7 @@ function showBook(book) {
   const currencies = Object.values(book.currencies);
   byId("no-accounts").hidden = currencies.length > 0;
   fillTable("totals", book.currencies, (t) =>
-    [t.assets, t.liabilities, t.equity, t.revenue, t.expenses].map(grouped));
+    [t.assets, t.liabilities, t.held, t.equity, t.revenue, t.expenses].map(grouped));
   fillTable("cover", book.currencies, (t) => [
     ...[t.float, t.liabilities, t.float_surplus].map(grouped),
     `${t.float_cover === null ? "Nothing owed" : percent(t.float_cover)}${t.covered ? "" : ", short"}`,
@@ -110,8 +110,9 @@ function showFreshness({ as_of, lag_ms, settled }) {
 async function showBalance() {
   if (!watched) return;
   try {
-    const { code, posted, version } = await get(`/v1/balances/${encodeURIComponent(watched)}`);
-    byId("balance").textContent = `${code} holds ${grouped(posted)} at version ${version}.`;
+    const b = await get(`/v1/balances/${encodeURIComponent(watched)}`);
+    byId("balance").textContent = `${b.code} has ${grouped(b.posted)} at version ${b.version}: `
+      + `${grouped(b.held)} held and ${grouped(b.available)} available.`;
   } catch (error) {
     byId("balance").textContent = error.message;
   }

@@ -1,0 +1,92 @@
+"""Finds accounts, and adds them up."""
+
+from dataclasses import dataclass
+
+from pydantic import Field, TypeAdapter
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.database import Pool, planned_afresh
+from counterfoil.common.fields import Day
+from counterfoil.common.http.paging import Page, PageQuery, QueryModel
+from counterfoil.common.messages.ledger import AccountStatus
+from counterfoil.common.money import Amount, Currency, SignedAmount, format_balances
+from counterfoil.ledger.accounts.model import Account
+from counterfoil.ledger.accounts.store import ACCOUNTS, read_account
+from counterfoil.ledger.filters import Conditions, MetadataFilter, Prefix
+from counterfoil.ledger.holds.store import HELD_NOW
+
+_CODE: TypeAdapter[str] = TypeAdapter(AccountCode)
+
+
+class TotalsQuery(QueryModel):
+    prefix: Prefix | None = None
+    currency: Currency | None = None
+
+
+class AccountQuery(PageQuery, TotalsQuery):
+    status: AccountStatus | None = None
+    min_balance: SignedAmount | None = None
+    max_balance: SignedAmount | None = None
+    opened_from: Day | None = None
+    opened_to: Day | None = None
+    metadata: MetadataFilter = Field(default=[])
+
+
+@dataclass
+class Total:
+    type: str
+    currency: Currency
+    accounts: int
+    posted: SignedAmount
+    held: Amount
+    available: SignedAmount
+
+
+@dataclass
+class Totals:
+    totals: list[Total]
+
+
+async def search(pool: Pool, query: AccountQuery) -> Page[Account]:
+    where = _under(query)
+    where.add("a.code > {}", query.after(_CODE))
+    where.add("p.status = {}", query.status)
+    where.add("p.balance >= {}::numeric * 10::numeric ^ decimals", query.min_balance)
+    where.add("p.balance <= {}::numeric * 10::numeric ^ decimals", query.max_balance)
+    where.add("a.opened_at::date >= {}", query.opened_from)
+    where.add("a.opened_at::date <= {}", query.opened_to)
+    where.add_metadata("a.metadata", query.metadata)
+    async with planned_afresh(pool) as connection:
+        rows = await connection.fetch(
+            f"{ACCOUNTS} WHERE {where} ORDER BY a.code LIMIT ${len(where.values) + 1}",
+            *where.values,
+            query.fetch,
+        )
+    return query.page(list(map(read_account, rows)), lambda account: account.code)
+
+
+async def totals(pool: Pool, query: TotalsQuery) -> Totals:
+    where = _under(query)
+    async with planned_afresh(pool) as connection:
+        rows = await connection.fetch(
+            f"""
+            SELECT split_part(a.code, '.', 1), a.currency, count(*), sum(p.balance),
+                   sum({HELD_NOW}), (SELECT decimals FROM asset WHERE code = a.currency)
+            FROM account a JOIN position p ON p.account = a.id
+            WHERE {where} GROUP BY 1, 2 ORDER BY 1, 2
+            """,
+            *where.values,
+        )
+    return Totals(
+        [
+            Total(type, currency, count, *format_balances(balance, held, decimals))
+            for type, currency, count, balance, held, decimals in rows
+        ]
+    )
+
+
+def _under(query: TotalsQuery) -> Conditions:
+    where = Conditions()
+    where.add_prefix("a.code", query.prefix)
+    where.add("a.currency = {}", query.currency)
+    return where

@@ -1,0 +1,1 @@
+"""Balances on any date and as known at any moment, and statements."""

@@ -1,0 +1,88 @@
+"""Answers questions about an account's past, and asks for the snapshots that it finds missing."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
+
+from counterfoil.common.database import Connection, Pool, snapshot
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.problems import found
+from counterfoil.common.money import format_balances, format_optional, parse_written
+from counterfoil.ledger.accounts.model import Account
+from counterfoil.ledger.history import store
+from counterfoil.ledger.history.model import AccountEntry, Past, Period
+from counterfoil.ledger.history.snapshots import BLOCK, Snapshots
+
+EARLIEST, LATEST = date(1900, 1, 1), date(2999, 12, 31)
+# The effective date, version and running balance of the last entry given.
+Place = tuple[date, int, str]
+
+_ENTRIES_A_STEP = 2000
+
+
+class Reader:
+    def __init__(self, pool: Pool, snapshots: Snapshots) -> None:
+        self._pool = pool
+        self._snapshots = snapshots
+
+    async def account(self, now: Account, on: date | None, known_at: datetime | None) -> Account:
+        """Only entries have an effective date. The rest is as recorded when that day ended."""
+        async with snapshot(self._pool) as connection:
+            past = await self._past(connection, now.code, known_at, now.version)
+            day_end = datetime.combine(on, time.max, UTC) if on else None
+            then = await store.state(connection, past, day_end)
+            balance = await store.balance_on(connection, past, on) if on else then["balance"]
+        posted, held, available = format_balances(balance, then["held"], past.decimals)
+        floor = format_optional(then["floor"], past.decimals)
+        return replace(
+            now,
+            posted=posted,
+            held=held,
+            available=available,
+            version=past.version,
+            floor=floor,
+            status=then["status"],
+        )
+
+    async def period(
+        self,
+        code: str,
+        days: tuple[date | None, date | None],
+        known_at: datetime | None,
+        version: int | None,
+    ) -> Period:
+        first, last = days[0] or EARLIEST, days[1] or LATEST
+        if first > last:
+            raise Problem("invalid_request", "from is later than to")
+        async with snapshot(self._pool) as connection:
+            past = await self._past(connection, code, known_at, version)
+            opening = await store.balance_on(connection, past, first - timedelta(days=1))
+            return Period(
+                past, first, last, opening, await store.balance_on(connection, past, last)
+            )
+
+    async def entries(self, period: Period, after: Place | None, limit: int) -> list[AccountEntry]:
+        place = after[:2] if after else (period.first_day, 0)
+        balance = parse_written(after[2])[0] if after else period.opening
+        async with snapshot(self._pool) as connection:
+            past = await self._past(connection, period.past.code, None, period.past.version)
+            return await store.by_date(connection, past, place, period.last_day, balance, limit)
+
+    async def every_entry(self, period: Period) -> AsyncIterator[list[AccountEntry]]:
+        """A step at a time, holding no connection while a slow caller reads."""
+        after = None
+        while entries := await self.entries(period, after, _ENTRIES_A_STEP):
+            yield entries
+            after = place_of(entries[-1])
+
+    async def _past(
+        self, connection: Connection, code: str, known_at: datetime | None, version: int | None
+    ) -> Past:
+        past = found(await store.past(connection, code, known_at, version), f"account {code}")
+        if past.blocks < past.version // BLOCK:
+            self._snapshots.request(past.id)
+        return past
+
+
+def place_of(entry: AccountEntry) -> Place:
+    return entry.effective_date, entry.version, entry.balance

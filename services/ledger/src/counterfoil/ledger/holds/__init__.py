@@ -1,0 +1,1 @@
+"""Holds, which reserve money on one account until captured, released or expired."""

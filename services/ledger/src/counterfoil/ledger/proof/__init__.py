@@ -1,0 +1,1 @@
+"""A hash chain over every record in the books."""

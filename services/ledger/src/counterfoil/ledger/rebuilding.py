@@ -1,0 +1,42 @@
+"""Makes the ledger's caches again from its records."""
+
+from counterfoil.common.database import Connection, Pool
+from counterfoil.ledger.history.snapshots import BLOCK, extend
+
+
+async def rebuild_positions(tx: Connection) -> int:
+    """Restore every position and open hold, and say how many positions were wrong. Writers wait."""
+    # Each writer locks positions before it inserts anything, so this also stills the records.
+    await tx.execute(
+        """
+        LOCK TABLE account, position IN EXCLUSIVE MODE;
+        ALTER TABLE position DISABLE TRIGGER by_trigger_only;
+        ALTER TABLE open_hold DISABLE TRIGGER by_trigger_only;
+        DELETE FROM open_hold;
+        INSERT INTO open_hold SELECT * FROM folded_open_hold;
+        """
+    )
+    mended = await tx.execute(
+        """
+        INSERT INTO position AS p SELECT * FROM folded_position
+        ON CONFLICT (account) DO UPDATE
+        SET (version, debit_normal, currency, status, balance, held, floor) = (
+            excluded.version, excluded.debit_normal, excluded.currency, excluded.status,
+            excluded.balance, excluded.held, excluded.floor
+        )
+        WHERE p IS DISTINCT FROM excluded
+        """
+    )
+    await tx.execute(
+        """
+        ALTER TABLE position ENABLE TRIGGER by_trigger_only;
+        ALTER TABLE open_hold ENABLE TRIGGER by_trigger_only;
+        """
+    )
+    return int(mended.split()[-1])
+
+
+async def rebuild_snapshots(pool: Pool) -> None:
+    await pool.execute("TRUNCATE snapshot, snapshot_day")
+    for (account,) in await pool.fetch(f"SELECT account FROM position WHERE version >= {BLOCK}"):
+        await extend(pool, account)

@@ -1,0 +1,1 @@
+"""The one write path: draft, queue, lock, decide, record."""

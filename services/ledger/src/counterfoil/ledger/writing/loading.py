@@ -1,0 +1,161 @@
+"""Reads all that a batch of drafts needs, taking the locks on the way."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
+from operator import attrgetter
+
+from counterfoil.common.database import Connection, literal
+from counterfoil.common.errors import Problem
+from counterfoil.common.messages.ledger import HoldChange, Journal
+from counterfoil.ledger.holds import store as holds
+from counterfoil.ledger.writing import reading
+from counterfoil.ledger.writing.batch import Batch
+from counterfoil.ledger.writing.model import (
+    AccountFacts,
+    Atomic,
+    Capture,
+    Control,
+    Draft,
+    Position,
+    Posting,
+    Release,
+    Reservation,
+    Reversal,
+)
+from counterfoil.ledger.writing.recorder import Recorder
+
+_CACHED_ACCOUNTS = 200_000
+
+
+@dataclass
+class _Needs:
+    accounts: set[str]
+    ids: list[str] = field(default_factory=list)
+    journals: set[str] = field(default_factory=set)
+    holds: set[str] = field(default_factory=set)
+
+    def add(self, drafts: Sequence[Draft]) -> None:
+        self.ids += [draft.id for draft in drafts]
+        self.accounts.update([line[0] for d in drafts if type(d) is Posting for line in d.lines])
+        for draft in [draft for draft in drafts if type(draft) is not Posting]:
+            match draft:
+                case Reservation() | Control():
+                    self.accounts.add(draft.account)
+                case Capture():
+                    self.accounts.update(line[0] for line in draft.lines)
+                    self.holds.add(draft.hold)
+                case Release():
+                    self.holds.add(draft.hold)
+                case Reversal():
+                    self.journals.add(draft.journal)
+                case Atomic():
+                    self.add(draft.members)
+
+
+class Loader:
+    def __init__(self, region: str) -> None:
+        self._region = region
+        self._accounts: dict[str, AccountFacts] = {}
+
+    async def load(
+        self, tx: Connection, drafts: Sequence[Draft], also: Iterable[str] = (), dry: bool = False
+    ) -> Batch:
+        """Holds that are due on any of the accounts, or on those in `also`, come back expired.
+
+        A dry run takes no lock and no number.
+        """
+        needs = _Needs(set(also))
+        needs.add(drafts)
+        # Journals and holds never change, so they can be read first to learn what to lock.
+        outcomes = await reading.outcomes(tx, needs.journals | needs.holds)
+        for outcome in outcomes.values():
+            if isinstance(outcome.result, Journal):
+                needs.accounts.update(entry.account for entry in outcome.result.entries)
+            elif isinstance(outcome.result, HoldChange):
+                needs.accounts.add(outcome.result.account)
+        positions = await _positions(tx, await self._facts(tx, needs.accounts), lock=not dry)
+        used, now, epoch, numbers = await _begin_deciding(
+            tx, needs.ids, 0 if dry else len(needs.ids)
+        )
+        holding = [position.account.id for position in positions.values() if position.held]
+        due = await holds.due(tx, holding, now) if holding else []
+        if due and not dry:
+            numbers += await tx.fetchval(f"SELECT {_NUMBERS.format('$1::integer')}", len(due))
+        outcomes |= await reading.numbered(tx, used) | await reading.outcomes(tx, due)
+        batch = Batch(
+            Recorder(self._region, epoch, now, count() if dry else iter(numbers), positions),
+            outcomes,
+            await _reversed_by(tx, needs.journals) if needs.journals else {},
+            {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
+        )
+        for id in due:
+            batch.expire(id)
+        return batch
+
+    async def _facts(self, tx: Connection, codes: set[str]) -> list[AccountFacts]:
+        if len(self._accounts) > _CACHED_ACCOUNTS:
+            self._accounts = {}  # not cleared: another transaction may be reading the old one
+        cached = self._accounts
+        if missing := codes.difference(cached):
+            rows = await tx.fetch(
+                """
+                SELECT code, id, debit_normal, currency,
+                       (SELECT decimals FROM asset WHERE code = account.currency)
+                FROM account WHERE code = ANY($1)
+                """,
+                list(missing),
+            )
+            cached.update((row["code"], AccountFacts(*row)) for row in rows)
+        return [account for account in map(cached.get, codes) if account]
+
+
+async def _positions(
+    tx: Connection, accounts: Collection[AccountFacts], lock: bool
+) -> dict[str, Position]:
+    # Every writer locks in id order, so opposite transfers queue instead of deadlocking.
+    ordered = sorted(accounts, key=attrgetter("id"))
+    rows = await tx.fetch(
+        f"""
+        SELECT balance, held, floor, version, status
+        FROM position WHERE account = ANY($1::text::integer[])
+        ORDER BY account {"FOR NO KEY UPDATE" if lock else ""}
+        """,
+        literal([account.id for account in ordered]),
+    )
+    if len(rows) < len(ordered):
+        # Not unknown_account: that would be recorded, for ever, against an account that exists.
+        raise Problem("unavailable", "a position is missing; run `counterfoil rebuild positions`")
+    return {
+        account.code: Position(account, *row) for account, row in zip(ordered, rows, strict=True)
+    }
+
+
+_NUMBERS = "array(SELECT nextval('record_number') FROM generate_series(1, {}))"
+
+
+async def _begin_deciding(
+    tx: Connection, ids: list[str], numbers: int
+) -> tuple[list[int], datetime, int, list[int]]:
+    """The record numbers of the ids that have an outcome, the time, the epoch, and new numbers.
+
+    Called after the locks, so that each account's times and numbers rise with its versions.
+    """
+    (row,) = await tx.fetch(
+        f"""
+        SELECT array(SELECT number FROM outcome WHERE id = ANY($1)), clock_timestamp(), epoch,
+               {_NUMBERS.format("$2::integer")}
+        FROM books
+        """,
+        ids,
+        numbers,
+    )
+    return row[0], row[1], row[2], row[3]
+
+
+async def _reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:
+    rows = await tx.fetch(
+        "SELECT reverses::text, id::text FROM journal WHERE reverses = ANY($1)", list(ids)
+    )
+    return {row[0]: row[1] for row in rows}

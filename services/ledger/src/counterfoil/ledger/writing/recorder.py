@@ -1,0 +1,213 @@
+"""Carries out decisions in memory: moves the positions, and collects the rows and events."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from counterfoil.common.chart import Direction
+from counterfoil.common.errors import Problem
+from counterfoil.common.messages import ledger as events
+from counterfoil.common.messages.envelope import Envelope, MessageType
+from counterfoil.common.messages.ledger import (
+    AccountChange,
+    Entry,
+    HoldChange,
+    HoldStatus,
+    Journal,
+    PostedBatch,
+    Refusal,
+)
+from counterfoil.common.money import format_amount, format_balances, format_optional, parse_written
+from counterfoil.ledger.writing.model import (
+    ChangeRow,
+    Control,
+    Draft,
+    Position,
+    Posting,
+    Reservation,
+    Result,
+    Writes,
+)
+
+_TYPES: dict[type, MessageType[Any]] = {
+    Journal: events.JOURNAL_POSTED,
+    PostedBatch: events.BATCH_POSTED,
+    AccountChange: events.ACCOUNT_CHANGED,
+    Refusal: events.COMMAND_REFUSED,
+}
+
+
+def envelope(result: Result, traceparent: str) -> Envelope:
+    message: MessageType[Any] = (
+        events.HOLD_BY_STATUS[result.status]
+        if isinstance(result, HoldChange)
+        else _TYPES[type(result)]
+    )
+    return message.wrap(result, result.id, result.region, traceparent)
+
+
+@dataclass
+class Recorder:
+    region: str
+    epoch: int
+    now: datetime
+    numbers: Iterator[int]
+    positions: dict[str, Position]
+    _parts: list[Writes] = field(default_factory=lambda: [Writes()])
+    # The accounts with an entry in the last part, up to entry number `_noted` of it.
+    _entered: set[int] = field(default_factory=set)
+    _noted: int = 0
+
+    def take_writes(self) -> list[Writes]:
+        """What has been decided since the last call, in parts to be inserted in order."""
+        self._begin_part()
+        *parts, last = self._parts
+        self._parts = [last]
+        return parts
+
+    def journal(
+        self, posting: Posting, reverses: str | None = None, hold: HoldChange | None = None
+    ) -> Journal:
+        number, writes, origin = next(self.numbers), self._parts[-1], posting.origin
+        day = posting.effective_date or self.now.date()
+        if hold:
+            self.positions[hold.account].held -= parse_written(hold.amount)[0]
+        entries = []
+        for line, (code, debit, amount) in enumerate(posting.lines, 1):
+            position = self.positions[code]
+            position.enter(debit, amount)
+            account, version = position.account, position.version
+            balance, held, decimals = position.balance, position.held, account.decimals
+            writes.entries.append(
+                (
+                    number,
+                    line,
+                    account.id,
+                    version,
+                    day,
+                    debit,
+                    amount,
+                    balance,
+                    held,
+                    account.currency,
+                )
+            )
+            direction: Direction = "debit" if debit else "credit"
+            written = format_amount(amount, decimals)
+            entries.append(
+                Entry(code, direction, written, *format_balances(balance, held, decimals), version)
+            )
+        journal = Journal(
+            posting.id,
+            posting.kind,
+            posting.operation_id,
+            day,
+            self.now,
+            entries,
+            posting.metadata,
+            reverses,
+            hold.id if hold else None,
+            origin.owner,
+            origin.actor,
+            self.region,
+            self.epoch,
+        )
+        writes.journals.append((number, posting.fingerprint, journal))
+        writes.events.append(envelope(journal, origin.traceparent))
+        return journal
+
+    def batch(self, draft: Draft, journals: list[Journal]) -> PostedBatch:
+        ids = [journal.id for journal in journals]
+        batch = PostedBatch(draft.id, ids, self.now, **self._made_by(draft))
+        self._parts[-1].batches.append((next(self.numbers), draft.fingerprint, batch))
+        self._parts[-1].events.append(envelope(batch, draft.origin.traceparent))
+        return batch
+
+    def refusal(self, draft: Draft, problem: Problem) -> Refusal:
+        refusal = Refusal(
+            draft.id, problem.code, problem.detail, True, draft.operation_id, **self._made_by(draft)
+        )
+        self._parts[-1].refusals.append((next(self.numbers), draft.fingerprint, refusal))
+        self._parts[-1].events.append(envelope(refusal, draft.origin.traceparent))
+        return refusal
+
+    def hold(self, wanted: Reservation) -> HoldChange:
+        position = self.positions[wanted.account]
+        position.held += wanted.amount
+        change = HoldChange(
+            **self._next_version(wanted, position),
+            hold=wanted.id,
+            status="held",
+            amount=format_amount(wanted.amount, position.account.decimals),
+            expires_at=wanted.expires_at,
+            kind=wanted.kind,
+            operation_id=wanted.operation_id,
+            metadata=wanted.metadata,
+        )
+        self._keep(wanted, change, position)
+        return change
+
+    def end_hold(self, draft: Draft, hold: HoldChange, status: HoldStatus) -> HoldChange:
+        position = self.positions[hold.account]
+        position.held -= parse_written(hold.amount)[0]
+        change = replace(hold, **self._next_version(draft, position), status=status)
+        self._keep(draft, change, position)
+        return change
+
+    def control(self, control: Control) -> AccountChange:
+        position = self.positions[control.account]
+        if control.change == "floor":
+            position.floor = control.floor
+        else:
+            position.status = control.change
+        change = AccountChange(
+            **self._next_version(control, position),
+            status=position.status,
+            floor=format_optional(position.floor, position.account.decimals),
+            reason=control.reason,
+        )
+        self._keep(control, change, position)
+        return change
+
+    def _next_version(self, draft: Draft, position: Position) -> dict[str, Any]:
+        position.version += 1
+        posted, held, available = format_balances(
+            position.balance, position.held, position.account.decimals
+        )
+        return {
+            "id": draft.id,
+            "account": position.account.code,
+            "posted": posted,
+            "held": held,
+            "available": available,
+            "version": position.version,
+            "recorded_at": self.now,
+            **self._made_by(draft),
+        }
+
+    def _made_by(self, draft: Draft) -> dict[str, Any]:
+        origin = draft.origin
+        return {
+            "owner": origin.owner,
+            "actor": origin.actor,
+            "region": self.region,
+            "epoch": self.epoch,
+        }
+
+    def _keep(self, draft: Draft, change: HoldChange | AccountChange, after: Position) -> None:
+        # A part's changes are inserted before its entries, so one that follows an entry on the
+        # same account has to begin a new part.
+        entries = self._parts[-1].entries
+        self._entered.update(row[2] for row in entries[self._noted :])
+        self._noted = len(entries)
+        if after.account.id in self._entered:
+            self._begin_part()
+        row = ChangeRow(next(self.numbers), draft.fingerprint, change, copy(after))
+        self._parts[-1].changes.append(row)
+        self._parts[-1].events.append(envelope(change, draft.origin.traceparent))
+
+    def _begin_part(self) -> None:
+        self._parts.append(Writes())
+        self._entered, self._noted = set(), 0

@@ -1,0 +1,69 @@
+"""The checks on accounts that every kind of write shares. Clients rely on their order."""
+
+from collections.abc import Mapping, Sequence
+
+from counterfoil.common.errors import Problem
+from counterfoil.common.money import LIMIT, format_amount
+from counterfoil.ledger.writing.model import Expectation, Line, Position
+
+
+def unknown_account(code: str) -> Problem:
+    return Problem("unknown_account", f"there is no account {code}")
+
+
+def check_lines(
+    lines: Sequence[Line],
+    expects: Sequence[Expectation],
+    positions: Mapping[str, Position],
+    freed: tuple[str, int] | None = None,
+) -> Problem | None:
+    """The first refusal that applies. `freed` is a hold that ends with these lines.
+
+    A floor binds the net effect on what an account has available.
+    """
+    changes: dict[str, int] = {}
+    stopped = too_large = None
+    for code, debit, amount in lines:
+        position = positions.get(code)
+        if position is None:
+            return unknown_account(code)
+        if position.status != "open":
+            stopped = stopped or _check_status(position, debit)
+        change = amount if debit == position.account.debit_normal else -amount
+        change = changes[code] = changes.get(code, 0) + change
+        if not position.held - LIMIT < position.balance + change < LIMIT:
+            too_large = Problem("balance_too_large", f"{code} would reach 10^78 minor units")
+    if problem := stopped or (expects and check_versions(expects, positions)) or too_large:
+        return problem
+    if freed:
+        changes[freed[0]] += freed[1]
+    for code, change in changes.items():
+        # An account that is already under its floor may still receive money.
+        if change < 0 and (position := positions[code]).floor is not None:
+            shortfall = position.floor - (position.balance - position.held + change)
+            if shortfall > 0:
+                short = format_amount(shortfall, position.account.decimals)
+                return Problem("insufficient_funds", f"{code} is {short} short")
+    return None
+
+
+def check_versions(
+    expects: Sequence[Expectation], positions: Mapping[str, Position]
+) -> Problem | None:
+    for code, version in expects:
+        if (actual := positions[code].version) != version:
+            return Problem("version_conflict", f"{code} is at version {actual}, not {version}")
+    return None
+
+
+def account_closed(code: str) -> Problem:
+    return Problem("account_closed", f"{code} is closed")
+
+
+def _check_status(position: Position, debit: bool) -> Problem | None:
+    code = position.account.code
+    if position.status == "closed":
+        return account_closed(code)
+    if position.status == "frozen":
+        return Problem("account_frozen", f"{code} is frozen")
+    return Problem("account_frozen", f"{code} is frozen for debits") if debit else None

@@ -1,0 +1,174 @@
+"""Inserts what was decided. The triggers check it again, claim the ids and move the positions."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+from msgspec import json
+
+from counterfoil.common.database import Connection, columns, literal
+from counterfoil.common.messages.ledger import HoldChange
+from counterfoil.common.money import parse_written
+from counterfoil.ledger.writing.model import ChangeRow, Writes
+
+# The SQL, and its arguments from $3 on. $1 is the time and $2 the epoch.
+_Statement = tuple[Any, ...]
+
+
+def prepare(
+    tx: Connection, now: datetime, epoch: int, parts: Sequence[Writes]
+) -> Callable[[], Awaitable[None]]:
+    """Encode the rows now, and return what inserts them."""
+    statements = [
+        statement(part)
+        for part in parts
+        for statement, rows in (
+            (_changes, part.changes),
+            (_journals, part.journals),
+            (_batches, part.batches),
+            (_refusals, part.refusals),
+        )
+        if rows
+    ]
+
+    async def insert() -> None:
+        for sql, *arguments in statements:
+            await tx.execute(sql, now, epoch, *arguments)
+
+    return insert
+
+
+def _journals(writes: Writes) -> _Statement:
+    """Journals and their entries go in one statement, as the triggers require."""
+    *plain, fingerprints, kinds, actors, owners, metadata = columns(
+        (
+            number,
+            j.id,
+            j.effective_date,
+            len(j.entries),
+            j.operation_id,
+            j.reverses,
+            j.captures,
+            fingerprint,
+            j.kind,
+            j.actor,
+            j.owner or "",
+            json.encode(j.metadata).decode() if j.metadata else "",
+        )
+        for number, fingerprint, j in writes.journals
+    )
+    return (
+        """
+        WITH journals AS (
+            INSERT INTO journal (
+                recorded_at, epoch, number, id, effective_date, lines, operation_id, reverses,
+                captures, fingerprint, kind, actor, owner, metadata
+            )
+            SELECT $1, $2, unnest($3::text::bigint[]), unnest($4::text::uuid[]),
+                   unnest($5::text::date[]), unnest($6::text::smallint[]),
+                   unnest($7::text::uuid[]), unnest($8::text::uuid[]), unnest($9::text::uuid[]),
+                   unnest($10::bytea[]), unnest($11::text[]), unnest($12::text[]),
+                   nullif(unnest($13::text[]), ''), nullif(unnest($14::text[]), '')::jsonb
+        )
+        INSERT INTO entry (
+            journal, line, account, version, effective_date, debit, amount, balance, held, currency
+        )
+        SELECT unnest($15::text::bigint[]), unnest($16::text::smallint[]),
+               unnest($17::text::integer[]), unnest($18::text::bigint[]),
+               unnest($19::text::date[]), unnest($20::text::boolean[]),
+               unnest($21::text::numeric[]), unnest($22::text::numeric[]),
+               unnest($23::text::numeric[]), unnest($24::text::text[])
+        """,
+        *map(literal, plain),
+        fingerprints,
+        kinds,
+        actors,
+        owners,
+        metadata,
+        *map(literal, columns(writes.entries)),
+    )
+
+
+def _changes(writes: Writes) -> _Statement:
+    return (
+        """
+        INSERT INTO account_change (
+            recorded_at, epoch, fingerprint, number, id, account, version, balance, held, floor,
+            status, actor, owner, cause, reason, hold, amount, expires_at, kind, operation_id,
+            metadata
+        )
+        SELECT $1, $2, decode(fingerprint, 'base64'), number, id, account, version, balance, held,
+               floor, status, actor, owner, cause, reason, hold, amount, expires_at, kind,
+               operation_id, metadata
+        FROM jsonb_to_recordset($3) AS (
+            fingerprint text, number bigint, id uuid, account integer, version bigint,
+            balance numeric, held numeric, floor numeric, status text, actor text, owner text,
+            cause text, reason text, hold uuid, amount numeric, expires_at timestamptz, kind text,
+            operation_id uuid, metadata jsonb
+        )
+        """,
+        json.encode(list(map(_change, writes.changes))).decode(),
+    )
+
+
+def _change(row: ChangeRow) -> dict[str, object]:
+    change, after = row.change, row.after
+    fields = {
+        "fingerprint": row.fingerprint,
+        "number": row.number,
+        "id": change.id,
+        "account": after.account.id,
+        "version": after.version,
+        "balance": after.balance,
+        "held": after.held,
+        "floor": after.floor,
+        "status": after.status,
+        "actor": change.actor,
+        "owner": change.owner,
+    }
+    if not isinstance(change, HoldChange):
+        return {**fields, "cause": "control", "reason": change.reason}
+    return {
+        **fields,
+        "cause": change.status,
+        "hold": change.hold,
+        "amount": parse_written(change.amount)[0],
+        "expires_at": change.expires_at,
+        "kind": change.kind,
+        "operation_id": change.operation_id,
+        "metadata": change.metadata or None,
+    }
+
+
+def _batches(writes: Writes) -> _Statement:
+    return (
+        """
+        INSERT INTO atomic_batch (
+            recorded_at, epoch, number, id, fingerprint, actor, owner, journals
+        )
+        SELECT $1, $2, unnest($3::bigint[]), unnest($4::uuid[]), unnest($5::bytea[]),
+               unnest($6::text[]), unnest($7::text[]), unnest($8::text[])::uuid[]
+        """,
+        *columns(
+            (number, b.id, fingerprint, b.actor, b.owner, literal(b.journals))
+            for number, fingerprint, b in writes.batches
+        ),
+    )
+
+
+def _refusals(writes: Writes) -> _Statement:
+    return (
+        """
+        INSERT INTO refusal (
+            recorded_at, epoch, number, id, fingerprint, code, detail, actor, owner, operation_id
+        )
+        SELECT $1, $2, * FROM unnest(
+            $3::bigint[], $4::uuid[], $5::bytea[], $6::text[], $7::text[], $8::text[], $9::text[],
+            $10::uuid[]
+        )
+        """,
+        *columns(
+            (number, r.id, fingerprint, r.code, r.detail, r.actor, r.owner, r.operation_id)
+            for number, fingerprint, r in writes.refusals
+        ),
+    )

@@ -1,0 +1,89 @@
+"""The one way that an account changes, for HTTP and Kafka alike.
+
+The writer is a courtesy and the transaction is the guard: any number of processes may run one.
+If two decide the same id at once, the key on ids stops the second, whose retry finds the outcome.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from prometheus_client import Counter
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.batching import Batcher
+from counterfoil.common.bus import outbox
+from counterfoil.common.database import Overlapped, Pool, snapshot, transaction
+from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.fields import Strict
+from counterfoil.common.messages import topics
+from counterfoil.ledger.holds import store as holds
+from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing import drafts, store
+from counterfoil.ledger.writing.loading import Loader
+from counterfoil.ledger.writing.model import Draft, Outcome, Writes
+
+Submission = tuple[str, Strict, Origin]
+
+_WORTH_SPLITTING = 300
+_POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
+_REFUSED = Counter("counterfoil_refusals", "Refusals that this process recorded.", ["code"])
+
+
+class Writer:
+    """`committed` is shown each part that was written."""
+
+    def __init__(
+        self, pool: Pool, assets: Assets, region: str, committed: Callable[[Writes], None]
+    ) -> None:
+        self._pool = pool
+        self._assets = assets
+        self._committed = committed
+        self._loader = Loader(region)
+        self._batcher = Batcher("journals", self._write)
+
+    async def submit(
+        self, submissions: Sequence[Submission], dry_run: bool = False
+    ) -> list[Outcome | Problem]:
+        """An outcome is final for its id, unless this is a dry run. A problem never is."""
+        known = await self._assets.decimals(drafts.currencies([s[1] for s in submissions]))
+        drafted = [attempt(drafts.draft, *submission, known) for submission in submissions]
+        return await apply_to_valid(drafted, self._rehearse if dry_run else self._batcher.submit)
+
+    async def expire_holds(self, pool: Pool) -> None:
+        """Any write to an account expires its due holds. This does it for the idle ones."""
+        while accounts := await holds.accounts_with_due(pool):
+            await self._write([], accounts)
+
+    async def _write(
+        self, queued: list[Draft], also: Iterable[str] = ()
+    ) -> list[Outcome | Problem]:
+        results: list[Outcome | Problem] = []
+        written: list[Writes] = []
+        async with transaction(self._pool) as tx, Overlapped() as database:
+            batch = await self._loader.load(tx, queued, also)
+            # The database inserts the first third while the rest is decided, and the rest while
+            # the last batch is answered and the next one parsed.
+            head = len(queued) // 3 if len(queued) >= _WORTH_SPLITTING else 0
+            for drafted in (queued[:head], queued[head:]) if head else (queued,):
+                results += map(batch.decide, drafted)
+                parts = batch.record.take_writes()
+                written += parts
+                await database.then(store.prepare(tx, batch.record.now, batch.record.epoch, parts))
+            self._batcher.release_answers()
+            await database.finish()
+            events = [event for part in written for event in part.events]
+            await outbox.write(tx, topics.events("ledger"), events)
+        for part in written:
+            self._committed(part)
+            _POSTED.inc(len(part.journals))
+            for _, _, refusal in part.refusals:
+                _REFUSED.labels(refusal.code).inc()
+        return results
+
+    async def _rehearse(self, drafted: list[Draft]) -> list[Outcome | Problem]:
+        async with snapshot(self._pool) as connection:
+            batch = await self._loader.load(connection, drafted, dry=True)
+        results = list(map(batch.decide, drafted))
+        for result in results:
+            if isinstance(result, Outcome):
+                result.fresh = False
+        return results
