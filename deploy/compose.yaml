@@ -42,7 +42,13 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    command: [postgres, -c, shared_buffers=512MB, -c, max_wal_size=4GB, -c, log_error_verbosity=terse]
+    command:
+      - postgres
+      - --shared_buffers=512MB
+      - --max_wal_size=4GB
+      # An error's detail and statement can quote a row or a password.
+      - --log_error_verbosity=terse
+      - --log_min_error_statement=panic
     shm_size: 256mb
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run make compose, which writes deploy/.env}

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from counterfoil.cli.stack.supervisor import is_alive
-from support.basics import ok
+from support.basics import eventually, ok
 from support.local_stack import local_stack
 from support.traffic import Traffic
 
@@ -128,3 +128,11 @@ async def test_the_wheel_works_outside_the_checkout(tmp_path):
         assert (await traffic.pay(Prefer="wait=30"))["status"] == "completed"
         assert "Counterfoil" in (await stack.client("readmodel").get("/")).text
         stack.verify()
+
+
+async def test_it_starts_again_after_being_killed_while_it_first_sets_up(stack):
+    first = subprocess.Popen([stack.program, "up", "--port", str(stack.port)], env=stack.variables)
+    await eventually(lambda: list(stack.data.glob("kafka/*/server.properties")))
+    first.kill()
+    first.wait()
+    stack.up().verify()

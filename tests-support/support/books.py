@@ -72,3 +72,23 @@ class Books:
             label, debit, credit, amount, expected = row.split()
             response = await self.transfer(debit, credit, amount, id=self.ids[label])
             assert outcome(response) == expected, f"{row.strip()}: {response.text}"
+
+    async def hold(self, name, amount, id=None, **more):
+        body = {"id": id or new_id(), "account": code(name), "amount": amount, **more}
+        return await self.http.post("/v1/holds", json=body)
+
+    async def capture(self, hold, credit=None, id=None, **more):
+        body = {"id": id or new_id(), "credit": credit and code(credit), **more}
+        return await self.http.post(f"/v1/holds/{hold}/capture", json=body)
+
+    async def release(self, hold, id=None):
+        return await self.http.post(f"/v1/holds/{hold}/release", json={"id": id or new_id()})
+
+    async def control(self, verb, name, id=None, **more):
+        body = {"id": id or new_id(), **more}
+        return await self.http.post(f"/v1/accounts/{code(name)}/{verb}", json=body)
+
+    async def funds(self, name, **query):
+        """Posted, held and available."""
+        account = ok(await self.http.get(f"/v1/accounts/{code(name)}", params=query))
+        return account["posted"], account["held"], account["available"]

@@ -4,10 +4,11 @@ import asyncpg
 import pytest
 
 from counterfoil.common.database import connected
+from support.basics import new_id
 from support.books import code
 
 
-def entries(*lines, journal="currval('record_number')", held=0, first_line=1):
+def entries(*lines, journal="currval('record_number')", first_line=1):
     """Each line is `direction account amount version balance [currency]`, in minor units."""
     rows = []
     for number, line in enumerate(lines, first_line):
@@ -15,7 +16,7 @@ def entries(*lines, journal="currval('record_number')", held=0, first_line=1):
         account = f"coalesce((SELECT id FROM account WHERE code = '{code(name)}'), -1)"
         rows.append(
             f"({journal}, {number}, {account}, {version}, {direction == 'debit'}, "
-            f"'{amount}', '{balance}', '{(currency or ['EUR'])[0]}', {held}, current_date)"
+            f"'{amount}', '{balance}', '{(currency or ['EUR'])[0]}', 0, current_date)"
         )
     columns = (
         "journal, line, account, version, debit, amount, balance, currency, held, effective_date"
@@ -115,3 +116,51 @@ async def test_the_database_refuses(books, sql, subtests):
         with subtests.test(name), pytest.raises(asyncpg.PostgresError, match=reason):
             await sql.execute(statement)
     assert await books.balances("mina", "omar") == ["10.00", "0.00"]
+
+
+def change(cause, name, version, balance, held, hold="NULL", amount="NULL", floor=0, status="open"):
+    id = hold if cause == "held" else "gen_random_uuid()"
+    return f"""
+        INSERT INTO account_change (
+            recorded_at, version, account, epoch, id, fingerprint, cause, actor, balance, held,
+            floor, status, hold, amount, kind
+        )
+        SELECT now(), {version}, id, 1, {id}, '', '{cause}', 'raw', {balance}, {held},
+               {floor}, '{status}', {hold}, {amount}, {"NULL" if cause == "control" else "'raw'"}
+        FROM account WHERE code = '{code(name)}'
+    """
+
+
+async def test_the_database_keeps_holds_and_freezes_too(books, sql, subtests):
+    hold, other = f"'{(await books.hold('mina', '8')).json()['id']}'", f"'{new_id()}'"
+    await books.control("freeze", "float", scope="debits")
+    await sql.execute("SELECT nextval('record_number')")
+
+    def spend(amount, held):
+        rows = entries(f"debit mina {amount} 3 {1000 - amount}", f"credit omar {amount} 1 {amount}")
+        return f"WITH j AS ({header(2)}) " + rows.replace("'EUR', 0,", f"'EUR', {held},", 1)
+
+    for statement, reason in [
+        (spend(201, held=800), "under its floor"),
+        (spend(201, held=0), "only by capturing"),
+        (post("debit float 1 3 1001", "credit omar 1 1 1"), "is frozen_debits"),
+        (change("held", "mina", 3, 1000, 1001, other, 201), "under its floor"),
+        (change("held", "mina", 3, 1000, 800, other, 1), "do not add up"),
+        (change("held", "mina", 3, 1000, 1001, other, 201, floor=-5), "only by a control"),
+        (change("released", "mina", 3, 1000, 700, hold, 100), "whole amount"),
+        (change("released", "mina", 3, 1000, 0, other, 800), "only an open hold"),
+        (change("control", "mina", 3, 1000, 800, status="closed"), "not empty"),
+        (change("control", "mina", 1, 1000, 800), "gap"),
+        ("DELETE FROM open_hold", "only the ledger's triggers"),
+        ("DELETE FROM account_change", "append-only"),
+        ("DELETE FROM seal", "append-only"),
+        (
+            "INSERT INTO refusal VALUES (999, now(), gen_random_uuid(), 1, '', 'a', 'b', 'c')",
+            "its number",
+        ),
+    ]:
+        with subtests.test(reason), pytest.raises(asyncpg.PostgresError, match=reason):
+            await sql.execute(statement)
+    await sql.execute(spend(200, held=800))
+    await sql.execute(change("released", "mina", 4, 800, 0, hold, 800))
+    assert await books.funds("mina") == ("8.00", "0.00", "8.00")

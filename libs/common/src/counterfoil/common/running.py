@@ -12,6 +12,7 @@ import uvicorn
 
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.errors import Problem
+from counterfoil.common.http.protocol import Protocol
 from counterfoil.common.service import Builder, Service
 from counterfoil.common.settings import Settings
 
@@ -44,7 +45,7 @@ async def serve(plans: Sequence[tuple[Builder, Settings]], transport: Transport)
             await stack.enter_async_context(build(settings, transport)) for build, settings in plans
         ]
         sockets = [stack.enter_context(_listen(settings)) for _, settings in plans]
-        servers = [_server(service) for service in services]
+        servers = [http_server(service) for service in services]
 
         def stop() -> None:
             for server in servers:
@@ -74,12 +75,12 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def _server(service: Service) -> _Server:
+def http_server(service: Service) -> uvicorn.Server:
     return _Server(
         uvicorn.Config(
             service.api,
             interface="asgi3",
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 import tempfile
 from base64 import urlsafe_b64encode
@@ -20,7 +19,7 @@ from counterfoil.cli.provisioning import provision_kafka
 from counterfoil.cli.stack import programs
 from counterfoil.cli.stack.folder import KAFKA_USER, Addresses, write_private
 from counterfoil.cli.stack.ports import HOST
-from counterfoil.cli.stack.supervisor import Child, last_line
+from counterfoil.cli.stack.supervisor import Child
 from counterfoil.common.settings import Settings
 
 _OR_ELSE = "or run without Kafka: counterfoil up --one-process"
@@ -97,20 +96,23 @@ class Kafka:
 
     def _spawn(self, log: IO[bytes]) -> "subprocess.Popen[bytes]":
         self._home.mkdir(exist_ok=True)
-        write_private(self._home / "server.properties", self._properties())
-        if not (self._home / "formatted").exists() or not (self._home / "records").exists():
+        if not (self._home / "records").exists():
             self._format(log)
+        write_private(self._home / "server.properties", self._properties("records"))
         return self._run(log, "kafka.Kafka", "server.properties")
 
     def _format(self, log: IO[bytes]) -> None:
-        shutil.rmtree(self._home / "records", ignore_errors=True)
+        """Under a name of its own, since a formatter from a killed run may still be at work."""
         # The first byte keeps the id from starting with a dash, which would read as an option.
         cluster = urlsafe_b64encode(b"\x04" + os.urandom(15)).decode().rstrip("=")
-        tool = ("kafka.tools.StorageTool", "format", "-t", cluster, "-c", "server.properties")
-        if self._run(log, *tool).wait():
-            said = last_line(self._addresses.folder.log("kafka"))
-            raise Failure(f"Kafka could not make its storage ({said}). Mend that, {_OR_ELSE}")
-        write_private(self._home / "formatted", cluster)
+        with tempfile.TemporaryDirectory(dir=self._home) as work:
+            draft = Path(work).name
+            write_private(Path(work, "server.properties"), self._properties(f"{draft}/records"))
+            tool = ("kafka.tools.StorageTool", "format", "-t", cluster)
+            if self._run(log, *tool, "-c", f"{draft}/server.properties").wait():
+                see = self._addresses.folder.log("kafka")
+                raise Failure(f"Kafka could not make its storage. See {see}, {_OR_ELSE}")
+            Path(work, "records").rename(self._home / "records")
 
     def _run(self, log: IO[bytes], *arguments: str) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
@@ -129,7 +131,7 @@ class Kafka:
             except (KafkaError, OSError):
                 await asyncio.sleep(0.1)
 
-    def _properties(self) -> str:
+    def _properties(self, records: str) -> str:
         client = f"{HOST}:{self._addresses.port('kafka')}"
         controller = f"{HOST}:{self._addresses.port('kafka-controller')}"
         password = self._addresses.folder.passwords["kafka"]
@@ -140,7 +142,7 @@ class Kafka:
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
-            "log.dirs": "records",
+            "log.dirs": records,
             "controller.quorum.voters": f"1@{controller}",
             "listeners": f"CLIENT://{client},CONTROLLER://{controller}",
             "inter.broker.listener.name": "CLIENT",

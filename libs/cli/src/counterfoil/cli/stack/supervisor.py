@@ -144,4 +144,5 @@ def is_alive(process: psutil.Process) -> bool:
 
 def last_line(log: Path) -> str:
     lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
+    lines = [line for line in lines if not line.startswith("\t")]  # Java's stack frames
     return lines[-1][:300] if lines else "it is empty"

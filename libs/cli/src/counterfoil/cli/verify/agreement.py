@@ -44,7 +44,7 @@ async def _payments_posted(at: Snapshots) -> AsyncIterator[str]:
         SELECT id, recorded_at, array(
             SELECT format('%s %s %s', CASE WHEN debit THEN 'debit' ELSE 'credit' END, code, amount)
             FROM entry JOIN account ON account.id = entry.account
-            WHERE journal = number ORDER BY line
+            WHERE entry.journal = journal.number ORDER BY line
         )
         FROM journal WHERE owner = 'payments' ORDER BY id
         """,

@@ -48,7 +48,7 @@ def created(body: object, fresh: bool, pending: bool = False) -> Response:
 
 async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
     size, chunks = 0, []
-    declared = int(headers.get(b"content-length", 0))
+    declared = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
     while max(size, declared) <= limit:
         message = await receive()
         if message["type"] == "http.disconnect":

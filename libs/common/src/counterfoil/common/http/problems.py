@@ -59,9 +59,9 @@ def found(thing: Thing | None, what: str) -> Thing:
 def problem_response(error: Exception, traceparent: str) -> Response:
     problem = _as_problem(error, traceparent)
     status = _STATUS.get(problem.code, 422)
-    body = ProblemDetails(
-        "about:blank", HTTPStatus(status).phrase, status, problem.code, problem.detail
-    )
+    # A detail may quote what was sent, which need not be valid Unicode.
+    detail = problem.detail.encode(errors="backslashreplace").decode()
+    body = ProblemDetails("about:blank", HTTPStatus(status).phrase, status, problem.code, detail)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(status)
     return Response(json.encode(body), status, headers, MEDIA_TYPE)
 

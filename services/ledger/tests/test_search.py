@@ -1,0 +1,114 @@
+import asyncio
+
+import pytest
+
+from counterfoil.common.database import connected
+from counterfoil.ledger.journals import search
+from support.basics import eventually, every_item, new_id, ok, refusal
+from support.books import Books, code
+from support.in_process import in_process
+
+OPERATION = new_id()
+
+
+@pytest.fixture
+async def journals(books):
+    await books.open("float.JPY", "mina.JPY", "a_b", "axb", metadata={"tier": "gold: 1"})
+    made = {
+        "a": await books.transfer(
+            "float", "mina", "100", effective_date="2024-01-01", kind="deposit"
+        ),
+        "b": await books.transfer(
+            "mina", "omar", "9.99", effective_date="2024-01-02", metadata={"n": "1", "m": "2"}
+        ),
+        "c": await books.transfer(
+            "float.JPY", "mina.JPY", "100", operation_id=OPERATION, metadata={"n": "1"}
+        ),
+        "d": await books.journal(
+            "debit mina 10", "credit a_b 1", "credit omar 9", effective_date="2024-01-03"
+        ),
+        "e": await books.transfer("mina", "axb", "1"),
+    }
+    return {ok(response)["id"]: label for label, response in made.items()}
+
+
+@pytest.mark.parametrize("window", [1, 1000])
+async def test_journals_are_found_by_each_filter(books, journals, monkeypatch, window):
+    monkeypatch.setattr(search, "_NUMBERS_A_PAGE", window)
+    for query, expected in [
+        ({}, "abcde"),
+        ({"order": "newest"}, "edcba"),
+        ({"account": code("omar")}, "bd"),
+        ({"account": code("nobody")}, ""),
+        ({"prefix": "asset.float."}, "ac"),
+        ({"prefix": "liability.customer.a_"}, "d"),
+        ({"min_amount": "10"}, "acd"),
+        ({"min_amount": "100", "max_amount": "100", "currency": "JPY"}, "c"),
+        ({"account": code("omar"), "min_amount": "9.5", "order": "newest"}, "b"),
+        ({"from": "2024-01-02", "to": "2024-01-03"}, "bd"),
+        ({"kind": "deposit"}, "a"),
+        ({"operation_id": OPERATION}, "c"),
+        ({"metadata": "n:1"}, "bc"),
+        ({"metadata": ["n:1", "m:2"]}, "b"),
+        ({"metadata": "n:' OR true --"}, ""),
+    ]:
+        found = await every_item(books.http, "/v1/journals", limit=2, **query)
+        assert "".join(journals[journal["id"]] for journal in found) == expected, query
+
+
+async def test_accounts_are_found_and_totalled(books, journals):
+    ok(await books.control("freeze", "omar"))
+    ok(await books.hold("mina", "5"))
+    for query, expected in [
+        ({"prefix": "liability.customer.a_"}, ["a_b"]),
+        ({"currency": "JPY"}, ["float.JPY", "mina.JPY"]),
+        ({"status": "frozen"}, ["omar"]),
+        ({"min_balance": "18.99", "max_balance": "79.01"}, ["mina", "omar"]),
+        ({"metadata": "tier:gold: 1", "currency": "EUR"}, ["a_b", "axb"]),
+        ({"opened_to": "2020-01-01"}, []),
+    ]:
+        found = await every_item(books.http, "/v1/accounts", limit=1, **query)
+        assert [account["code"] for account in found] == list(map(code, expected)), query
+    totals = ok(await books.http.get("/v1/totals", params={"prefix": "liability.customer."}))[
+        "totals"
+    ]
+    assert [list(total.values()) for total in totals] == [
+        ["liability", "EUR", 4, "100.00", "5.00", "95.00"],
+        ["liability", "JPY", 1, "100", "0", "100"],
+    ]
+
+
+async def test_a_cursor_keeps_its_filter(books, journals):
+    first = ok(await books.http.get("/v1/journals", params={"account": code("omar"), "limit": 1}))
+    rest = ok(await books.http.get("/v1/journals", params={"cursor": first["next"]}))
+    assert [journals[journal["id"]] for journal in rest["items"]] == ["d"]
+    for other in ({"account": code("mina")}, {"kind": "deposit"}):
+        response = await books.http.get("/v1/journals", params={"cursor": first["next"], **other})
+        assert refusal(response) == (422, "invalid_cursor")
+
+
+async def test_a_journal_that_commits_after_a_later_one_is_neither_skipped_nor_left_unsealed(
+    books, database
+):
+    await books.open("ana", "ben", floor=None)
+    await database.sql(
+        "ledger",
+        "ALTER TABLE journal ADD CHECK (kind <> 'slow' OR pg_advisory_xact_lock(7)::text = '')",
+    )
+    async with (
+        connected(database.dsn("ledger"), "ledger") as gate,
+        in_process(database, "ledger") as second,
+    ):
+        await gate.execute("SELECT pg_advisory_lock(7)")
+        slow = asyncio.create_task(Books(second.ledger).transfer("ana", "ben", "1", kind="slow"))
+        await eventually(
+            lambda: gate.fetchval("SELECT true FROM pg_locks WHERE objid = 7 AND NOT granted")
+        )
+        later = [(await books.fund("mina", "1"))["id"] for _ in range(2)]
+        listing = asyncio.create_task(every_item(books.http, "/v1/journals", limit=1))
+        sealing = asyncio.create_task(books.http.post("/v1/seals"))
+        finished, _ = await asyncio.wait([listing, sealing], timeout=0.5)
+        assert not finished
+        await gate.execute("SELECT pg_advisory_unlock(7)")
+        assert [journal["id"] for journal in await listing] == [ok(await slow)["id"], *later]
+        assert ok(await sealing)["records"] == 5 + 3
