@@ -4,15 +4,25 @@ import json
 def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
     """Its figures are not judged here: a test never depends on the machine's speed."""
     finished = stack.run(
-        "bench", "--json", "--rounds", "1", "--seconds", "1", XDG_DATA_HOME=str(tmp_path)
+        "bench",
+        "--json",
+        "--rounds",
+        "1",
+        "--seconds",
+        "1",
+        "--journals",
+        "2000",
+        XDG_DATA_HOME=str(tmp_path),
     )
     assert finished.returncode == 0, finished.stderr
     results = json.loads(finished.stdout)
     assert results["journals_verified"] > 10_000
-    assert {rate["name"].split(":")[0] for rate in results["rates"]} == {
+    assert {rate["name"].split(":")[0] for rate in results["rates"]} >= {
+        "Verify",
         "Ledger alone",
         "Whole stack",
     }
     for rate in results["rates"]:
         assert abs(rate["times_b"] - rate["per_second"] / results["b"]) < 0.05
+    assert "Balance on a date" in [timing["name"] for timing in results["features"]]
     assert not list(tmp_path.glob("counterfoil/*"))

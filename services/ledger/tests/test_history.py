@@ -188,3 +188,14 @@ async def test_a_statement_that_cannot_be_made_says_why(books):
     ]:
         response = await books.http.get(f"/v1/accounts/{code(name)}/statement", params=query)
         assert refusal(response) == expected, query
+
+
+@pytest.mark.parametrize(
+    "bad", [0, "0", "86400", "4102444800", "01/02/2024", "2024-02-30", "1899-12-31"]
+)
+async def test_a_number_is_never_taken_for_a_date_or_a_time(books, bad):
+    assert (
+        refusal(await books.transfer("float", "mina", "1", effective_date=bad))[1]
+        == "invalid_request"
+    )
+    assert refusal(await books.hold("mina", "1", expires_at=bad))[1] == "invalid_request"

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import (
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
@@ -56,13 +57,23 @@ Label = Annotated[
     MustBe("up to 64 lower-case letters, digits, '_', '.' or '-', starting with a letter"),
 ]
 
+
+def _spelt_out(value: object) -> object:
+    """Left alone, pydantic reads any number, quoted or not, as seconds since 1970."""
+    if isinstance(value, date) or (isinstance(value, str) and value[4:5] == "-"):
+        return value
+    raise ValueError("not a date")
+
+
 Day = Annotated[
     date,
-    Field(ge=date(1900, 1, 1), le=date(2999, 12, 31)),
+    Field(ge=date(1900, 1, 1), le=date(2999, 12, 31), strict=False),
+    BeforeValidator(_spelt_out),
     MustBe("a date from 1900 to 2999, written YYYY-MM-DD"),
 ]
 Moment = Annotated[
     AwareDatetime,
-    Field(ge=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC)),
+    Field(ge=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC), strict=False),
+    BeforeValidator(_spelt_out),
     MustBe("a time from 1900 to 2999 with its offset, such as 2030-01-31T09:30:00Z"),
 ]

@@ -1,6 +1,9 @@
+from itertools import groupby
+
 from rich.console import Console
 from rich.table import Column, Table
 
+from counterfoil.cli.bench.history import SMALL_ENTRIES
 from counterfoil.cli.bench.run import Results
 
 
@@ -10,10 +13,18 @@ def show(results: Results) -> None:
     )
     table.add_row("B: pgbench -M prepared -c 4 -j 2, scale 10", f"{results.b:,}", "1.00 B")
     for rate in results.rates:
-        table.add_row(rate.name, f"{rate.per_second:,}", f"{rate.times_b:.2f} B")
+        name = f"{rate.name} (peak {rate.peak_mb} MB)" if rate.peak_mb else rate.name
+        table.add_row(name, f"{rate.per_second:,}", f"{rate.times_b:.2f} B")
     console = Console(highlight=False)
     console.print(table)
     console.print()
+    for group, timings in groupby(results.features, lambda timing: timing.sizes):
+        times = (Column(size, justify="right") for size in ("Small, ms", "Large, ms"))
+        table = Table(Column(f"One client: {group}", min_width=42), *times, box=None)
+        for timing in timings:
+            table.add_row(timing.name, f"{timing.small_ms:.2f}", f"{timing.large_ms:.2f}")
+        console.print(table, "")
+    console.print(f"Entries: {SMALL_ENTRIES:,} small, {results.large_account_entries:,} large")
     for name, milliseconds in results.median_ms.items():
         console.print(f"{name}, median: {milliseconds} ms")
     console.print(f"Ledger storage: {results.bytes_a_journal} bytes a journal")

@@ -13,9 +13,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from counterfoil.cli.bench import baseline, workloads
+from counterfoil.cli.bench import baseline, history, workloads
+from counterfoil.cli.bench.features import Features, Timing
 from counterfoil.cli.bench.load import Load
 from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, Workload
 from counterfoil.cli.failure import Failure
@@ -42,6 +44,7 @@ class Rate:
     name: str
     per_second: float
     times_b: float
+    peak_mb: int | None = None
 
 
 @dataclass
@@ -52,6 +55,8 @@ class Results:
     rates: list[Rate]
     median_ms: dict[str, float]
     bytes_a_journal: int
+    large_account_entries: int
+    features: list[Timing]
     journals_verified: int
 
 
@@ -63,16 +68,15 @@ class Bench:
         self._seconds = seconds
         self._journals = self._payments = 0
         self.rates: dict[str, list[float]] = defaultdict(list)
+        self.peak_mb: dict[str, int] = {}
         self.latencies: dict[str, list[float]] = defaultdict(list)
 
     async def open_accounts(self) -> None:
-        await self._api.call("ledger", "POST", "/v1/accounts", json={"code": FLOAT})
-        accounts = [{"code": code} for code in ACCOUNTS]
-        await self._api.call("ledger", "POST", "/v1/accounts/batch", json={"accounts": accounts})
-        deposits = [
-            {"id": workloads.new_id(), "debit": FLOAT, "credit": code, "amount": "1000000.00"}
-            for code in ACCOUNTS
-        ]
+        for codes in ([FLOAT, history.SMALL, history.LARGE], ACCOUNTS):
+            accounts = {"accounts": [{"code": code} for code in codes]}
+            await self._api.call("ledger", "POST", "/v1/accounts/batch", json=accounts)
+        opening = {"debit": FLOAT, "amount": "1000000.00", "metadata": {"batch": "opening"}}
+        deposits = [{"id": workloads.new_id(), "credit": code, **opening} for code in ACCOUNTS]
         await self._api.call("ledger", "POST", "/v1/transfers/batch", json={"transfers": deposits})
         self._journals += len(deposits)
         await self._settle()
@@ -89,6 +93,25 @@ class Bench:
         for workload in _LATENCY:
             self.latencies[f"Whole stack: {workload.name}"] += await self._drive(workload)
             await self._settle()
+
+    async def move_history(self, journals: int) -> tuple[datetime, datetime]:
+        """Time the commands that handle whole books. Says when the import began and ended."""
+        folder = self._stack.addresses.folder.path
+        history.write_file(folder / "history.csv", journals)
+        began, count = datetime.now(UTC), journals + history.SMALL_ENTRIES
+        await self._command("Import, whole stack running", count, "import", f"{folder}/history.csv")
+        ended = datetime.now(UTC)
+        self._journals += count
+        await self._settle()
+        self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
+        await self._command("Export to CSV", self._journals, "export", f"{folder}/export")
+        await self._command("Verify", self._journals, "verify", "--wait", "600")
+        return began, ended
+
+    async def _command(self, name: str, journals: int, *arguments: str) -> None:
+        cost = await history.command(self._stack.addresses.folder.path, *arguments)
+        self.rates[name].append(journals / cost.seconds)
+        self.peak_mb[name] = cost.peak_mb
 
     async def _time(self, name: str, workload: Workload, settled: bool) -> None:
         began = time.perf_counter()
@@ -126,7 +149,7 @@ class Bench:
             await asyncio.sleep(0.05)
 
 
-async def bench(rounds: int, seconds: int, say: Callable[[str], None]) -> Results:
+async def bench(rounds: int, seconds: int, journals: int, say: Callable[[str], None]) -> Results:
     # Not /tmp, which is often in memory, where a flush would cost nothing.
     parent = Folder.default(sandbox=True).path.parent
     parent.mkdir(parents=True, exist_ok=True)
@@ -147,18 +170,24 @@ async def bench(rounds: int, seconds: int, say: Callable[[str], None]) -> Result
                 for number in range(1, rounds + 1):
                     say(f"Round {number} of {rounds}")
                     await runner.round()
+                say(f"Importing, exporting and verifying {journals:,} journals")
+                imported = await runner.move_history(journals)
+            say("Timing each read and write")
+            features = await asyncio.to_thread(Features(target, imported).measure)
             say("Verifying")
-            return await _results(runner, target, Path(path))
+            return await _results(runner, target, Path(path), journals, features)
 
 
-async def _results(runner: Bench, target: Target, folder: Path) -> Results:
+async def _results(
+    runner: Bench, target: Target, folder: Path, large: int, features: list[Timing]
+) -> Results:
     report = await verify(target, 60)
     if report.faults:
         raise Failure(f"The books failed their audit: {report.first_faults[0]}")
     async with connected(target.dsn("ledger"), "ledger") as ledger:
         size = await ledger.fetchval(
             "SELECT sum(pg_total_relation_size(t)) FROM unnest($1::text[]) t",
-            ["outcome", "journal", "entry"],
+            ["outcome", "journal", "entry", "seal"],
         )
     medians = {name: statistics.median(rates) for name, rates in runner.rates.items()}
     b = medians.pop("B")
@@ -166,8 +195,13 @@ async def _results(runner: Bench, target: Target, folder: Path) -> Results:
         machine=f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}",
         flush_ms=round(baseline.flush_milliseconds(folder), 3),
         b=round(b),
-        rates=[Rate(name, round(rate), round(rate / b, 2)) for name, rate in medians.items()],
+        rates=[
+            Rate(name, round(rate), round(rate / b, 2), runner.peak_mb.get(name))
+            for name, rate in medians.items()
+        ],
         median_ms={n: round(statistics.median(t) * 1000, 2) for n, t in runner.latencies.items()},
         bytes_a_journal=size // report.journals,
+        large_account_entries=large,
+        features=features,
         journals_verified=report.journals,
     )

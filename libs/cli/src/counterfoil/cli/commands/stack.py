@@ -88,6 +88,7 @@ def bench(
     json: Json = False,
     rounds: Annotated[int, typer.Option(min=1, help="Each figure is the median of these.")] = 3,
     seconds: Annotated[int, typer.Option(min=1, help="For each workload in each round.")] = 3,
+    journals: Annotated[int, typer.Option(min=1000, help="To import on one account.")] = 100_000,
 ) -> None:
     """Measure a stack of its own against pgbench."""
     import uvloop
@@ -96,7 +97,7 @@ def bench(
     from counterfoil.cli.stack.up import until_signalled
 
     async def measure() -> None:
-        results = await run.bench(rounds, seconds, progress)
+        results = await run.bench(rounds, seconds, journals, progress)
         (print_json if json else report.show)(results)
 
     if not uvloop.run(until_signalled(measure())):

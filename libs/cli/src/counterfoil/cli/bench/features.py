@@ -1,0 +1,199 @@
+"""One client's median time for each read and write, on a small input and on a large one."""
+
+import random
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import httpx
+
+from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE, SMALL
+from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, new_id
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.target import Target
+
+# Does any set-up, and gives the request to time: a path, and a body if it is a write.
+_Request = tuple[str, dict[str, Any] | None]
+_Case = Callable[[bool], _Request]
+
+_MOST_SAMPLES, _FEWEST_SAMPLES, _SECONDS_A_CASE = 40, 2, 0.5
+
+
+@dataclass
+class Timing:
+    name: str
+    sizes: str
+    small_ms: float
+    large_ms: float
+
+
+class Features:
+    """Each case takes `large`. `imported` is when the import began and ended."""
+
+    def __init__(self, target: Target, imported: tuple[datetime, datetime]) -> None:
+        headers = {"Authorization": f"Bearer {target.token}"}
+        self._http = httpx.Client(
+            base_url=target.urls["ledger"], headers=headers, timeout=90, trust_env=False
+        )
+        self._imported = imported
+
+    def measure(self) -> list[Timing]:
+        groups = {
+            "reads by size of account": self._history(),
+            "searches, narrow and wide": self._searches(),
+            "writes of 1 and 1,000 items": self._sized_writes(),
+            "writes by size of account": self._account_writes(),
+        }
+        with self._http:
+            return [
+                Timing(name, sizes, *self._medians(case))
+                for sizes, cases in groups.items()
+                for name, case in cases.items()
+            ]
+
+    def _medians(self, case: _Case) -> tuple[float, float]:
+        """Small and large take turns, so that a slow moment falls on both."""
+        times: tuple[list[float], list[float]] = ([], [])
+        deadline = time.perf_counter() + _SECONDS_A_CASE
+        while len(times[0]) < (
+            _MOST_SAMPLES if time.perf_counter() < deadline else _FEWEST_SAMPLES
+        ):
+            for large in (False, True):
+                request = case(large)
+                began = time.perf_counter()
+                self._send(*request)
+                times[large].append((time.perf_counter() - began) * 1000)
+        return round(statistics.median(times[0]), 2), round(statistics.median(times[1]), 2)
+
+    def _send(self, path: str, body: dict[str, Any] | None) -> None:
+        response = self._http.request("GET" if body is None else "POST", path, json=body)
+        if response.is_error or b'"status":"refused"' in response.content:
+            raise Failure(f"{path} answered {response.status_code}: {response.text[:300]}")
+
+    def _history(self) -> dict[str, _Case]:
+        def read(query: Callable[[], str]) -> _Case:
+            return lambda large: (f"/v1/accounts/{LARGE if large else SMALL}{query()}", None)
+
+        def moment() -> str:
+            began, ended = self._imported
+            return f"{began + (ended - began) * random.random():%Y-%m-%dT%H:%M:%S.%fZ}"
+
+        def one_day() -> str:
+            return "from={0}&to={0}".format(_day())
+
+        return {
+            "Balance": read(lambda: ""),
+            "Balance on a date": read(lambda: f"?on={_day()}"),
+            "Balance as known at a moment": read(lambda: f"?known_at={moment()}"),
+            "Balance on a date, as known at a moment": read(
+                lambda: f"?on={_day()}&known_at={moment()}"
+            ),
+            "Statement, a page of 100": read(lambda: f"/statement?from={_day()}"),
+            "Statement of a whole day, CSV": read(lambda: f"/statement?format=csv&{one_day()}"),
+            "Statement of a whole day, camt.053": read(
+                lambda: f"/statement?format=camt053&{one_day()}"
+            ),
+            "Open holds": read(lambda: "/holds"),
+        }
+
+    def _searches(self) -> dict[str, _Case]:
+        def either(path: str, narrow: str, wide: str) -> _Case:
+            return lambda large: (f"{path}?{(wide if large else narrow).format(day=_day())}", None)
+
+        few, all = f"prefix={ACCOUNTS[0].rpartition('.')[0][:-1]}", "prefix=liability."
+        return {
+            "Journals by account": either("/v1/journals", f"account={SMALL}", f"account={LARGE}"),
+            "Journals by prefix": either("/v1/journals", few, all),
+            "Journals by date": either("/v1/journals", "from={day}&to={day}", "from={day}"),
+            "Journals by amount": either(
+                "/v1/journals", "min_amount=123.45&max_amount=123.45", "min_amount=500"
+            ),
+            "Journals by kind": either("/v1/journals", "kind=reversal", "kind=transfer"),
+            "Journals by metadata": either(
+                "/v1/journals", "metadata=batch:none", "metadata=batch:opening"
+            ),
+            "Accounts by prefix": either("/v1/accounts", few, all),
+            "Totals by prefix": either("/v1/totals", few, all),
+        }
+
+    def _sized_writes(self) -> dict[str, _Case]:
+        def some(large: bool) -> list[str]:
+            return random.sample(ACCOUNTS, 1000 if large else 1)
+
+        def transfers(large: bool) -> list[dict[str, str]]:
+            return [
+                {"id": new_id(), "debit": FLOAT, "credit": c, "amount": "1"} for c in some(large)
+            ]
+
+        def journals(large: bool) -> _Request:
+            made = [
+                {"id": new_id(), "entries": [_entry(FLOAT, "debit"), _entry(c, "credit")]}
+                for c in some(large)
+            ]
+            return "/v1/journals/batch", {"journals": made}
+
+        def capture(large: bool) -> _Request:
+            payer, *payees = random.sample(ACCOUNTS, 1000 if large else 2)
+            entries = [_entry(code, "credit") for code in payees]
+            return f"/v1/holds/{self._hold(payer, '1000')}/capture", {
+                "id": new_id(),
+                "entries": entries,
+            }
+
+        def seal(large: bool) -> _Request:
+            self._send("/v1/transfers/batch", {"transfers": transfers(large)})
+            return "/v1/seals", {}
+
+        return {
+            "Batch of journals": journals,
+            "Atomic batch": lambda large: (
+                "/v1/batches",
+                {"id": new_id(), "journals": transfers(large)},
+            ),
+            "Dry run": lambda large: (
+                "/v1/transfers/batch?dry_run=true",
+                {"transfers": transfers(large)},
+            ),
+            "Capture into entries": capture,
+            "Seal": seal,
+        }
+
+    def _account_writes(self) -> dict[str, _Case]:
+        def on(request: Callable[[str], tuple[str, dict[str, Any]]]) -> _Case:
+            def case(large: bool) -> _Request:
+                path, fields = request(LARGE if large else SMALL)
+                return path, {"id": new_id(), **fields}
+
+            return case
+
+        def backdated(code: str) -> tuple[str, dict[str, Any]]:
+            fields = {"debit": code, "credit": ACCOUNTS[0], "amount": "1", "effective_date": _day()}
+            return "/v1/transfers", fields
+
+        return {
+            "Backdated transfer": on(backdated),
+            "Hold": on(lambda code: ("/v1/holds", {"account": code, "amount": "1"})),
+            "Capture": on(
+                lambda code: (f"/v1/holds/{self._hold(code)}/capture", {"debit": ACCOUNTS[0]})
+            ),
+            "Release": on(lambda code: (f"/v1/holds/{self._hold(code)}/release", {})),
+            "Change of floor": on(lambda code: (f"/v1/accounts/{code}/floor", {"floor": "-1"})),
+            "Freeze": on(lambda code: (f"/v1/accounts/{code}/freeze", {})),
+            "Unfreeze": on(lambda code: (f"/v1/accounts/{code}/unfreeze", {})),
+        }
+
+    def _hold(self, code: str, amount: str = "1") -> str:
+        id = new_id()
+        self._send("/v1/holds", {"id": id, "account": code, "amount": amount})
+        return id
+
+
+def _day() -> str:
+    return str(FIRST_DAY + timedelta(random.randrange(DAYS * 4 // 5)))
+
+
+def _entry(code: str, direction: str) -> dict[str, str]:
+    return {"account": code, "direction": direction, "amount": "1"}
