@@ -65,7 +65,7 @@ class PageQuery(QueryModel):
         if self.cursor is None:
             return None
         try:
-            return key.validate_json(json.encode(self._key), strict=True)
+            return key.validate_json(json.encode(self._key))
         except ValueError:
             raise _not_ours() from None
 
