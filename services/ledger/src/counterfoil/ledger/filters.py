@@ -35,6 +35,9 @@ class Conditions:
             self.values.append(value)
             self._parts.append(template.replace("{}", f"${len(self.values)}"))
 
+    def require(self, sql: str) -> None:
+        self._parts.append(sql)
+
     def add_prefix(self, column: str, prefix: str | None) -> None:
         # Not LIKE, in which the underscore that codes may hold is a wildcard.
         self.add(f"{column} >= {{}} AND {column} < {{}} || '~'", prefix)

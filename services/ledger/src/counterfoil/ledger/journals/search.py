@@ -1,11 +1,13 @@
 """Finds journals. Pages go by record number, within the settled horizon, so none is skipped."""
 
+from fractions import Fraction
+from math import ceil, floor
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.database import Pool, planned_afresh
+from counterfoil.common.database import Connection, Pool, planned_afresh
 from counterfoil.common.fields import Day, Label
 from counterfoil.common.http.paging import Page, PageQuery
 from counterfoil.common.ids import Id
@@ -69,34 +71,45 @@ async def _matching(pool: Pool, query: JournalQuery, low: int, high: int) -> lis
     where.add("j.kind = {}", query.kind)
     where.add("j.operation_id = {}", query.operation_id)
     where.add_metadata("j.metadata", query.metadata)
-    entry = Conditions(where.values)
     async with planned_afresh(pool) as connection:
-        if query.account:
-            # Given the id itself, the planner can tell a busy account from a quiet one.
-            id = await connection.fetchval("SELECT id FROM account WHERE code = $1", query.account)
-            entry.add("e.account = {}", id or 0)
-        entry.add("e.currency = {}", query.currency)
-        if query.prefix:
-            account = Conditions(where.values)
-            account.add_prefix("code", query.prefix)
-            entry.add(f"{{}} AND e.account IN (SELECT id FROM account WHERE {account})", True)
-        for sign, bound in ((">=", query.min_amount), ("<=", query.max_amount)):
-            entry.add(f"e.amount {sign} {{}}::numeric * asset.unit", bound)
-        has_entry = f"""
-            AND EXISTS (
-                SELECT FROM entry e JOIN asset ON asset.code = e.currency
-                WHERE e.journal = j.number AND e.journal BETWEEN $1 AND $2 AND {entry}
-            )
-        """
+        if entry := await _on_an_entry(connection, query, Conditions(where.values)):
+            within = "e.journal = j.number AND e.journal BETWEEN $1 AND $2"
+            where.require(f"EXISTS (SELECT FROM entry e WHERE {within} AND {entry})")
         rows = await connection.fetch(
             f"""
-            WITH asset AS MATERIALIZED (
-                SELECT code, round(10::numeric ^ decimals) AS unit FROM asset
-            )
-            SELECT number, lines FROM journal j
-            WHERE number BETWEEN $1 AND $2 AND {where} {has_entry if entry else ""}
+            SELECT number, lines FROM journal j WHERE number BETWEEN $1 AND $2 AND {where}
             ORDER BY number {"DESC" if query.order == "newest" else ""} LIMIT $3
             """,
             *where.values,
         )
     return [(number, lines) for number, lines in rows]
+
+
+async def _on_an_entry(
+    connection: Connection, query: JournalQuery, entry: Conditions
+) -> Conditions:
+    """Ids and minor units are worked out first, so that the planner can tell rare from common."""
+    entry.add("e.currency = {}", query.currency)
+    if query.account:
+        id = await connection.fetchval("SELECT id FROM account WHERE code = $1", query.account)
+        entry.add("e.account = {}", id or 0)
+    if query.prefix:
+        account = Conditions(entry.values)
+        account.add_prefix("code", query.prefix)
+        entry.require(f"e.account IN (SELECT id FROM account WHERE {account})")
+    if query.min_amount or query.max_amount:
+        choices = []
+        for unit, codes in await connection.fetch(
+            "SELECT round(10::numeric ^ decimals), array_agg(code) FROM asset GROUP BY decimals"
+        ):
+            choice = Conditions(entry.values)
+            choice.add(
+                "e.amount >= {}", query.min_amount and ceil(Fraction(query.min_amount) * unit)
+            )
+            choice.add(
+                "e.amount <= {}", query.max_amount and floor(Fraction(query.max_amount) * unit)
+            )
+            choice.add("e.currency = ANY({})", codes)
+            choices.append(str(choice))
+        entry.require(f"({' OR '.join(choices)})")
+    return entry
