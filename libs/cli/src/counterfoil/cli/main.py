@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from counterfoil.cli.commands import deployment, operations, stack
+from counterfoil.cli.commands import deployment, moving, operations, stack
 from counterfoil.cli.failure import Failure
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (stack, operations, deployment):
+for commands in (stack, operations, moving, deployment):
     app.add_typer(commands.app)
 
 

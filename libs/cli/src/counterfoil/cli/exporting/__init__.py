@@ -1,0 +1,1 @@
+"""`counterfoil export`: the books at one moment, as CSV or Beancount."""

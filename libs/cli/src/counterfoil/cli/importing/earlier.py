@@ -1,0 +1,120 @@
+"""Finds what earlier runs left in the ledger. The ledger is the only record of them."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from counterfoil.cli.importing import identity
+from counterfoil.cli.importing.ledger import Ledger, net_debit
+from counterfoil.cli.importing.model import Journal, Progress, Report, Unreadable
+from counterfoil.cli.importing.plan import POSTED, Plan
+
+# A page of journals costs about as much as this many look-ups by id.
+_LOOKUPS_A_PAGE = 25
+_LEAST_PAGES = 20
+_SAMPLE = 20
+_STRAYS_KEPT = 10_000
+
+
+@dataclass
+class Earlier:
+    ledger: Ledger
+    plan: Plan
+    report: Report
+    show: Progress
+    # Journals that came in one batch with some of the files' own, but are in the files no more.
+    strays: dict[str, str] = field(default_factory=dict)
+
+    async def find(self) -> None:
+        plan = self.plan
+        if not plan.marks:
+            return
+        is_used = any(account.before and account.before.version for account in plan.chart.accounts)
+        # If nothing has touched these accounts, none of the journals can be in the ledger.
+        if is_used and not await self._scan():
+            for _, chunk in plan.pending():
+                for journal in chunk:
+                    await self._look_up(journal)
+        await self._pass_refusals()
+
+    async def _scan(self) -> bool:
+        """Reads the ledger's journals. Gives up if asking for each id would be quicker."""
+        pages = _LEAST_PAGES + len(self.plan.marks) // _LOOKUPS_A_PAGE
+        last_batch = None
+        async for journals, more in self.ledger.pages("/v1/journals", order="oldest"):
+            for journal in journals:
+                if key := self.plan.key_of(journal["id"]):
+                    self._found(key, journal)
+                    last_batch = journal["recorded_at"]
+                elif journal["reverses"]:
+                    self.strays.pop(journal["reverses"], None)
+                elif (
+                    journal["recorded_at"] == last_batch
+                    and identity.key_in(journal["id"])
+                    and len(self.strays) < _STRAYS_KEPT
+                ):
+                    self.strays[journal["id"]] = _summary(journal)
+            self.show("Finding earlier imports", self.report.already_posted, len(self.plan.marks))
+            pages -= 1
+            if more and not pages:
+                return False
+        return True
+
+    async def _pass_refusals(self) -> None:
+        # A run stops at the first batch with a refusal, so refused ids come before unused ones.
+        unused = 0
+        journals = (journal for _, chunk in self.plan.pending() for journal in chunk)
+        while unused < _SAMPLE and (sample := list(islice(journals, _SAMPLE))):
+            for journal in sample:
+                unused = 0 if await self._look_up(journal) else unused + 1
+
+    async def _look_up(self, journal: Journal) -> bool:
+        """Whether the journal's first id has an outcome."""
+        _, key, _, _, fields = journal
+        id = (fields or {}).get("id") or identity.id_of(key)
+        for attempt in range(identity.MAX_ATTEMPTS):
+            if attempt:
+                id = self.plan.retries[key] = identity.id_of(key, attempt)
+            outcome = await self.ledger.find(f"/v1/outcomes/{id}")
+            if outcome is None:
+                return attempt > 0
+            if outcome["journal"]:
+                self._found(key, outcome["journal"])
+                self.show("Finding earlier imports", self.report.already_posted, None)
+                break
+        return True
+
+    def _found(self, key: bytes, journal: dict[str, Any]) -> None:
+        plan = self.plan
+        if plan.marks[key] == POSTED:
+            return
+        lines = []
+        for entry in journal["entries"]:
+            account, units = plan.chart.by_code.get(entry["account"]), net_debit(entry)
+            lines.append((account.number if account else -1, units))
+            if account:
+                account.posted_earlier += units
+        if stated := plan.stated(key):
+            table, row, stamp = stated
+            if all(
+                identity.stamp(day, lines) != stamp for day in (journal["effective_date"], None)
+            ):
+                self.report.complain(table, row, _changed(journal))
+        plan.marks[key] = POSTED
+        self.report.already_posted += 1
+
+
+def _summary(journal: dict[str, Any]) -> str:
+    first = journal["entries"][0]
+    return (
+        f"journal {journal['id']} ({journal['effective_date']}, "
+        f"{first['direction']} {first['account']} {first['amount']})"
+    )
+
+
+def _changed(journal: dict[str, Any]) -> Unreadable:
+    return Unreadable(
+        f"it was imported before with another date, account or amount, as {_summary(journal)}. "
+        "Put the row back and add a correcting one, or, if this file is from another system, "
+        "name that with --source"
+    )

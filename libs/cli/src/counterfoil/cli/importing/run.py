@@ -1,0 +1,87 @@
+"""An import from end to end. Nothing is written until every file has passed every check."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.importing import posting, rehearsal
+from counterfoil.cli.importing.chart import Chart
+from counterfoil.cli.importing.earlier import Earlier
+from counterfoil.cli.importing.ledger import Ledger
+from counterfoil.cli.importing.model import Options, Progress, Report
+from counterfoil.cli.importing.plan import Plan
+from counterfoil.cli.importing.reading import read_files
+from counterfoil.cli.importing.tie_out import tie_out
+from counterfoil.cli.target import Services, Target, calling
+
+
+def _quietly(stage: str, done: int, total: int | None) -> None:
+    """Shows no progress."""
+
+
+async def import_files(
+    target: Target, paths: Sequence[Path], options: Options, show: Progress = _quietly
+) -> Report:
+    async with calling(target) as services:
+        return await import_through(services, paths, options, show)
+
+
+async def import_through(
+    services: Services, paths: Sequence[Path], options: Options, show: Progress = _quietly
+) -> Report:
+    ledger, report = Ledger(services), Report()
+    with TemporaryFile() as spool, _collecting_rarely():
+        plan = Plan(Chart(await ledger.decimals()), spool, options, show)
+        read_files(paths, plan, options, report)
+        await _check(ledger, plan, options, report, show)
+        if report.problem_count or options.check:
+            return report
+        report.written = True
+        try:
+            await _write(ledger, plan, report, show)
+        except Failure as failure:
+            raise Failure(f"{failure}\nRun the same import again to go on from here.") from None
+    return report
+
+
+async def _check(
+    ledger: Ledger, plan: Plan, options: Options, report: Report, show: Progress
+) -> None:
+    accounts = plan.chart.accounts
+    async for account, position in ledger.positions(accounts):
+        account.before = position
+    report.accounts, report.journals = len(accounts), len(plan.marks)
+    report.new_accounts = sum(account.before is None for account in accounts)
+    was_readable = not report.problem_count
+    earlier = Earlier(ledger, plan, report, show)
+    await earlier.find()
+    rehearsal.check_accounts(plan, report)
+    if was_readable:
+        rehearsal.check_changes(plan, earlier.strays, options, report)
+    # With rows missing, every later balance would be wrong and so would its complaint.
+    rehearsal.rehearse(plan, report, show, with_balances=was_readable)
+    order = {table: place for place, table in enumerate(plan.tables)}
+    report.problems.sort(key=lambda problem: (order.get(problem.file, -1), problem.row or 0))
+
+
+async def _write(ledger: Ledger, plan: Plan, report: Report, show: Progress) -> None:
+    await posting.open_accounts(ledger, plan, report, show)
+    await posting.post_journals(ledger, plan, report, show)
+    show("Tying out", 0, None)
+    await tie_out(ledger, plan, report)
+    if report.ok:
+        await posting.apply_controls(ledger, plan)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    # A batch is tens of thousands of small containers with no cycles among them.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
