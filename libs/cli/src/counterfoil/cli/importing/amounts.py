@@ -14,7 +14,7 @@ from counterfoil.common.money import LIMIT, MAX_DECIMALS
 
 MARKS = {"point": ".", "comma": ","}
 
-_POWERS = [10**power for power in range(MAX_DECIMALS + 1)]
+_POWERS: list[int] = [10**power for power in range(MAX_DECIMALS + 1)]
 # No symbol stands for one currency alone, but these rule most out.
 _SYMBOLS = {"€": "EUR", "£": "GBP", "$": "USD", "¥": "JPY CNY", "₹": "INR"}
 _UNIT = r"[A-Za-z][A-Za-z0-9]{1,11}(?= )|[A-Za-z]{2,12}|[€£$¥₹]"

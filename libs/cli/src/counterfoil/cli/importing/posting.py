@@ -32,7 +32,8 @@ async def open_accounts(ledger: Ledger, plan: Plan, report: Report, show: Progre
             results = await ledger.post_batch("/v1/accounts/batch", body, asyncio.Event())
             for account, result in zip(batch, results, strict=True):
                 if result["status"] == "refused":
-                    report.complain(*account.listed_at or (account.code, None), _refusal(result))
+                    file, row = account.listed_at or (account.code, None)
+                    report.complain(file, row, _refusal(result))
         show("Opening accounts", min(start + _ACCOUNTS_A_BATCH, len(new)), len(new))
 
 
@@ -75,7 +76,7 @@ async def apply_controls(ledger: Ledger, plan: Plan) -> None:
         if wanted.status != "open" and (before is None or before.status == "open"):
             controls.append(_CONTROLS[wanted.status])
         for verb, body in controls:
-            id = id_of(key_of("control", account.code, verb, body, account.in_files))
+            id = id_of(key_of("control", account.code, verb, body))
             await ledger.call("POST", f"/v1/accounts/{account.code}/{verb}", json={"id": id} | body)
 
 

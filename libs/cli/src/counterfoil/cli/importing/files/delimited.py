@@ -22,7 +22,7 @@ from counterfoil.cli.importing.files.table import (
 def read(path: Path, encoding: str) -> Table:
     csv.field_size_limit(MAX_CELL)
     top = list(islice(lines_of(path, encoding), HEADER_WITHIN))
-    found = [(mark, header) for mark in ",;\t|" if (header := find_header(_leniently(top, mark)))]
+    found = [(mark, head) for mark in ",;\t|" if (head := find_header(_leniently(top, mark)))]
     if not found:
         raise BrokenFile(None, EXPECTED if top else "the file is empty")
     separator, (start, header) = max(found, key=lambda f: sum(map(bool, map(role_of, f[1][1]))))
