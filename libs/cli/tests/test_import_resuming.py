@@ -87,6 +87,19 @@ async def test_a_refusal_stops_the_run_and_is_tried_again_by_the_next(
     assert await books.balances("mina", "omar") == ["4.00", "6.00"]
 
 
+async def test_a_batch_that_lands_while_the_next_run_is_checking_counts_once(books, importer):
+    await importer.load(history(ROWS[:1]))
+
+    async def land(request):
+        if request.url.path == "/v1/journals":
+            books.http.event_hooks["request"].clear()
+            await importer.load(importer.file(history(ROWS[:2]), "killed.csv"))
+
+    books.http.event_hooks["request"].append(land)
+    assert await importer.load(history()) == (2, 3)
+    assert await books.balances("mina", "omar") == ["4.00", "6.00"]
+
+
 async def test_other_writers_do_not_upset_the_tie_out(books, importer):
     around_batch(books, "request", 2, lambda: books.fund("mina", "1000"))
     assert await importer.load(history(), batch_size=2) == (0, 5)

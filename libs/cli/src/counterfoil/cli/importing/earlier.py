@@ -94,6 +94,8 @@ class Earlier:
             lines.append((account.number if account else -1, units))
             if account:
                 account.posted_earlier += units
+                if account.before and entry["version"] > account.before.version:
+                    account.posted_late += units
         if stated := plan.stated(key):
             table, row, stamp = stated
             if all(

@@ -62,7 +62,7 @@ class Wanted:
 
 @dataclass(slots=True)
 class Account:
-    """The three sums are debits less credits, in minor units."""
+    """The sums are debits less credits, in minor units."""
 
     number: int
     code: str
@@ -75,6 +75,8 @@ class Account:
     before: Position | None = None
     in_files: int = 0
     posted_earlier: int = 0
+    # The part of that which a killed run's last batch posted after `before` was read.
+    posted_late: int = 0
     posted_now: int = 0
 
 

@@ -177,8 +177,8 @@ class Plan:
 def _with_label(fields: dict[str, Any] | None, label: str) -> dict[str, Any]:
     """Keeps the file's id with the journal, if its metadata has room."""
     if not fields:
-        return {"metadata": {"import_id": str.__str__(label)}}
+        return {"metadata": {"import_id": label}}
     metadata = fields.get("metadata", {})
     if len(metadata) == 50:
         return fields
-    return fields | {"metadata": {"import_id": str.__str__(label)} | metadata}
+    return fields | {"metadata": {"import_id": label} | metadata}

@@ -80,7 +80,7 @@ def rehearse(plan: Plan, report: Report, show: Progress, *, with_balances: bool)
 
 
 def _start(account: Account) -> int:
-    return account.before.posted * account.sign if account.before else 0
+    return account.before.posted * account.sign + account.posted_late if account.before else 0
 
 
 def _lowest(account: Account) -> int | None:
