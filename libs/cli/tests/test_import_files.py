@@ -71,9 +71,9 @@ async def test_entries_may_be_signed_or_directed_or_in_two_columns(books, import
     """
     directed = """
         journal,date,account,direction,amount
-        7,2024-03-01,@omar,CREDIT,2.50
-        7,2024-03-01,@mina,Cr,7.50
-        7,2024-03-01,@float,debit,10
+        7.0,2024-03-01,@omar,CREDIT,2.50
+        7.0,2024-03-01,@mina,Cr,7.50
+        7.0,2024-03-01,@float,debit,10
     """
     columns = """
         Journal No,Date,Account,Debit,Credit

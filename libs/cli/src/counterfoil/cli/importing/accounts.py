@@ -74,6 +74,7 @@ def _open_with(
 ) -> None:
     roles = ("balance",) if "balance" in cells.at else ("debit", "credit")
     if not any(cells.get(row, role).strip() for role in roles):
+        cells.note(number, "has no balance, so none was posted")
         return
     units = cells.net_debit(row, account, "balance", account.sign)
     if not units:

@@ -72,12 +72,15 @@ class Cells:
         if self._report.problem_count >= PROBLEMS_KEPT:
             raise BrokenFile(number, "there are too many problems to read on")
 
+    def note(self, number: int, text: str) -> None:
+        self._report.note(f"{self.table.name}, row {number} {text}.")
+
     def skip_totals(self, number: int, row: list[str]) -> bool:
         """Whether a row that could not be read is only a spreadsheet's line of totals."""
         roles = ("account",) if "account" in self.at else ("debit", "credit")
         names = {keyword(self.get(row, role)).rstrip(":") for role in roles}
         if names <= _TOTALS | {""} and any(keyword(c).rstrip(":") in _TOTALS for c in row):
-            self._report.note(f"{self.table.name}, row {number} gives totals, and was left out.")
+            self.note(number, "gives totals, and was left out")
             return True
         return False
 

@@ -29,8 +29,9 @@ def is_uuid(text: str) -> bool:
 
 
 def plain(text: str) -> str:
-    """Without the leading zeros and the spacing that saving from a spreadsheet can change."""
-    return text.lstrip("0") if text.isdecimal() else " ".join(text.split())
+    """Without the spacing and the zeros that saving again can change: 007, 7 and 7.0 are one."""
+    digits = text.removesuffix(".0")
+    return digits.lstrip("0") if digits.isdecimal() else " ".join(text.split())
 
 
 def plain_fields(fields: dict[str, Any]) -> dict[str, Any]:
