@@ -104,8 +104,9 @@ def _batches(plan: Plan) -> Iterator[tuple[str, str, list[Journal], bytes]]:
 
     def request(journal: Journal) -> dict[str, Any]:
         _, key, day, lines, fields = journal
-        # The kind is stated, because the two routes have different defaults.
-        request: dict[str, Any] = {"id": id_of(key), "kind": "import", "effective_date": day}
+        # Stated, so that it does not depend on which route the journal's batch takes.
+        kind = "transfer" if len(lines) == 2 else "journal"
+        request: dict[str, Any] = {"id": id_of(key), "kind": kind, "effective_date": day}
         if route == "transfers":
             (debit, units), (credit, _) = lines
             account = accounts[debit]
