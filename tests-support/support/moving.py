@@ -28,10 +28,10 @@ class Importer:
     async def load(self, *files, **options):
         """Gives how many journals were already there, and how many were posted."""
         report = await self.run(*files, **options)
-        assert (report.problems, report.differences) == ([], [])
+        assert report.ok, report
         return report.already_posted, report.posted
 
     async def problems(self, *files, **options):
         report = await self.run(*files, **options)
-        assert not report.written
+        assert not report.written, report
         return [f"{problem.row}: {problem.cause}" for problem in report.problems]

@@ -120,7 +120,7 @@ async def test_the_tie_out_fails_if_a_balance_is_not_what_the_journals_say(
 async def test_appended_and_overlapping_files_add_only_their_new_rows(books, importer):
     assert await importer.load(history(ROWS[:2])) == (0, 2)
     assert await importer.load(history(ROWS[:4])) == (2, 2)
-    assert await importer.load(history(ROWS[2:])) == (2, 1)
+    assert await importer.load(history(ROWS[1:])) == (3, 1)
     twice = [importer.file(history(), name) for name in ("a.csv", "b.csv")]
     assert await importer.load(*twice, source="another bank") == (0, 5)
     assert await books.balances("mina", "omar") == ["8.00", "12.00"]
