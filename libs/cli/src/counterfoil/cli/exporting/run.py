@@ -14,6 +14,9 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
 from counterfoil.common.database import connected
 
+# The snapshot takes no locks that a writer needs, so it may wait on a slow disk.
+_SESSION = {"cursor_tuple_fraction": "1", "idle_in_transaction_session_timeout": "0"}
+
 
 async def export_books(
     target: Target,
@@ -30,7 +33,7 @@ async def export_books(
     with TemporaryDirectory(prefix=".counterfoil-export-", dir=output.parent) as scratch:
         draft = Path(scratch, "draft")
         async with (
-            connected(target.dsn("ledger"), "ledger", cursor_tuple_fraction="1") as connection,
+            connected(target.dsn("ledger"), "ledger", **_SESSION) as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
             snapshot = Snapshot(connection, show)

@@ -1,6 +1,7 @@
 """The ledger's routes as an import uses them. Every request here is safe to send again."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -19,6 +20,8 @@ class Ledger:
         self._services = services
 
     async def call(self, method: str, path: str, **request: Any) -> Any:
+        # httpx leaves each exchange in a reference cycle, with megabytes of body attached.
+        gc.collect(1)
         for pause in _PAUSES:
             try:
                 return await self._services.call("ledger", method, path, **request)
