@@ -1,0 +1,261 @@
+"""What the services answer, where that is not also an event in `counterfoil.common.messages`.
+
+Amounts are decimal strings with the currency's decimals, as they are in events.
+"""
+
+from datetime import date, datetime
+from typing import Generic, Literal, TypeVar
+
+from msgspec import Struct, field
+
+from counterfoil.client.errors import CounterfoilError, error_for
+from counterfoil.common.chart import Direction
+from counterfoil.common.messages import customers
+from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal, Refusal
+from counterfoil.common.messages.payments import PaymentStatus
+
+Item = TypeVar("Item")
+AccountStatus = Literal["open", "frozen_debits", "frozen", "closed"]
+LetterStatus = Literal["parked", "replayed", "discarded"]
+
+
+class Asset(Struct):
+    code: str
+    decimals: int
+
+
+class Account(Struct):
+    """`available` is `posted` less `held`. `version` counts the changes to the account."""
+
+    code: str
+    currency: str
+    posted: str
+    held: str
+    available: str
+    version: int
+    floor: str | None
+    status: AccountStatus
+    metadata: dict[str, str]
+    region: str
+    owner: str | None
+    actor: str
+    opened_at: datetime
+
+
+class AccountEntry(Struct):
+    """`balance` is what the entry left, in the order of posting."""
+
+    journal: str
+    kind: str
+    direction: Direction
+    amount: str
+    balance: str
+    version: int
+    effective_date: date
+    recorded_at: datetime
+
+
+class StatementLine(AccountEntry):
+    """`balance` runs in the order of effective date."""
+
+    metadata: dict[str, str]
+
+
+class Statement(Struct):
+    """`next` is set on each page but the last. `opening` and `closing` are the whole range's."""
+
+    account: str
+    currency: str
+    from_date: date | None = field(name="from")
+    to_date: date | None = field(name="to")
+    opening: str
+    closing: str
+    version: int
+    items: list[StatementLine]
+    next: str | None
+
+
+class Total(Struct):
+    type: str
+    currency: str
+    accounts: int
+    posted: str
+    held: str
+    available: str
+
+
+class Totals(Struct):
+    totals: list[Total]
+
+
+class Hold(Struct):
+    """`ended_by` is the id of the capture, release or expiry."""
+
+    id: str
+    account: str
+    amount: str
+    status: Literal["held", "captured", "released", "expired"]
+    expires_at: datetime | None
+    kind: str
+    operation_id: str | None
+    metadata: dict[str, str]
+    owner: str | None
+    recorded_at: datetime
+    ended_by: str | None
+
+
+class Batch(Struct):
+    id: str
+    journals: list[Journal]
+
+
+class Outcome(Struct):
+    id: str
+    status: Literal["posted", "refused", "applied"]
+    journal: Journal | None
+    refusal: Refusal | None
+    hold: HoldChange | None
+    change: AccountChange | None
+    batch: Batch | None
+
+
+class Seal(Struct):
+    seal: int
+    through: int
+    records: int
+    hash: str
+    sealed_at: datetime
+
+
+class Results(Struct, Generic[Item]):
+    results: list[Item]
+
+
+class _Result(Struct, kw_only=True):
+    code: str | None = None
+    detail: str | None = None
+
+    @property
+    def error(self) -> CounterfoilError | None:
+        """The exception for this item's code, or None if it has none."""
+        if self.code is None:
+            return None
+        return error_for(self.code, self.detail or "", id=getattr(self, "id", None))
+
+
+class AccountResult(_Result):
+    account: str | None
+    status: Literal["open", "refused"]
+
+
+class JournalResult(_Result):
+    id: str | None
+    status: Literal["posted", "refused"]
+
+
+class PaymentResult(_Result):
+    """`refused` means that the item was invalid or in conflict, and made no payment."""
+
+    id: str | None
+    reference: str | None
+    status: PaymentStatus | Literal["refused"]
+
+
+class Customer(Struct):
+    id: str
+    reference: str
+    name: str
+    email: str | None
+    region: str
+    created_at: datetime
+    version: int
+
+
+class CustomerAccount(Struct):
+    """`code` names the account in the ledger. `detail` says why it failed, if it did."""
+
+    id: str
+    customer: str
+    code: str
+    currency: str
+    sort_code: str
+    account_number: str
+    status: customers.AccountStatus
+    detail: str | None
+    actor: str
+    created_at: datetime
+
+
+class _Derived(Struct):
+    """All that was committed before `as_of` is counted."""
+
+    as_of: datetime | None
+    lag_ms: int | None
+
+
+class CurrencyTotals(Struct):
+    assets: str
+    liabilities: str
+    equity: str
+    revenue: str
+    expenses: str
+    held: str
+    float: str
+    float_surplus: str
+    float_cover: str | None
+    covered: bool
+
+
+class Book(_Derived):
+    customers: int
+    accounts: int
+    journals: int
+    payments: dict[str, int]
+    currencies: dict[str, CurrencyTotals]
+    settled: bool
+
+
+class AccountBalance(_Derived):
+    code: str
+    posted: str
+    held: str
+    available: str
+    version: int
+    settled: bool
+
+
+class Interval(Struct):
+    start: datetime
+    journals: int
+
+
+class Activity(_Derived):
+    interval_seconds: int
+    intervals: list[Interval]
+
+
+class DeadLetter(Struct):
+    id: str
+    consumer: str
+    topic: str
+    partition: int | None
+    offset: int | None
+    preview: str
+    cause: str
+    status: LetterStatus
+    parked_at: datetime
+    closed_by: str | None
+    closed_at: datetime | None
+
+
+class Replayed(Struct):
+    id: str
+    events: int
+
+
+class Rebuild(Struct):
+    """`awaiting` names the services whose replay has not been seen to end."""
+
+    id: str
+    status: Literal["building", "done", "abandoned"]
+    awaiting: list[str]

@@ -1,0 +1,105 @@
+"""The two clients. They take the same arguments and have the same methods."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import httpx
+
+from counterfoil.client.retries import Retries
+from counterfoil.client.routes.accounts import Accounts, AsyncAccounts
+from counterfoil.client.routes.admin import Admin, AsyncAdmin
+from counterfoil.client.routes.assets import Assets, AsyncAssets
+from counterfoil.client.routes.customers import AsyncCustomers, Customers
+from counterfoil.client.routes.holds import AsyncHolds, Holds
+from counterfoil.client.routes.journals import AsyncJournals, Journals
+from counterfoil.client.routes.outcomes import AsyncOutcomes, Outcomes
+from counterfoil.client.routes.payments import AsyncPayments, Payments
+from counterfoil.client.routes.readmodel import AsyncReadModel, ReadModel
+from counterfoil.client.routes.seals import AsyncSeals, Seals
+from counterfoil.client.routes.statements import AsyncStatements, Statements
+from counterfoil.client.session import Session, Token
+from counterfoil.client.wire import AsyncWire, BlockingWire
+
+_USUAL = Retries()
+
+
+class AsyncClient:
+    """For asyncio.
+
+    `urls` is one address that fronts every service, or an address for each by name. `token` is a
+    bearer token, or a function that is asked for one before each attempt. Give `http` to choose
+    TLS, proxies or pool sizes; it is closed with the client.
+    """
+
+    def __init__(
+        self,
+        urls: str | Mapping[str, str],
+        token: Token,
+        *,
+        timeout: float = 30,
+        retries: Retries = _USUAL,
+        http: httpx.AsyncClient | None = None,
+    ) -> None:
+        self._http = http or httpx.AsyncClient()
+        session = Session(AsyncWire(self._http), urls, token, timeout, retries)
+        self.accounts = AsyncAccounts(session)
+        self.admin = AsyncAdmin(session)
+        self.assets = AsyncAssets(session)
+        self.customers = AsyncCustomers(session)
+        self.holds = AsyncHolds(session)
+        self.journals = AsyncJournals(session)
+        self.outcomes = AsyncOutcomes(session)
+        self.payments = AsyncPayments(session)
+        self.readmodel = AsyncReadModel(session)
+        self.seals = AsyncSeals(session)
+        self.statements = AsyncStatements(session)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+
+class Client:
+    """For plain scripts and threaded servers. Threads may share one.
+
+    `urls` is one address that fronts every service, or an address for each by name. `token` is a
+    bearer token, or a function that is asked for one before each attempt. Give `http` to choose
+    TLS, proxies or pool sizes; it is closed with the client.
+    """
+
+    def __init__(
+        self,
+        urls: str | Mapping[str, str],
+        token: Token,
+        *,
+        timeout: float = 30,
+        retries: Retries = _USUAL,
+        http: httpx.Client | None = None,
+    ) -> None:
+        self._http = http or httpx.Client()
+        session = Session(BlockingWire(self._http), urls, token, timeout, retries)
+        self.accounts = Accounts(AsyncAccounts(session))
+        self.admin = Admin(AsyncAdmin(session))
+        self.assets = Assets(AsyncAssets(session))
+        self.customers = Customers(AsyncCustomers(session))
+        self.holds = Holds(AsyncHolds(session))
+        self.journals = Journals(AsyncJournals(session))
+        self.outcomes = Outcomes(AsyncOutcomes(session))
+        self.payments = Payments(AsyncPayments(session))
+        self.readmodel = ReadModel(AsyncReadModel(session))
+        self.seals = Seals(AsyncSeals(session))
+        self.statements = Statements(AsyncStatements(session))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

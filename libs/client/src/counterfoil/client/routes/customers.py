@@ -1,0 +1,69 @@
+from collections.abc import AsyncGenerator
+
+from counterfoil.client.answers import Customer, CustomerAccount
+from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.session import Request, Session, path
+from counterfoil.client.values import UNSET, AnyId, Unset, given, minted
+
+
+class AsyncCustomers:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def create(
+        self, name: str, *, email: str | None = None, id: AnyId | None = None
+    ) -> Customer:
+        body = given(id=minted(id), name=name, email=email)
+        return await self._session.create("customers", "/v1/customers", body, Customer)
+
+    async def amend(
+        self,
+        id: AnyId,
+        *,
+        name: str | None = None,
+        email: str | Unset | None = UNSET,
+        version: int | None = None,
+    ) -> Customer:
+        """Change the fields given; an `email` of None removes it.
+
+        With `version`, neither this nor its retries can overwrite someone else's change.
+        """
+        body = given(name=name, version=version) | ({} if email is UNSET else {"email": email})
+        request = Request("customers", "PATCH", path("/v1/customers/{}", id), body)
+        return await self._session.call(request, Customer)
+
+    async def get(self, id: AnyId) -> Customer:
+        return await self._session.get("customers", path("/v1/customers/{}", id), Customer)
+
+    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Customer]:
+        """Oldest first."""
+        return self._session.each("customers", "/v1/customers", Customer, limit=page_size)
+
+    async def open_account(
+        self, customer: AnyId, currency: str, *, id: AnyId | None = None, wait: int = 10
+    ) -> CustomerAccount:
+        """Waits up to `wait` seconds for the ledger. It can be used once `status` is "open"."""
+        where = path("/v1/customers/{}/accounts", customer)
+        body = {"id": minted(id), "currency": currency}
+        return await self._session.create("customers", where, body, CustomerAccount, wait=wait)
+
+    async def account(self, customer: AnyId, id: AnyId) -> CustomerAccount:
+        where = path("/v1/customers/{}/accounts/{}", customer, id)
+        return await self._session.get("customers", where, CustomerAccount)
+
+    def accounts(
+        self, customer: AnyId, *, page_size: int | None = None
+    ) -> AsyncGenerator[CustomerAccount]:
+        """Oldest first."""
+        where = path("/v1/customers/{}/accounts", customer)
+        return self._session.each("customers", where, CustomerAccount, limit=page_size)
+
+
+class Customers(Twin):
+    create = blocking(AsyncCustomers.create)
+    amend = blocking(AsyncCustomers.amend)
+    get = blocking(AsyncCustomers.get)
+    all = iterating(AsyncCustomers.all)
+    open_account = blocking(AsyncCustomers.open_account)
+    account = blocking(AsyncCustomers.account)
+    accounts = iterating(AsyncCustomers.accounts)

@@ -1,0 +1,215 @@
+"""Sends a request until it is decided, and turns the answer into a value or an exception.
+
+A body is encoded once, with its ids in it, and each attempt sends those same bytes. That is what
+makes a retry safe.
+"""
+
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import count
+from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from counterfoil.client import errors
+from counterfoil.client.retries import Retries
+from counterfoil.client.wire import AsyncWire, BlockingWire
+
+Answer = TypeVar("Answer")
+Service = Literal["ledger", "payments", "customers", "readmodel"]
+Token = str | Callable[[], str]
+
+# Besides the services' own 503, what a proxy in front of them says when it is worth trying again.
+_PASSING = {408, 429, 502, 503, 504}
+
+
+@dataclass(frozen=True)
+class Request:
+    service: Service
+    method: str
+    path: str
+    body: Mapping[str, object] | None = None
+    query: Mapping[str, object] = field(default_factory=dict)
+    id: str | None = None
+    ids: tuple[str, ...] = ()
+    # Seconds for `Prefer: wait`.
+    wait: int = 0
+    # For work that takes as long as the history is large.
+    unhurried: bool = False
+
+
+class _Page(msgspec.Struct, Generic[Answer]):
+    items: list[Answer]
+    next: str | None
+
+
+class _Problem(msgspec.Struct):
+    code: str
+    detail: str
+
+
+def path(template: str, *parts: object) -> str:
+    """Fill in a path, so that no value can lead the request to another route."""
+    for part in map(str, parts):
+        if "/" in part or not part.strip("."):
+            raise errors.InvalidRequest(f"{part!r} is not an id or an account code")
+    return template.format(*(quote(str(part), errors="replace") for part in parts))
+
+
+@dataclass(frozen=True)
+class Session:
+    wire: AsyncWire | BlockingWire
+    urls: str | Mapping[str, str]
+    token: Token = field(repr=False)
+    timeout: float
+    retries: Retries
+
+    async def call(self, request: Request, model: type[Answer]) -> Answer:
+        response = await self._insist(request)
+        try:
+            return msgspec.json.decode(response.content, type=model)
+        except ValueError as error:
+            raise errors.UnreadableAnswer(
+                f"the {request.service} service's answer is not as expected: {error}",
+                status=response.status_code,
+                id=request.id,
+                ids=request.ids,
+            ) from None
+
+    async def get(self, service: Service, path: str, model: type[Answer], **query: Any) -> Answer:
+        return await self.call(Request(service, "GET", path, query=query), model)
+
+    async def create(
+        self,
+        service: Service,
+        path: str,
+        body: Mapping[str, object],
+        model: type[Answer],
+        *,
+        dry_run: bool = False,
+        wait: int = 0,
+    ) -> Answer:
+        """Post a body that has an `id`."""
+        query = {"dry_run": dry_run or None}
+        request = Request(service, "POST", path, body, query, id=str(body["id"]), wait=wait)
+        return await self.call(request, model)
+
+    async def each(
+        self, service: Service, path: str, model: type[Answer], **query: Any
+    ) -> AsyncGenerator[Answer]:
+        """Every item of a list. A page may be empty without being the last."""
+        request = Request(service, "GET", path, query=query)
+        while True:
+            page = await self.call(request, _Page[model])  # type: ignore[valid-type]
+            for item in page.items:
+                yield item
+            if page.next is None:
+                return
+            request = replace(request, query=query | {"cursor": page.next})
+
+    async def download(self, service: Service, path: str, **query: Any) -> AsyncGenerator[bytes]:
+        """A body as it arrives. Once some has been handed over, a retry would repeat it."""
+        response = await self._insist(Request(service, "GET", path, query=query), stream=True)
+        try:
+            async with aclosing(self.wire.chunks(response)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except httpx.RequestError as error:
+            raise errors.ConnectionFailed(f"the download was cut short: {error!r}") from error
+
+    async def _insist(self, request: Request, stream: bool = False) -> httpx.Response:
+        content = None if request.body is None else _encoded(request.body)
+        began, attempts = time.monotonic(), count(1)
+        while True:
+            made, retry_after = next(attempts), None
+            try:
+                response = await self.wire.send(self._build(request, content), stream)
+            except httpx.RequestError as cause:
+                error: errors.CounterfoilError = errors.ConnectionFailed(
+                    f"the {request.service} service did not answer: {cause!r}"
+                )
+                error.__cause__ = cause
+            except errors.CounterfoilError:
+                raise
+            except Exception as cause:
+                # The token's supplier may fail too, and must not lose the id of a write in doubt.
+                if made == 1:
+                    raise
+                raise errors.OutcomeUnknown(repr(cause), id=request.id, ids=request.ids) from cause
+            else:
+                if response.is_success:
+                    return response
+                error = _error_in(response, request, made)
+                retry_after = response.headers.get("retry-after")
+            error.id, error.ids = request.id, request.ids
+            pause = self.retries.pause(made, time.monotonic() - began, retry_after)
+            if pause is None or error.status not in (None, *_PASSING):
+                raise error
+            await self.wire.pause(pause)
+
+    def _build(self, request: Request, content: bytes | None) -> httpx.Request:
+        token = self.token() if callable(self.token) else self.token
+        headers = {"Authorization": f"Bearer {token.strip()}"}
+        if content is not None:
+            headers["Content-Type"] = "application/json"
+        if request.wait:
+            headers["Prefer"] = f"wait={request.wait}"
+        patience = None if request.unhurried else self.timeout + request.wait
+        return self.wire.http.build_request(
+            request.method,
+            self._url_of(request.service) + request.path,
+            content=content,
+            params=_parameters(request.query),
+            headers=headers,
+            timeout=httpx.Timeout(self.timeout, read=patience),
+        )
+
+    def _url_of(self, service: Service) -> str:
+        url = self.urls if isinstance(self.urls, str) else self.urls.get(service)
+        if not url or not url.startswith(("http://", "https://")):
+            raise errors.NotConfigured(f"the {service} service has no http:// or https:// URL")
+        return url.rstrip("/")
+
+
+def _error_in(response: httpx.Response, request: Request, made: int) -> errors.CounterfoilError:
+    status = response.status_code
+    try:
+        problem = msgspec.json.decode(response.content, type=_Problem)
+    except ValueError:
+        detail = f"the {request.service} service's address answered {status} with no problem code"
+        return errors.UnreadableAnswer(detail, status=status)
+    if made > 1 and request.method != "GET" and status in (401, 403):
+        # This attempt was stopped at the door, which says nothing of the one before it.
+        detail = f"an attempt got no decision, and the next got {problem.code}: {problem.detail}"
+        return errors.OutcomeUnknown(detail, status=status)
+    return errors.error_for(problem.code, problem.detail, status=status)
+
+
+def _encoded(body: Mapping[str, object]) -> bytes:
+    try:
+        return msgspec.json.encode(body, enc_hook=_as_dict)
+    except UnicodeEncodeError:
+        raise errors.InvalidRequest("some text in the request is not valid Unicode") from None
+
+
+def _as_dict(value: object) -> dict[object, object]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a request cannot hold a {type(value).__name__}")
+
+
+def _parameters(query: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for name, value in query.items():
+        if isinstance(value, Mapping):
+            pairs += [(name, f"{key}:{text}") for key, text in value.items()]
+        elif isinstance(value, date):
+            pairs.append((name, value.isoformat()))
+        elif value is not None:
+            pairs.append((name, "true" if value is True else str(value)))
+    return tuple(pairs)

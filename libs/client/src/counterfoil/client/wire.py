@@ -1,0 +1,65 @@
+"""The only I/O in the HTTP client, in an asynchronous form and a blocking one.
+
+Everything above this is written once, as coroutines. On the blocking wire they never suspend, so
+`finish` can run one to its end with no event loop and no thread.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Awaitable
+from typing import TypeVar
+
+import httpx
+
+Result = TypeVar("Result")
+
+
+class AsyncWire:
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self.http = http
+
+    async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        response = await self.http.send(request, stream=stream)
+        if not response.is_success:
+            await response.aread()
+        return response
+
+    async def chunks(self, response: httpx.Response) -> AsyncGenerator[bytes]:
+        try:
+            async for chunk in response.aiter_bytes():
+                yield chunk
+        finally:
+            await response.aclose()
+
+    async def pause(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+class BlockingWire:
+    def __init__(self, http: httpx.Client) -> None:
+        self.http = http
+
+    async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        response = self.http.send(request, stream=stream)
+        if not response.is_success:
+            response.read()
+        return response
+
+    async def chunks(self, response: httpx.Response) -> AsyncGenerator[bytes]:
+        try:
+            for chunk in response.iter_bytes():
+                yield chunk
+        finally:
+            response.close()
+
+    async def pause(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
+
+
+def finish(work: Awaitable[Result]) -> Result:
+    try:
+        next(work.__await__())
+    except StopIteration as end:
+        result: Result = end.value
+        return result
+    raise RuntimeError("a blocking call awaited something other than its wire")
