@@ -1,24 +1,25 @@
 """`counterfoil dead-letters`: what the consumers could not handle, across all services."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, get_args
+
+from msgspec import to_builtins
 
 from counterfoil.cli.failure import Failure
-from counterfoil.cli.target import Target, calling
+from counterfoil.cli.tables import printable
+from counterfoil.cli.target import Target
+from counterfoil.client.errors import CounterfoilError
+from counterfoil.client.session import Service
 
 
 async def parked(target: Target) -> list[dict[str, Any]]:
-    letters = []
-    async with calling(target) as services:
-        for service in target.urls:
-            query: dict[str, Any] = {"limit": 1000}
-            while True:
-                page = await services.call(service, "GET", _path(service), params=query)
-                letters += [{"service": service, **letter} for letter in page["items"]]
-                if not page["next"]:
-                    break
-                query["cursor"] = page["next"]
-    return letters
+    async with target.async_client() as client:
+        return [
+            {"service": service, **to_builtins(letter)}
+            for service in get_args(Service)
+            if service in target.urls
+            async for letter in client.admin.dead_letters(service, page_size=1000)
+        ]
 
 
 async def act(target: Target, verb: str, ids: Collection[str], say: Callable[[str], None]) -> None:
@@ -27,17 +28,14 @@ async def act(target: Target, verb: str, ids: Collection[str], say: Callable[[st
     if unknown := set(ids) - {letter["id"] for letter in letters}:
         raise Failure(f"No parked dead letter has the id {', '.join(sorted(unknown))}.")
     failures = 0
-    async with calling(target) as services:
+    async with target.async_client() as client:
+        admin = client.admin
+        close = admin.replay_dead_letter if verb == "replay" else admin.discard_dead_letter
         for letter in letters:
-            path = f"{_path(letter['service'])}/{letter['id']}/{verb}"
             try:
-                outcome = (await services.call(letter["service"], "POST", path))["status"]
-            except Failure as failure:
-                outcome, failures = str(failure), failures + 1
+                outcome: str = (await close(letter["service"], letter["id"])).status
+            except CounterfoilError as error:
+                outcome, failures = printable(str(error)), failures + 1
             say(f"{letter['id']}: {outcome}")
     if failures:
         raise Failure(f"{failures} of {len(letters)} are still parked.")
-
-
-def _path(service: str) -> str:
-    return f"/v1/{service}/dead-letters"

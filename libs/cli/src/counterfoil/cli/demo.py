@@ -1,14 +1,14 @@
 """A small bank, driven through the public API alone.
 
-Set-up uses fixed idempotency keys, so starting the demo again replays it and adds nothing.
+Set-up uses fixed ids, so starting the demo again replays it and adds nothing.
 """
 
 import asyncio
 import random
-from typing import Any
-from uuid import uuid4
+from contextlib import suppress
 
-from counterfoil.cli.target import Services, Target, calling
+from counterfoil.cli.target import Target
+from counterfoil.client import AsyncClient, credit, debit, errors, id_for
 from counterfoil.common.money import format_amount
 
 _CUSTOMERS = 24
@@ -17,76 +17,64 @@ _CURRENCIES = {"EUR": (2, 40_00), "GBP": (2, 35_00), "JPY": (0, 6_000)}
 
 
 async def drive(target: Target) -> None:
-    async with calling(target) as services:
-        accounts = await _open_bank(services)
+    async with target.async_client() as client:
+        accounts = await _open_bank(client)
         while True:
             currency = random.choice(list(_CURRENCIES))
             await asyncio.gather(
                 *(
-                    _move_money(services, currency, accounts[currency])
+                    _move_money(client, currency, accounts[currency])
                     for _ in range(random.randint(1, 4))
                 )
             )
             await asyncio.sleep(random.expovariate(3))
 
 
-async def _open_bank(services: Services) -> dict[str, list[str]]:
-    async def post(service: str, path: str, key: str, **body: str) -> Any:
-        headers = {"Idempotency-Key": key, "Prefer": "wait=60"}
-        return await services.call(service, "POST", path, json=body, headers=headers)
-
-    async def deposit(currency: str, credit: str, payments: int) -> None:
+async def _open_bank(client: AsyncClient) -> dict[str, list[str]]:
+    async def deposit(currency: str, account: str, payments: int) -> None:
         decimals, typical = _CURRENCIES[currency]
         amount = format_amount(typical * payments, decimals)
-        debit = _float(currency)
-        await post("ledger", "/v1/transfers", credit, debit=debit, credit=credit, amount=amount)
+        id = id_for(f"demo/deposit/{account}")
+        await client.journals.transfer(_float(currency), account, amount, id=id)
 
     async def open_customer(number: int) -> list[str]:
-        customer = await post(
-            "customers", "/v1/customers", str(number), name=f"Demo customer {number}"
-        )
+        name = f"demo/customer/{number}"
+        customer = await client.customers.create(f"Demo customer {number}", id=id_for(name))
         codes = []
         for currency in _CURRENCIES:
-            path = f"/v1/customers/{customer['id']}/accounts"
-            codes.append((await post("customers", path, currency, currency=currency))["code"])
-            await deposit(currency, codes[-1], 20 + number)
+            account = await client.customers.open_account(
+                customer.id, currency, id=id_for(f"{name}/{currency}"), wait=60
+            )
+            codes.append(account.code)
+            await deposit(currency, account.code, 20 + number)
         return codes
 
     for currency in _CURRENCIES:
         capital = f"equity.capital.{currency}"
         for code in (_float(currency), _fees(currency), capital):
-            await post("ledger", "/v1/accounts", code, code=code)
+            await client.accounts.open(code)
         await deposit(currency, capital, 100)
     opened = await asyncio.gather(*map(open_customer, range(1, _CUSTOMERS + 1)))
     return {currency: [codes[at] for codes in opened] for at, currency in enumerate(_CURRENCIES)}
 
 
-async def _move_money(services: Services, currency: str, accounts: list[str]) -> None:
+async def _move_money(client: AsyncClient, currency: str, accounts: list[str]) -> None:
     """Mostly payments, some too large to succeed, and now and then a deposit less a fee."""
     decimals, typical = _CURRENCIES[currency]
     units = 1 + int(typical * random.lognormvariate(0, 1.4))
     source, destination = random.sample(accounts, 2)
-    body: dict[str, Any] = {"id": str(uuid4())}
     if random.random() < 0.95:
-        body |= {
-            "source": source,
-            "destination": destination,
-            "amount": format_amount(units, decimals),
-        }
-        await services.call("payments", "POST", "/v1/payments", json=body)
+        await client.payments.pay(source, destination, format_amount(units, decimals), wait=0)
         return
     fee = typical // 100
     entries = [
-        {"account": account, "direction": direction, "amount": format_amount(amount, decimals)}
-        for account, direction, amount in (
-            (_float(currency), "debit", units + fee),
-            (destination, "credit", units),
-            (_fees(currency), "credit", fee),
-        )
+        debit(_float(currency), format_amount(units + fee, decimals)),
+        credit(destination, format_amount(units, decimals)),
+        credit(_fees(currency), format_amount(fee, decimals)),
     ]
-    await services.call(
-        "ledger", "POST", "/v1/journals", json=body | {"kind": "deposit", "entries": entries}
-    )
+    # Someone trying the demo may have frozen or closed the account.
+    with suppress(errors.AccountFrozen, errors.AccountClosed):
+        await client.journals.post(entries, kind="deposit")
 
 
 def _float(currency: str) -> str:

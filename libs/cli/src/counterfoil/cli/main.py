@@ -4,7 +4,15 @@ import sys
 
 import typer
 
-from counterfoil.cli.commands import deployment, moving, operations, stack
+from counterfoil.cli.commands import (
+    accounts,
+    deployment,
+    movements,
+    moving,
+    operations,
+    reports,
+    stack,
+)
 from counterfoil.cli.failure import Failure
 
 app = typer.Typer(
@@ -14,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (stack, operations, moving, deployment):
+for commands in (stack, accounts, movements, reports, moving, operations, deployment):
     app.add_typer(commands.app)
 
 
@@ -34,11 +42,15 @@ def _one_line(error: Exception) -> str | None:
     from pydantic import ValidationError
     from pydantic_settings import SettingsError
 
+    from counterfoil.cli.tables import printable
+    from counterfoil.client.errors import CounterfoilError
     from counterfoil.common.errors import Problem
 
     match error:
         case Failure() | Problem() | OSError() | SettingsError():
             return str(error) or repr(error)
+        case CounterfoilError():
+            return printable(str(error))
         case PostgresError():
             return f"PostgreSQL said: {error}"
         case ValidationError(title=title) if title.endswith("Settings"):

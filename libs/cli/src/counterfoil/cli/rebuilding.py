@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from uuid import uuid4
+from typing import Literal, get_args
 
 from counterfoil.cli.failure import Failure
-from counterfoil.cli.target import Services, Target, calling
+from counterfoil.cli.target import Target
+from counterfoil.client import AsyncClient, new_id
+from counterfoil.client.routes.admin import Owner
 from counterfoil.common.database import connected, open_pool
 from counterfoil.common.messages.topics import OWNERS
 from counterfoil.ledger.rebuilding import rebuild_positions, rebuild_snapshots
@@ -22,23 +24,24 @@ async def snapshots(target: Target) -> None:
 
 
 async def readmodel(target: Target, say: Callable[[str], None]) -> None:
-    id = str(uuid4())
-    async with calling(target) as services:
-        rebuild = await services.call("readmodel", "POST", "/v1/rebuilds", json={"id": id})
-        await _replay(services, {"id": id, "topic": "replay"}, say)
-        while rebuild["status"] == "building":
+    async with target.async_client("readmodel", *OWNERS) as client:
+        rebuild = await client.admin.begin_rebuild()
+        await _replay(client, rebuild.id, "replay", say)
+        while rebuild.status == "building":
             await asyncio.sleep(0.1)
-            rebuild = await services.call("readmodel", "GET", f"/v1/rebuilds/{id}")
-    if rebuild["status"] != "done":
+            rebuild = await client.admin.rebuild(rebuild.id)
+    if rebuild.status != "done":
         raise Failure("A later rebuild took this one's place.")
 
 
 async def republish(target: Target, say: Callable[[str], None]) -> None:
-    async with calling(target) as services:
-        await _replay(services, {"id": str(uuid4()), "topic": "events"}, say)
+    async with target.async_client(*OWNERS) as client:
+        await _replay(client, new_id(), "events", say)
 
 
-async def _replay(services: Services, body: dict[str, str], say: Callable[[str], None]) -> None:
-    for owner in OWNERS:
-        sent = await services.call(owner, "POST", f"/v1/{owner}/replays", json=body, timeout=None)
-        say(f"{owner} published {sent['events']:,} events again")
+async def _replay(
+    client: AsyncClient, id: str, topic: Literal["replay", "events"], say: Callable[[str], None]
+) -> None:
+    for owner in get_args(Owner):
+        sent = await client.admin.replay_history(owner, topic=topic, id=id)
+        say(f"{owner} published {sent.events:,} events again")

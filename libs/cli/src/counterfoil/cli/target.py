@@ -12,7 +12,11 @@ from pydantic import SecretStr
 from counterfoil.cli import tokens
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
+from counterfoil.client import AsyncClient, Client, Retries
 from counterfoil.common.settings import Settings, unset
+
+# Long enough for a service to be restarted, and short enough for someone at a terminal.
+_RETRIES = Retries(attempts=7, seconds=15)
 
 
 class OperatorSettings(Settings):
@@ -52,6 +56,24 @@ class Target:
         if service not in self.databases:
             raise unset(f"DATABASES__{service.upper()}")
         return self.databases[service]
+
+    def client(self, *needed: str) -> Client:
+        token = self._token_for(needed)
+        http = httpx.Client(trust_env=not self.is_local)
+        return Client(self.urls, token, retries=_RETRIES, http=http)
+
+    def async_client(self, *needed: str) -> AsyncClient:
+        token = self._token_for(needed)
+        http = httpx.AsyncClient(trust_env=not self.is_local)
+        return AsyncClient(self.urls, token, retries=_RETRIES, http=http)
+
+    def _token_for(self, services: tuple[str, ...]) -> str:
+        for service in services:
+            if service not in self.urls:
+                raise unset(f"URLS__{service.upper()}")
+        if self.token is None:
+            raise unset("TOKEN")
+        return self.token
 
 
 class Services:
