@@ -1,8 +1,9 @@
-"""A tutorial's shell blocks are run, and must print what their comments say."""
+"""A page's examples are run, and must print what their comments say."""
 
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,19 +11,29 @@ import pytest
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["first-payment.md"])
+@pytest.mark.parametrize("page", ["first-payment.md", "wallet.md"])
 def test_a_tutorial_prints_what_it_says(stack, page):
-    script = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+    stack.up("--one-process")
+    check(stack, page, "sh", ["bash", "-euo", "pipefail", "-c"])
+
+
+def test_the_clients_examples_print_what_they_say(stack):
+    stack.up()
+    check(stack, "client.md", "python", [sys.executable, "-c"])
+
+
+def check(stack, page, language, interpreter):
+    script = "".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
     promised = re.findall(r"^# ?(.*)$", script, re.MULTILINE)
     assert len(promised) > 5
-    stack.up("--one-process")
     path = f"{stack.program.parent}{os.pathsep}{os.environ['PATH']}"
     finished = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", script],
+        [*interpreter, script],
         env=stack.variables | {"PATH": path, "no_proxy": "*"},
         cwd=stack.home,
         capture_output=True,
         text=True,
+        timeout=120,
     )
     assert finished.returncode == 0, finished.stderr
     assert [line.rstrip() for line in finished.stdout.splitlines()] == promised

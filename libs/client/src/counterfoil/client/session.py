@@ -212,4 +212,5 @@ def _parameters(query: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
             pairs.append((name, value.isoformat()))
         elif value is not None:
             pairs.append((name, "true" if value is True else str(value)))
+    _encoded({"query": pairs})  # for its check of the text
     return tuple(pairs)
