@@ -139,7 +139,9 @@ def test_the_past_is_read_by_date_and_by_what_was_known(cli):
     statement = cli.json("statement {mina} --from 2020-05-01 --to 2020-05-31")
     assert (statement["opening"], statement["closing"]) == ("-10.00", "90.00")
     assert [line["journal"] for line in statement["items"]] == [first["id"]]
-    assert "camt.053" in cli.ok("statement {mina} --format camt053")
+    assert "camt.053" in cli.ok(
+        "statement {mina} --format camt053 --from 2020-05-01 --to 2020-05-31"
+    )
     (late,) = cli.json("search --account {mina} --to 2020-04-30 --max-amount 10")["items"]
     assert late["kind"] == "late"
 
@@ -158,7 +160,7 @@ def test_text_stays_text_and_amounts_stay_whole_in_a_narrow_terminal(cli, monkey
 def test_a_file_is_exact_in_a_pipe_and_harmless_on_a_terminal(cli, running):
     cli.ok("transfer {mina} {omar} 1 --meta", f"note={NASTY}")
     code = cli.names["omar"]
-    with running_client(running) as client:
+    with target.Target.find(running.data).client() as client:
         assert cli.ok("statement {omar} --format csv").encode() == b"".join(
             client.statements.download(code, "csv")
         )
@@ -168,10 +170,6 @@ def test_a_file_is_exact_in_a_pipe_and_harmless_on_a_terminal(cli, running):
     shown = os.read(screen, 65536).decode()
     os.close(screen), os.close(terminal)
     assert "[red]x" in shown and not set(shown) & set("\x1b\x9b\u202e")
-
-
-def running_client(running):
-    return target.Target.find(running.data).client()
 
 
 @pytest.mark.parametrize(
@@ -187,6 +185,7 @@ def running_client(running):
         (["balance", "\x1b[2J/"], "not an id or an account code"),
         (["statement asset.absent.EUR --json"], "not_found: "),
         (["search --json --kind", "\udcff"], "invalid_request: "),
+        (["search --meta a:b=c"], "colon"),
         (["hold capture absent {omar}"], "no hold"),
         (["accounts close {mina}"], "account_not_empty: "),
     ],

@@ -121,7 +121,9 @@ def tour_journals(client):
     assert [line for page in pages for line in page.items] == whole.items
     june = client.statements.get(LEA, from_date=JUNE, to_date=JUNE, known_at=undone.recorded_at)
     assert (june.from_date, june.opening, june.closing) == (JUNE, "90.00", "100.00")
-    assert b"camt.053" in b"".join(client.statements.download(LEA, "camt053"))
+    assert b"camt.053" in b"".join(
+        client.statements.download(LEA, "camt053", from_date=MAY, to_date=JUNE)
+    )
     assert client.seals.seal().seal <= client.seals.head().seal
 
 
@@ -142,7 +144,12 @@ def tour_holds(client):
     second, third = holds.place(LEA, "5"), holds.place(LEA, "5")
     assert {hold.id for hold in holds.on(LEA, page_size=2)} == {first.id, second.id, third.id}
     for dry_run in (True, False):
-        labels = {"kind": "sale", "effective_date": JUNE, "metadata": TAG}
+        labels = {
+            "kind": "sale",
+            "operation_id": id_for("sale"),
+            "effective_date": JUNE,
+            "metadata": TAG,
+        }
         sale = holds.capture(first.id, credit=TOM, amount="6", dry_run=dry_run, **labels)
         assert holds.release(second.id, dry_run=dry_run).status == "released"
     assert (holds.get(first.id).ended_by, sale.captures) == (sale.id, first.id)

@@ -11,11 +11,17 @@ from msgspec import Struct, field
 from counterfoil.client.errors import CounterfoilError, error_for
 from counterfoil.common.chart import Direction
 from counterfoil.common.messages import customers
-from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal, Refusal
+from counterfoil.common.messages.ledger import (
+    AccountChange,
+    AccountStatus,
+    HoldChange,
+    Journal,
+    PostedBatch,
+    Refusal,
+)
 from counterfoil.common.messages.payments import PaymentStatus
 
 Item = TypeVar("Item")
-AccountStatus = Literal["open", "frozen_debits", "frozen", "closed"]
 LetterStatus = Literal["parked", "replayed", "discarded"]
 
 
@@ -43,7 +49,7 @@ class Account(Struct):
 
 
 class AccountEntry(Struct):
-    """`balance` is what the entry left, in the order of posting."""
+    """In a statement `balance` runs by effective date; in a list of entries, by version."""
 
     journal: str
     kind: str
@@ -53,11 +59,6 @@ class AccountEntry(Struct):
     version: int
     effective_date: date
     recorded_at: datetime
-
-
-class StatementLine(AccountEntry):
-    """`balance` runs in the order of effective date."""
-
     metadata: dict[str, str]
 
 
@@ -71,7 +72,7 @@ class Statement(Struct):
     opening: str
     closing: str
     version: int
-    items: list[StatementLine]
+    items: list[AccountEntry]
     next: str | None
 
 
@@ -116,7 +117,7 @@ class Outcome(Struct):
     refusal: Refusal | None
     hold: HoldChange | None
     change: AccountChange | None
-    batch: Batch | None
+    batch: PostedBatch | None
 
 
 class Seal(Struct):
@@ -124,7 +125,7 @@ class Seal(Struct):
     through: int
     records: int
     hash: str
-    sealed_at: datetime
+    sealed_at: datetime | None
 
 
 class Results(Struct, Generic[Item]):

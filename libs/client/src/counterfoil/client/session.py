@@ -207,6 +207,8 @@ def _parameters(query: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
     pairs = []
     for name, value in query.items():
         if isinstance(value, Mapping):
+            if any(":" in key for key in value):
+                raise errors.InvalidRequest("a metadata key with a colon cannot be searched for")
             pairs += [(name, f"{key}:{text}") for key, text in value.items()]
         elif isinstance(value, date):
             pairs.append((name, value.isoformat()))

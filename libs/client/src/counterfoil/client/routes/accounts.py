@@ -6,7 +6,6 @@ from counterfoil.client.answers import (
     Account,
     AccountEntry,
     AccountResult,
-    AccountStatus,
     Results,
     Total,
     Totals,
@@ -15,7 +14,7 @@ from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewAccount
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Money, Unset, given, minted, written_if_given
-from counterfoil.common.messages.ledger import AccountChange
+from counterfoil.common.messages.ledger import AccountChange, AccountStatus
 
 
 class AsyncAccounts:

@@ -48,6 +48,7 @@ class AsyncHolds:
         entries: Sequence[NewEntry] | None = None,
         amount: Money | None = None,
         kind: str | None = None,
+        operation_id: AnyId | None = None,
         effective_date: date | None = None,
         metadata: Mapping[str, str] | None = None,
         id: AnyId | None = None,
@@ -64,6 +65,7 @@ class AsyncHolds:
             entries=None if entries is None else [entry.body() for entry in entries],
             amount=written_if_given(amount),
             kind=kind,
+            operation_id=operation_id,
             effective_date=effective_date,
             metadata=metadata,
         )

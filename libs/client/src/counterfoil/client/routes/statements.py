@@ -59,7 +59,7 @@ class AsyncStatements:
         to_date: date | None = None,
         known_at: datetime | None = None,
     ) -> AsyncGenerator[bytes]:
-        """A file, a piece at a time. If it is cut short, `ConnectionFailed` is raised."""
+        """A file in pieces; `ConnectionFailed` if it is cut short. camt.053 needs both dates."""
         query = _range(from_date, to_date, known_at)
         return self._session.download("ledger", path(_PATH, code), format=format, **query)
 
