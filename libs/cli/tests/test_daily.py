@@ -207,5 +207,7 @@ def test_help_imports_nothing_heavy(words):
     )
     loaded = set(finished.stderr.split())
     assert finished.stdout.startswith("Usage: ") and "typer" in loaded
-    heavy = {"asyncio", "asyncpg", "aiokafka", "httpx", "msgspec", "pydantic", "rich", "jwt"}
+    heavy = {"asyncio", "asyncpg", "aiokafka", "httpx", "msgspec", "rich", "jwt"}
+    if not words:  # Typer itself loads pydantic once it has an argument to parse
+        heavy.add("pydantic")
     assert not loaded & {*heavy, "counterfoil.client", "counterfoil.common"}
