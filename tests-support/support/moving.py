@@ -5,7 +5,9 @@ from inspect import cleandoc
 
 from counterfoil.cli.importing.model import Options
 from counterfoil.cli.importing.run import import_through
-from counterfoil.cli.target import Services, Target
+from counterfoil.client import Retries
+from counterfoil.client.session import Session
+from counterfoil.client.wire import AsyncWire
 from support.books import code
 
 
@@ -22,8 +24,9 @@ class Importer:
 
     async def run(self, *files, **options):
         paths = [self.file(file) if isinstance(file, str) else file for file in files]
-        services = Services(Target({"ledger": ""}, {}, None), self.http)
-        return await import_through(services, paths, Options(**options))
+        token = self.http.headers["Authorization"].split()[1]
+        session = Session(AsyncWire(self.http), str(self.http.base_url), token, 90, Retries())
+        return await import_through(session, paths, Options(**options))
 
     async def load(self, *files, **options):
         """Gives how many journals were already there, and how many were posted."""

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import httpx
 from pydantic import SecretStr
@@ -13,6 +12,8 @@ from counterfoil.cli import tokens
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
 from counterfoil.client import AsyncClient, Client, Retries
+from counterfoil.client.session import Session
+from counterfoil.client.wire import AsyncWire
 from counterfoil.common.settings import Settings, unset
 
 # Long enough for a service to be restarted, and short enough for someone at a terminal.
@@ -67,6 +68,13 @@ class Target:
         http = httpx.AsyncClient(trust_env=not self.is_local)
         return AsyncClient(self.urls, token, retries=_RETRIES, http=http)
 
+    @asynccontextmanager
+    async def session(self, *needed: str) -> AsyncIterator[Session]:
+        """The client's retries and errors without its typed routes, for bulk work."""
+        token = self._token_for(needed)
+        async with httpx.AsyncClient(trust_env=not self.is_local) as http:
+            yield Session(AsyncWire(http), self.urls, token, 90, Retries())
+
     def _token_for(self, services: tuple[str, ...]) -> str:
         for service in services:
             if service not in self.urls:
@@ -74,37 +82,3 @@ class Target:
         if self.token is None:
             raise unset("TOKEN")
         return self.token
-
-
-class Services:
-    """Calls the public API, and turns a problem into a Failure."""
-
-    def __init__(self, target: Target, http: httpx.AsyncClient) -> None:
-        self._target = target
-        self._http = http
-
-    async def call(self, service: str, method: str, path: str, **request: Any) -> Any:
-        if service not in self._target.urls:
-            raise unset(f"URLS__{service.upper()}")
-        try:
-            response = await self._http.request(
-                method, self._target.urls[service] + path, **request
-            )
-            body = response.json()
-        except (httpx.HTTPError, ValueError) as error:
-            raise Failure(f"The {service} service did not answer: {error!r}") from None
-        if response.is_error:
-            raise Failure(f"The {service} service said {body.get('code')}: {body.get('detail')}")
-        return body
-
-
-@asynccontextmanager
-async def calling(target: Target) -> AsyncIterator[Services]:
-    if target.token is None:
-        raise unset("TOKEN")
-    async with httpx.AsyncClient(
-        headers={"Authorization": f"Bearer {target.token}"},
-        timeout=90,
-        trust_env=not target.is_local,
-    ) as http:
-        yield Services(target, http)

@@ -5,7 +5,7 @@ makes a retry safe.
 """
 
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -33,7 +33,8 @@ class Request:
     service: Service
     method: str
     path: str
-    body: Mapping[str, object] | None = None
+    # An iterable gives JSON that is already encoded, and gives it again for each attempt.
+    body: Mapping[str, object] | AsyncIterable[bytes] | None = None
     query: Mapping[str, object] = field(default_factory=dict)
     id: str | None = None
     ids: tuple[str, ...] = ()
@@ -123,7 +124,7 @@ class Session:
             raise errors.ConnectionFailed(f"the download was cut short: {error!r}") from error
 
     async def _insist(self, request: Request, stream: bool = False) -> httpx.Response:
-        content = None if request.body is None else _encoded(request.body)
+        content = _encoded(request.body) if isinstance(request.body, Mapping) else request.body
         began, attempts = time.monotonic(), count(1)
         while True:
             made, retry_after = next(attempts), None
@@ -152,7 +153,9 @@ class Session:
                 raise error
             await self.wire.pause(pause)
 
-    def _build(self, request: Request, content: bytes | None) -> httpx.Request:
+    def _build(
+        self, request: Request, content: bytes | AsyncIterable[bytes] | None
+    ) -> httpx.Request:
         token = self.token() if callable(self.token) else self.token
         headers = {"Authorization": f"Bearer {token.strip()}"}
         if content is not None:

@@ -145,7 +145,7 @@ async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], poo
 
 @asynccontextmanager
 async def planned_afresh(pool: Pool) -> AsyncIterator[Connection]:
-    """For a search, whose best plan depends on what it is looking for."""
+    """For a query whose best plan depends on its arguments, such as a search."""
     async with pool.acquire() as connection, connection.transaction(readonly=True):
         await connection.execute(
             "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_seqscan = on"

@@ -26,7 +26,7 @@ from counterfoil.ledger.history.snapshots import Snapshots
 from counterfoil.ledger.holds import routes as hold_routes
 from counterfoil.ledger.journals import routes as journal_routes
 from counterfoil.ledger.proof import routes as proof_routes
-from counterfoil.ledger.proof.sealing import seal
+from counterfoil.ledger.proof.sealing import Sealer
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
@@ -64,6 +64,6 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.tasks += [
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
-            partial(repeat, SEAL_SECONDS, seal, pool),
+            partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
         ]
         yield service

@@ -1,7 +1,8 @@
 """`counterfoil bench`: interleaved rounds on a throwaway stack, ending with `verify`.
 
 "Ledger alone" has tokens checked and the outbox written, with the relay stopped so that the other
-services idle. "Whole stack" counts a transfer or payment only once the read model shows it.
+services idle. "Whole stack" counts a transfer or payment only once it is sealed and the read model
+shows it.
 """
 
 import asyncio
@@ -24,8 +25,9 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack import ports, services
 from counterfoil.cli.stack.folder import RELAY, Folder
 from counterfoil.cli.stack.running import Stack, running
-from counterfoil.cli.target import Services, Target, calling
+from counterfoil.cli.target import Target
 from counterfoil.cli.verify.audit import verify
+from counterfoil.client.session import Request, Session
 from counterfoil.common.database import connected
 
 _ALONE = (workloads.TRANSFERS, workloads.HOT_ACCOUNT, workloads.TRANSFER_BATCHES)
@@ -61,7 +63,7 @@ class Results:
 
 
 class Bench:
-    def __init__(self, stack: Stack, target: Target, api: Services, seconds: int) -> None:
+    def __init__(self, stack: Stack, target: Target, api: Session, seconds: int) -> None:
         self._stack = stack
         self._target = target
         self._api = api
@@ -74,10 +76,12 @@ class Bench:
     async def open_accounts(self) -> None:
         for codes in ([FLOAT, history.SMALL, history.LARGE], ACCOUNTS):
             accounts = {"accounts": [{"code": code} for code in codes]}
-            await self._api.call("ledger", "POST", "/v1/accounts/batch", json=accounts)
+            await self._api.call(Request("ledger", "POST", "/v1/accounts/batch", accounts), dict)
         opening = {"debit": FLOAT, "amount": "1000000.00", "metadata": {"batch": "opening"}}
         deposits = [{"id": workloads.new_id(), "credit": code, **opening} for code in ACCOUNTS]
-        await self._api.call("ledger", "POST", "/v1/transfers/batch", json={"transfers": deposits})
+        await self._api.call(
+            Request("ledger", "POST", "/v1/transfers/batch", {"transfers": deposits}), dict
+        )
         self._journals += len(deposits)
         await self._settle()
 
@@ -136,17 +140,18 @@ class Bench:
         return load.latencies
 
     async def _settle(self) -> None:
-        """Wait until the dashboard shows exactly what was acknowledged."""
+        """Wait until the dashboard shows exactly what was acknowledged, and it is all sealed."""
         deadline = time.monotonic() + _SETTLE_PATIENCE
         while True:
-            book = await self._api.call("readmodel", "GET", "/v1/book")
+            book = await self._api.get("readmodel", "/v1/book", dict)
             shown = (book["journals"], book["payments"]["completed"])
             if shown == (self._journals, self._payments):
-                return
+                break
             if time.monotonic() > deadline:
                 sent = (self._journals, self._payments)
                 raise Failure(f"Journals and payments: {sent} were sent, and {shown} arrived.")
             await asyncio.sleep(0.05)
+        await self._api.call(Request("ledger", "POST", "/v1/seals", unhurried=True), dict)
 
 
 async def bench(rounds: int, seconds: int, journals: int, say: Callable[[str], None]) -> Results:
@@ -163,7 +168,7 @@ async def bench(rounds: int, seconds: int, journals: int, say: Callable[[str], N
             say=lambda _: None,
         ) as stack:
             target = Target.local(stack.addresses, "bench")
-            async with calling(target) as api:
+            async with target.session() as api:
                 runner = Bench(stack, target, api, seconds)
                 await baseline.prepare(stack)
                 await runner.open_accounts()

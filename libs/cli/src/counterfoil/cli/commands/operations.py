@@ -44,15 +44,10 @@ def verify(
 @app.command()
 def seal(data: Data = None) -> None:
     """Seal the books and print the chain's head, to keep elsewhere for `verify --head`."""
-    import asyncio
+    from counterfoil.cli.target import Target
 
-    from counterfoil.cli.target import Target, calling
-
-    async def ask() -> object:
-        async with calling(Target.find(data)) as services:
-            return await services.call("ledger", "POST", "/v1/seals", timeout=None)
-
-    print_json(asyncio.run(ask()))
+    with Target.find(data).client("ledger") as client:
+        print_json(client.seals.seal())
 
 
 @app.command()

@@ -2,48 +2,40 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from typing import Any
 
-from counterfoil.cli.failure import Failure
 from counterfoil.cli.importing.model import Account, Position
-from counterfoil.cli.target import Services
+from counterfoil.client.errors import NotFound
+from counterfoil.client.session import Request, Session
 from counterfoil.common.money import parse_written
 
 PAGE = 1000
-_PAUSES = (0.2, 0.5, 1, 2, 4, 8)
-_PASSING = ("did not answer", "said unavailable:", "said overloaded:")
 
 
 class Ledger:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
-    async def call(self, method: str, path: str, **request: Any) -> Any:
-        # httpx leaves each exchange in a reference cycle, with megabytes of body attached.
-        gc.collect(1)
-        for pause in _PAUSES:
-            try:
-                return await self._services.call("ledger", method, path, **request)
-            except Failure as failure:
-                if not any(words in str(failure) for words in _PASSING):
-                    raise
-            await asyncio.sleep(pause)
-        return await self._services.call("ledger", method, path, **request)
+    async def post(self, path: str, body: Mapping[str, object] | AsyncIterable[bytes]) -> Any:
+        return await self._call(Request("ledger", "POST", path, body))
 
     async def find(self, path: str) -> Any:
         try:
-            return await self.call("GET", path)
-        except Failure as failure:
-            if "said not_found:" in str(failure):
-                return None
-            raise
+            return await self._call(Request("ledger", "GET", path))
+        except NotFound:
+            return None
+
+    async def _call(self, request: Request) -> Any:
+        # httpx leaves each exchange in a reference cycle, with megabytes of body attached.
+        gc.collect(1)
+        return await self._session.call(request, dict)
 
     async def pages(self, path: str, **query: Any) -> AsyncIterator[tuple[list[Any], bool]]:
         """Each page's items, and whether more follow."""
         query["limit"] = PAGE
         while True:
-            page = await self.call("GET", path, params=query)
+            page = await self._call(Request("ledger", "GET", path, query=query))
             yield page["items"], page["next"] is not None
             if page["next"] is None:
                 return
@@ -51,9 +43,8 @@ class Ledger:
 
     async def post_batch(self, path: str, body: bytes, sent: asyncio.Event) -> list[Any]:
         """Sets `sent` once the body has left, after which the caller's work delays nothing."""
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
         try:
-            answer = await self.call("POST", path, content=_Body(body, sent), headers=headers)
+            answer = await self.post(path, _Body(body, sent))
         finally:
             sent.set()
         return list(answer["results"])

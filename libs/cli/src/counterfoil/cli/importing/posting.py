@@ -25,7 +25,7 @@ _CONTROLS: dict[str, tuple[str, dict[str, str | None]]] = {
 
 async def open_accounts(ledger: Ledger, plan: Plan, report: Report, show: Progress) -> None:
     for code, decimals in plan.chart.new_assets.items():
-        await ledger.call("POST", "/v1/assets", json={"code": code, "decimals": decimals})
+        await ledger.post("/v1/assets", {"code": code, "decimals": decimals})
     new = [account for account in plan.chart.accounts if account.before is None]
     for start in range(0, len(new), _ACCOUNTS_A_BATCH):
         for batch, body in _bodies(new[start : start + _ACCOUNTS_A_BATCH], "accounts", _opening):
@@ -77,7 +77,7 @@ async def apply_controls(ledger: Ledger, plan: Plan) -> None:
             controls.append(_CONTROLS[wanted.status])
         for verb, body in controls:
             id = id_of(key_of("control", account.code, verb, body))
-            await ledger.call("POST", f"/v1/accounts/{account.code}/{verb}", json={"id": id} | body)
+            await ledger.post(f"/v1/accounts/{account.code}/{verb}", {"id": id} | body)
 
 
 def _refusal(result: dict[str, Any]) -> str:

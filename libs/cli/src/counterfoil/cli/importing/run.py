@@ -15,7 +15,9 @@ from counterfoil.cli.importing.model import Options, Progress, Report
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.cli.importing.reading import read_files
 from counterfoil.cli.importing.tie_out import tie_out
-from counterfoil.cli.target import Services, Target, calling
+from counterfoil.cli.target import Target
+from counterfoil.client.errors import CounterfoilError
+from counterfoil.client.session import Session
 
 
 def _quietly(stage: str, done: int, total: int | None) -> None:
@@ -25,14 +27,14 @@ def _quietly(stage: str, done: int, total: int | None) -> None:
 async def import_files(
     target: Target, paths: Sequence[Path], options: Options, show: Progress = _quietly
 ) -> Report:
-    async with calling(target) as services:
-        return await import_through(services, paths, options, show)
+    async with target.session("ledger") as session:
+        return await import_through(session, paths, options, show)
 
 
 async def import_through(
-    services: Services, paths: Sequence[Path], options: Options, show: Progress = _quietly
+    session: Session, paths: Sequence[Path], options: Options, show: Progress = _quietly
 ) -> Report:
-    ledger, report = Ledger(services), Report()
+    ledger, report = Ledger(session), Report()
     with TemporaryFile() as spool, _collecting_rarely():
         plan = Plan(Chart(await ledger.decimals()), spool, options, show)
         read_files(paths, plan, options, report)
@@ -42,7 +44,7 @@ async def import_through(
         report.written = True
         try:
             await _write(ledger, plan, report, show)
-        except Failure as failure:
+        except CounterfoilError as failure:
             raise Failure(f"{failure}\nRun the same import again to go on from here.") from None
     return report
 

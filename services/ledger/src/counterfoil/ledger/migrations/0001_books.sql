@@ -32,7 +32,7 @@ CREATE INDEX ON account USING gin (metadata jsonb_path_ops) WHERE metadata IS NO
 -- left free so that an update stays on its page and touches no index.
 CREATE TABLE position (
     version      bigint NOT NULL DEFAULT 0,
-    account      integer PRIMARY KEY REFERENCES account,
+    account      integer PRIMARY KEY,
     debit_normal boolean NOT NULL,
     currency     text COLLATE "C" NOT NULL,
     status       text COLLATE "C" NOT NULL DEFAULT 'open',

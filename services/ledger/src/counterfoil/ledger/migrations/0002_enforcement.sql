@@ -91,7 +91,7 @@ DECLARE
     captures bigint;
     some_under_floor boolean;
     lost_race boolean;
-    freeing bigint;
+    freeing jsonb;
     freed bigint;
 BEGIN
     -- A journal's lines are 1 to n and come together. An old journal's are taken already.
@@ -117,12 +117,10 @@ BEGIN
 
     -- Each entry must continue its account's history.
     WITH step AS (
-        SELECT e.journal, e.account, e.version, e.balance, e.held, p.version AS was,
+        SELECT e.journal, e.account, e.version, e.balance, e.held, p.ctid AS place, p.version AS was,
                lead(e.version) OVER history IS NULL AS is_last,
                e.balance - e.held < p.floor AS under_floor,
-               nullif(coalesce(lag(e.held) OVER history, p.held) - e.held, 0) AS frees,
-               CASE WHEN e.held <> coalesce(lag(e.held) OVER history, p.held)
-                   THEN (SELECT j.captures FROM journal j WHERE j.number = e.journal) END AS captured,
+               coalesce(lag(e.held) OVER history, p.held) - e.held AS frees,
                CASE
                    WHEN p.account IS NULL THEN 'does not exist'
                    WHEN e.currency <> p.currency THEN 'is in another currency than its entry'
@@ -141,25 +139,32 @@ BEGIN
         WINDOW history AS (PARTITION BY e.account ORDER BY e.version)
     ), moved AS (
         UPDATE position p SET version = step.version, balance = step.balance, held = step.held
-        FROM step WHERE step.is_last AND p.account = step.account AND p.version = step.was
-        RETURNING true
-    ), ended AS (
-        -- An entry may lower what is held only by the whole of the hold that its journal captures.
-        DELETE FROM open_hold h USING step
-        WHERE h.id = step.captured AND (h.account, h.amount) IS NOT DISTINCT FROM (step.account, step.frees)
-          AND step.captured IS NOT NULL
+        FROM step WHERE step.is_last AND p.ctid = step.place AND p.version = step.was
         RETURNING true
     )
-    SELECT min('account ' || account || ' ' || trouble), bool_or(under_floor), count(frees),
-           (SELECT count(*) FROM ended),
-           count(*) FILTER (WHERE is_last) <> (SELECT count(*) FROM moved)
-    INTO fault, some_under_floor, freeing, freed, lost_race FROM step;
+    SELECT min('account ' || account || ' ' || trouble) FILTER (WHERE trouble IS NOT NULL),
+           bool_or(under_floor), count(*) FILTER (WHERE is_last) <> (SELECT count(*) FROM moved),
+           jsonb_agg(jsonb_build_array(journal, account, frees)) FILTER (WHERE frees <> 0)
+    INTO fault, some_under_floor, lost_race, freeing FROM step;
     IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
     IF lost_race THEN
         RAISE serialization_failure USING MESSAGE = 'an account changed; lock its position first';
     END IF;
-    IF freeing <> freed OR captures <> freed THEN
-        RAISE EXCEPTION 'what is held may fall only by capturing an open hold, and then must';
+
+    -- An entry may lower what is held only by the whole of the hold that its journal captures.
+    IF captures > 0 OR freeing IS NOT NULL THEN
+        WITH claimed AS (
+            SELECT (SELECT j.captures FROM journal j WHERE j.number = (f -> 0)::bigint) AS id,
+                   (f -> 1)::integer AS account, (f -> 2)::numeric AS amount
+            FROM jsonb_array_elements(freeing) f
+        ), ended AS (
+            DELETE FROM open_hold WHERE id = ANY(array(SELECT id FROM claimed))
+            RETURNING id, account, amount::numeric
+        )
+        SELECT count(*) INTO freed FROM (TABLE claimed INTERSECT TABLE ended) agreed;
+        IF freed <> captures OR freed <> coalesce(jsonb_array_length(freeing), 0) THEN
+            RAISE EXCEPTION 'what is held may fall only by capturing an open hold, and then must';
+        END IF;
     END IF;
 
     -- A floor binds a journal's net effect, and an account under its floor may still receive.
@@ -192,7 +197,7 @@ SET enable_hashjoin = off SET enable_mergejoin = off SET work_mem = '32MB' AS $$
 DECLARE
     fault text;
     lost_race boolean;
-    ended bigint;
+    unmatched bigint;
 BEGIN
     WITH step AS (
         SELECT c.*, p.version AS was, p.balance AS its_balance, p.debit_normal,
@@ -232,11 +237,14 @@ BEGIN
 
     INSERT INTO open_hold (id, version, expires_at, account, amount)
     SELECT hold, version, expires_at, account, amount FROM added WHERE cause = 'held';
-    DELETE FROM open_hold h USING added c
-    WHERE c.cause IN ('released', 'expired') AND h.id = c.hold
-      AND (h.account, h.amount, true) IS NOT DISTINCT FROM (c.account, c.amount, h.version < c.version);
-    GET DIAGNOSTICS ended = ROW_COUNT;
-    IF ended <> (SELECT count(*) FROM added WHERE cause IN ('released', 'expired')) THEN
+    WITH claimed AS (
+        SELECT hold, account, amount FROM added WHERE cause IN ('released', 'expired')
+    ), ended AS (
+        DELETE FROM open_hold WHERE id = ANY(array(SELECT hold FROM claimed))
+        RETURNING id, account, amount
+    )
+    SELECT count(*) INTO unmatched FROM (TABLE claimed EXCEPT TABLE ended) wrong;
+    IF unmatched > 0 THEN
         RAISE EXCEPTION 'only an open hold can end, and for its whole amount';
     END IF;
     RETURN NULL;

@@ -1,11 +1,31 @@
 """Extends the chain, off the write path, to the settled horizon."""
 
-from counterfoil.common.database import Pool
+import time
+
+from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.ledger import horizon
 from counterfoil.ledger.proof import store
 from counterfoil.ledger.proof.model import Head, link
 
 _NUMBERS_A_SEAL = 5000
+_BURST_A_SECOND = 1000
+_LONGEST_DEFERRAL = 30
+
+
+class Sealer:
+    """Seals at each turn, except that it keeps out of a burst's way for a while."""
+
+    def __init__(self) -> None:
+        self._highest = 0
+        self._looked = self._sealed = time.monotonic()
+
+    async def take_turn(self, pool: Pool) -> None:
+        highest, now = await pool.fetchval(horizon.HIGHEST), time.monotonic()
+        in_burst = highest - self._highest > _BURST_A_SECOND * (now - self._looked)
+        self._highest, self._looked = highest, now
+        if not in_burst or now - self._sealed > _LONGEST_DEFERRAL:
+            await seal(pool)
+            self._sealed = time.monotonic()
 
 
 async def seal(pool: Pool) -> Head:
@@ -16,7 +36,8 @@ async def seal(pool: Pool) -> Head:
     settled = await horizon.settled(pool)
     while head.through < settled:
         through = min(settled, head.through + _NUMBERS_A_SEAL)
-        hashed = await store.hash_records(pool, head.through, through)
+        async with planned_afresh(pool) as connection:
+            hashed = await store.hash_records(connection, head.through, through)
         records = head.records + hashed.count
         hash = link(bytes.fromhex(head.hash), through, records, hashed.digest)
         await store.insert(pool, head.seal + 1, through, records, hash, hashed)

@@ -11,13 +11,17 @@ _RECORDS = """
     SELECT number, uuid_send(id) AS id, record_send(ROW(
         number, id, recorded_at, effective_date, epoch, lines, fingerprint, kind, actor, owner,
         operation_id, reverses, captures, metadata
-    )) || coalesce((
-        SELECT string_agg(record_send(ROW(
-            line, account, version, effective_date, debit, amount::numeric, balance::numeric,
-            held::numeric, currency
-        )), '' ORDER BY line) FROM entry WHERE journal = number
-    ), '') AS content
-    FROM journal WHERE number > $1 AND number <= $2
+    )) || coalesce(entries, '') AS content
+    FROM journal LEFT JOIN (
+        SELECT journal, string_agg(entry, '') AS entries FROM (
+            SELECT journal, record_send(ROW(
+                line, account, version, effective_date, debit, amount::numeric, balance::numeric,
+                held::numeric, currency
+            )) AS entry
+            FROM entry WHERE journal > $1 AND journal <= $2 ORDER BY journal, line
+        ) in_order GROUP BY journal
+    ) e ON e.journal = number
+    WHERE number > $1 AND number <= $2
     UNION ALL
     SELECT number, uuid_send(id), record_send(ROW(
         number, id, recorded_at, epoch, account, version, fingerprint, cause, actor, owner,
@@ -51,7 +55,7 @@ class Hashed:
     manifest: bytes
 
 
-async def hash_records(database: Connection | Pool, after: int, through: int) -> Hashed:
+async def hash_records(database: Connection, after: int, through: int) -> Hashed:
     (row,) = await database.fetch(
         f"""
         SELECT count(*), sha256(coalesce(string_agg(digest, '' ORDER BY number), '')),
