@@ -10,7 +10,7 @@ run: install
 
 test:
 	@sh scripts/setup.sh --for-tests
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

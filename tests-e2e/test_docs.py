@@ -37,3 +37,16 @@ def check(stack, page, language, interpreter):
     )
     assert finished.returncode == 0, finished.stderr
     assert [line.rstrip() for line in finished.stdout.splitlines()] == promised
+
+
+def test_every_link_between_pages_leads_somewhere():
+    links = [
+        (page, *link)
+        for page in (DOCS.parent / "README.md", *DOCS.glob("*.md"))
+        for link in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert len(links) > 20
+    for page, path, anchor in links:
+        text = (page.parent / path if path else page).read_text()
+        headings = re.findall(r"^#+ (.*)$", text.lower().replace(",", ""), re.MULTILINE)
+        assert not anchor or anchor in [h.replace(" ", "-") for h in headings], (page.name, anchor)

@@ -138,9 +138,10 @@ async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], poo
         try:
             await chore(pool)
         except Exception as error:
-            if not is_passing(error):
-                raise
-            log.warning("a chore must wait for the database", extra={"cause": repr(error)})
+            if is_passing(error):
+                log.warning("a chore must wait for the database", extra={"cause": repr(error)})
+            else:  # one damaged row must not take the whole service down
+                log.exception("a chore failed")
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ import random
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -36,6 +37,7 @@ def configure(service: str) -> None:
     tracer = provider.get_tracer("counterfoil")
 
 
+@lru_cache(maxsize=256)  # a batch's records mostly share one
 def read_traceparent(header: bytes | None) -> str:
     """The header if it is well formed, else the empty string, which means no trace."""
     return header.decode() if header and _TRACEPARENT.fullmatch(header) else ""

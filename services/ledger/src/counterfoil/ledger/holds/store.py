@@ -27,14 +27,16 @@ async def due(tx: Connection, accounts: list[int], now: datetime) -> list[str]:
     return [row[0] for row in rows]
 
 
-async def accounts_with_due(pool: Pool) -> set[str]:
+async def accounts_with_due(pool: Pool, limit: int) -> list[str]:
+    """The account of each of the longest overdue holds."""
     rows = await pool.fetch(
         """
         SELECT (SELECT code FROM account WHERE id = open_hold.account) FROM open_hold
-        WHERE expires_at <= statement_timestamp() ORDER BY expires_at LIMIT 1000
-        """
+        WHERE expires_at <= statement_timestamp() ORDER BY expires_at LIMIT $1
+        """,
+        limit,
     )
-    return {row[0] for row in rows}
+    return [row[0] for row in rows]
 
 
 async def endings(

@@ -23,6 +23,7 @@ from counterfoil.ledger.writing.model import Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
 
+_EXPIRIES_A_ROUND = 1000
 _WORTH_SPLITTING = 300
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
 _REFUSED = Counter("counterfoil_refusals", "Refusals that this process recorded.", ["code"])
@@ -50,8 +51,10 @@ class Writer:
 
     async def expire_holds(self, pool: Pool) -> None:
         """Any write to an account expires its due holds. This does it for the idle ones."""
-        while accounts := await holds.accounts_with_due(pool):
+        while accounts := await holds.accounts_with_due(pool, _EXPIRIES_A_ROUND):
             await self._write([], accounts)
+            if len(accounts) < _EXPIRIES_A_ROUND:
+                return
 
     async def _write(
         self, queued: list[Draft], also: Iterable[str] = ()
