@@ -204,3 +204,14 @@ async def test_opposite_transfers_through_two_processes_are_all_answered(running
     assert Counter(status for some in statuses for status in some) == {201: 2000}
     assert list(map(Decimal, await books.balances("a", "b"))) == [-1000, 1000]
     assert "deadlock" not in (running.data / "logs/postgres.log").read_text()
+
+
+async def test_an_exported_head_can_be_checked_later(running, books, tmp_path):
+    head = tmp_path / "head.json"
+    head.write_text(running.run("seal").stdout)
+    await books.fund("mina", "1")
+    assert running.run("rebuild", "snapshots").returncode == 0
+    assert running.run("verify", "--wait", "60", "--head", head).returncode == 0
+    head.write_text(json.dumps(json.loads(head.read_text()) | {"hash": "00" * 32}))
+    audit = running.run("verify", "--head", head)
+    assert audit.returncode == 1 and "exported head" in audit.stdout

@@ -7,13 +7,14 @@ import pytest
 from counterfoil.cli.verify.audit import verify
 from counterfoil.common.messages import commands
 from counterfoil.ledger import app
+from counterfoil.ledger.writing import loading
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.books import Books, code, journal, outcome
 from support.in_process import in_process
 
 
 def soon():
-    return (datetime.now(UTC) + timedelta(seconds=1.5)).isoformat()
+    return (datetime.now(UTC) + timedelta(seconds=3)).isoformat()
 
 
 async def status(books, hold):
@@ -127,18 +128,21 @@ async def test_expiry_frees_funds_on_time_with_no_sweeper(database, monkeypatch)
         books = Books(ledger.ledger)
         await books.open("float", "mina", "omar")
         await books.fund("mina", "10")
-        ok(await books.hold("mina", "10", expires_at=soon()))
+        held = ok(await books.hold("mina", "10", expires_at=soon()))
 
         async def is_free():
             return await books.funds("mina") == ("10.00", "0.00", "10.00")
 
         await eventually(is_free)
+        assert (await books.funds("mina", on="2999-01-01"))[1] == "0.00"
         assert await every_item(books.http, f"/v1/accounts/{code('mina')}/holds") == []
         assert (
             ok(await books.http.get("/v1/totals?prefix=liability."))["totals"][0]["held"] == "0.00"
         )
         await ledger.take_outbox("ledger")
         ok(await books.transfer("mina", "omar", "10"))
+        assert (await books.funds("mina", known_at=held["recorded_at"]))[1] == "10.00"
+        assert await books.funds("mina", known_at=held["expires_at"]) == ("10.00", "0.00", "10.00")
         assert [type for type, _ in await ledger.take_outbox("ledger")] == [
             "hold_expired",
             "journal_posted",
@@ -185,3 +189,27 @@ async def test_a_service_alone_ends_its_hold_and_repeats_are_answered_alike(book
         answer, again = await ledger.take_outbox("ledger")
         assert answer == again and answer[0] != "command_refused"
     assert await books.funds("mina") == ("6.00", "0.00", "6.00")
+
+
+async def test_a_backlog_of_due_holds_is_expired_a_little_at_a_time(database, monkeypatch):
+    monkeypatch.setattr(app, "EXPIRY_SECONDS", 3600)
+    monkeypatch.setattr(loading, "EXPIRIES_A_TRANSACTION", 3)
+    async with in_process(database, "ledger") as ledger:
+        books = Books(ledger.ledger)
+        await books.open("float", "mina", "omar")
+        await books.fund("mina", "10")
+        due = soon()
+        for placed in await asyncio.gather(
+            *(books.hold("mina", "1", expires_at=due) for _ in range(10))
+        ):
+            ok(placed)
+
+        async def is_free():
+            return (await books.funds("mina"))[1] == "0.00"
+
+        await eventually(is_free)
+        ok(await books.transfer("mina", "omar", "10"))
+    sizes = await database.sql(
+        "ledger", "SELECT count(*) FROM account_change WHERE cause = 'expired' GROUP BY recorded_at"
+    )
+    assert sorted(size for (size,) in sizes) == [2, 4, 4]

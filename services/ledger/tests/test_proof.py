@@ -10,7 +10,8 @@ from counterfoil.ledger.proof.sealing import seal
 from support.basics import eventually, new_id, ok
 from support.books import code
 
-SPEND, REFUSED, FREEZE, FORGED = (new_id() for _ in range(4))
+SPEND = "00000000-0000-0000-0000-000000000003"  # could be taken for an account's number
+REFUSED, FREEZE, FORGED = (new_id() for _ in range(3))
 ITS_NUMBER = f"(SELECT number FROM outcome WHERE id = '{SPEND}')"
 
 

@@ -1,5 +1,9 @@
 """Makes the ledger's caches again from its records."""
 
+import asyncio
+
+import asyncpg
+
 from counterfoil.common.database import Connection, Pool
 from counterfoil.ledger.history.snapshots import BLOCK, extend
 
@@ -37,6 +41,12 @@ async def rebuild_positions(tx: Connection) -> int:
 
 
 async def rebuild_snapshots(pool: Pool) -> None:
-    await pool.execute("TRUNCATE snapshot, snapshot_day")
+    while True:
+        try:
+            # Reads queue behind a waiting TRUNCATE, so it must not wait out an audit.
+            await pool.execute("SET LOCAL lock_timeout = '200ms'; TRUNCATE snapshot, snapshot_day")
+            break
+        except asyncpg.LockNotAvailableError:
+            await asyncio.sleep(1)
     for (account,) in await pool.fetch(f"SELECT account FROM position WHERE version >= {BLOCK}"):
         await extend(pool, account)

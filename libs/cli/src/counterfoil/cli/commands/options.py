@@ -13,9 +13,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def print_json(value: object) -> None:
-    from pydantic_core import to_json
+    from msgspec import json
 
-    print(to_json(value, indent=2).decode())
+    print(json.format(json.encode(value)).decode())
 
 
 def progress(line: str) -> None:

@@ -30,7 +30,7 @@ class Reader:
         async with snapshot(self._pool) as connection:
             past = await self._past(connection, now.code, known_at, now.version)
             day_end = datetime.combine(on, time.max, UTC) if on else None
-            then = await store.state(connection, past, day_end)
+            then = await store.state(connection, past, min(filter(None, (day_end, known_at))))
             balance = await store.balance_on(connection, past, on) if on else then["balance"]
         posted, held, available = format_balances(balance, then["held"], past.decimals)
         floor = format_optional(then["floor"], past.decimals)

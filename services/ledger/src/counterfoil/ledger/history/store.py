@@ -60,11 +60,22 @@ async def balance_on(snapshot: Connection, past: Past, day: date) -> int:
     return net_debit if past.debit_normal else -net_debit
 
 
-async def state(snapshot: Connection, past: Past, moment: datetime | None) -> Row:
-    """Balance, held amount, floor and status at the end of this past, or at an earlier moment."""
+async def state(snapshot: Connection, past: Past, moment: datetime) -> Row:
+    """Balance, held amount, floor and status at a moment. A hold counts only until it is due."""
     (row,) = await snapshot.fetch(
         """
-        SELECT coalesce(h.balance, 0) AS balance, coalesce(h.held, 0) AS held,
+        SELECT coalesce(h.balance, 0) AS balance,
+               CASE WHEN coalesce(h.held, 0) = 0 THEN 0 ELSE h.held - (
+                   -- Due by then, and not yet expired on the record. Either they still are not,
+                   -- or that was recorded later.
+                   SELECT coalesce(sum(amount), 0) FROM open_hold
+                   WHERE account = a.id AND version + 0 <= at.version
+                     AND expires_at <= least($3, statement_timestamp())
+               ) - (
+                   SELECT coalesce(sum(amount), 0) FROM account_change
+                   WHERE account = a.id AND cause = 'expired' AND expires_at <= $3
+                     AND recorded_at > $3
+               ) END AS held,
                CASE WHEN c.status IS NULL THEN a.floor ELSE c.floor END AS floor,
                coalesce(c.status, 'open') AS status
         FROM account a

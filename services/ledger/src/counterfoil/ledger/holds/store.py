@@ -15,14 +15,16 @@ HELD_NOW = """
 """
 
 
-async def due(tx: Connection, accounts: list[int], now: datetime) -> list[str]:
+async def due(tx: Connection, accounts: list[int], now: datetime, limit: int) -> list[str]:
     rows = await tx.fetch(
         """
         SELECT id::text FROM open_hold
-        WHERE account = ANY($1::text::integer[]) AND expires_at <= $2 ORDER BY expires_at, version
+        WHERE account = ANY($1::text::integer[]) AND expires_at <= $2
+        ORDER BY expires_at, version LIMIT $3
         """,
         literal(accounts),
         now,
+        limit,
     )
     return [row[0] for row in rows]
 

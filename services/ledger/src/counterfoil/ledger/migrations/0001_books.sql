@@ -119,6 +119,7 @@ CREATE TABLE account_change (
     CHECK (num_nulls(hold, amount, kind) = CASE cause WHEN 'control' THEN 3 ELSE 0 END),
     CHECK (cause <> 'held' OR hold = id)
 );
+CREATE INDEX ON account_change (account, recorded_at, expires_at) WHERE cause = 'expired';
 CREATE UNIQUE INDEX hold_ended_once ON account_change (hold) WHERE cause IN ('released', 'expired');
 
 -- A cache of the holds that have not ended, kept by the triggers.

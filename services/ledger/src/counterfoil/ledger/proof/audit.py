@@ -45,9 +45,9 @@ async def _differences(
 
 
 async def _name(snapshot: Connection, id: bytes) -> str:
-    """An account stands in a manifest as its small integer id, and the rest as their UUIDs."""
-    number = int.from_bytes(id)
-    if number >= 2**31:
+    """An account stands in a manifest as its integer id, in a UUIDv8 that no caller can use."""
+    number = int.from_bytes(id[8:])
+    if int.from_bytes(id[:8]) != 0x8000:
         return f"journal or other record {UUID(bytes=id)}"
     code = await snapshot.fetchval("SELECT code FROM account WHERE id = $1", number)
     return f"account {code or f'number {number}'}"

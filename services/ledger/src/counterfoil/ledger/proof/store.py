@@ -40,7 +40,7 @@ _RECORDS = """
     ))
     FROM atomic_batch WHERE number > $1 AND number <= $2
     UNION ALL
-    SELECT number, int8send(0) || int8send(id), record_send(ROW(
+    SELECT number, int8send(32768) || int8send(id), record_send(ROW(
         number, id, opened_at, epoch, debit_normal, code, currency, region, floor::numeric, owner,
         actor, metadata, (SELECT decimals FROM asset WHERE code = account.currency)
     ))

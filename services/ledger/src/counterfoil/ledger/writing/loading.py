@@ -27,6 +27,14 @@ from counterfoil.ledger.writing.model import (
 from counterfoil.ledger.writing.recorder import Recorder
 
 _CACHED_ACCOUNTS = 200_000
+EXPIRIES_A_TRANSACTION = 500
+
+
+class TooManyDue(Exception):
+    """More holds are due on these accounts than one transaction should expire."""
+
+    def __init__(self, accounts: list[str]) -> None:
+        self.accounts = accounts
 
 
 @dataclass
@@ -80,7 +88,9 @@ class Loader:
             tx, needs.ids, 0 if dry else len(needs.ids)
         )
         holding = [position.account.id for position in positions.values() if position.held]
-        due = await holds.due(tx, holding, now) if holding else []
+        due = await holds.due(tx, holding, now, EXPIRIES_A_TRANSACTION + 1) if holding else []
+        if len(due) > EXPIRIES_A_TRANSACTION and drafts:
+            raise TooManyDue([code for code, position in positions.items() if position.held])
         if due and not dry:
             numbers += await tx.fetchval(f"SELECT {_NUMBERS.format('$1::integer')}", len(due))
         outcomes |= await reading.numbered(tx, used) | await reading.outcomes(tx, due)

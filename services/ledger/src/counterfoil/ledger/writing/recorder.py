@@ -31,6 +31,9 @@ from counterfoil.ledger.writing.model import (
     Writes,
 )
 
+# With the largest metadata, this keeps a part well under PostgreSQL's limit on one jsonb value.
+_CHANGES_A_PART = 500
+
 _TYPES: dict[type, MessageType[Any]] = {
     Journal: events.JOURNAL_POSTED,
     PostedBatch: events.BATCH_POSTED,
@@ -202,7 +205,7 @@ class Recorder:
         entries = self._parts[-1].entries
         self._entered.update(row[2] for row in entries[self._noted :])
         self._noted = len(entries)
-        if after.account.id in self._entered:
+        if after.account.id in self._entered or len(self._parts[-1].changes) >= _CHANGES_A_PART:
             self._begin_part()
         row = ChangeRow(next(self.numbers), draft.fingerprint, change, copy(after))
         self._parts[-1].changes.append(row)

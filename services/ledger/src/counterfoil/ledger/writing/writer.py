@@ -4,7 +4,8 @@ The writer is a courtesy and the transaction is the guard: any number of process
 If two decide the same id at once, the key on ids stops the second, whose retry finds the outcome.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
 
 from prometheus_client import Counter
 
@@ -18,12 +19,11 @@ from counterfoil.common.messages import topics
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.writing import drafts, store
-from counterfoil.ledger.writing.loading import Loader
+from counterfoil.ledger.writing.loading import EXPIRIES_A_TRANSACTION, Loader, TooManyDue
 from counterfoil.ledger.writing.model import Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
 
-_EXPIRIES_A_ROUND = 1000
 _WORTH_SPLITTING = 300
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
 _REFUSED = Counter("counterfoil_refusals", "Refusals that this process recorded.", ["code"])
@@ -39,7 +39,7 @@ class Writer:
         self._assets = assets
         self._committed = committed
         self._loader = Loader(region)
-        self._batcher = Batcher("journals", self._write)
+        self._batcher = Batcher("journals", partial(self._with_expiries_done, self._write))
 
     async def submit(
         self, submissions: Sequence[Submission], dry_run: bool = False
@@ -47,14 +47,29 @@ class Writer:
         """An outcome is final for its id, unless this is a dry run. A problem never is."""
         known = await self._assets.decimals(drafts.currencies([s[1] for s in submissions]))
         drafted = [attempt(drafts.draft, *submission, known) for submission in submissions]
-        return await apply_to_valid(drafted, self._rehearse if dry_run else self._batcher.submit)
+        return await apply_to_valid(
+            drafted,
+            partial(self._with_expiries_done, self._rehearse) if dry_run else self._batcher.submit,
+        )
 
     async def expire_holds(self, pool: Pool) -> None:
         """Any write to an account expires its due holds. This does it for the idle ones."""
-        while accounts := await holds.accounts_with_due(pool, _EXPIRIES_A_ROUND):
+        while accounts := await holds.accounts_with_due(pool, EXPIRIES_A_TRANSACTION):
             await self._write([], accounts)
-            if len(accounts) < _EXPIRIES_A_ROUND:
+            if len(accounts) < EXPIRIES_A_TRANSACTION:
                 return
+
+    async def _with_expiries_done(
+        self,
+        decide: Callable[[list[Draft]], Awaitable[list[Outcome | Problem]]],
+        drafted: list[Draft],
+    ) -> list[Outcome | Problem]:
+        """A backlog of due holds is expired first, in transactions of its own."""
+        while True:
+            try:
+                return await decide(drafted)
+            except TooManyDue as backlog:
+                await self._write([], backlog.accounts)
 
     async def _write(
         self, queued: list[Draft], also: Iterable[str] = ()
