@@ -69,15 +69,33 @@ def _floor(cells: Cells, account: Account, cell: str, default: int | None) -> in
     return None if keyword(cell) in _NO_FLOOR else cells.units(cell, account)
 
 
+def _net_debit(cells: Cells, account: Account, row: list[str]) -> int | None:
+    balance = cells.get(row, "balance").strip()
+    if "debit" not in cells.at:
+        return cells.net_debit(row, account, "balance", account.sign) if balance else None
+    is_sided = any(cells.get(row, role).strip() for role in ("debit", "credit"))
+    if not is_sided and not balance:
+        return None
+    units = cells.net_debit(row, account, "amount", 1) if is_sided else 0
+    # Trial balances differ in how they sign this column, so only its size is compared.
+    if balance not in ("", "-") and abs(cells.units(row[cells.at["balance"]], account)) != abs(
+        units
+    ):
+        raise Unreadable(
+            f"the balance {quoted(balance)} is not what its debit and credit give; "
+            "keep either the column balance, or debit and credit"
+        )
+    return units
+
+
 def _open_with(
     cells: Cells, plan: Plan, options: Options, account: Account, number: int, row: list[str]
 ) -> None:
-    roles = ("balance",) if "balance" in cells.at else ("debit", "credit")
-    if not any(cells.get(row, role).strip() for role in roles):
+    units = _net_debit(cells, account, row)
+    if units is None:
         cells.note(number, "has no balance, so none was posted")
-        return
-    units = cells.net_debit(row, account, "balance", account.sign)
     if not units:
+        plan.add_empty_opening(number, account.code)
         return
     written = cells.get(row, "date")
     stated = options.opening_date

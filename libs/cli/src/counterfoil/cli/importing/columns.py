@@ -9,13 +9,18 @@ from unicodedata import normalize
 
 from counterfoil.cli.importing.model import Unreadable, quoted
 
+# These give the date only in a table that has no plainer name for it.
+_OTHER_DATES = (
+    "booking date, book date, date booked, posting date, post date, posted date, date posted, "
+    "transaction date, txn date, entry date, journal date, accounting date"
+)
 _NAMES = {
     "account": "account, code, account code",
     "amount": "amount, signed amount",
     "balance": "balance, opening balance",
     "credit": "credit, credits, cr, credit account, credit amount",
     "currency": "currency, ccy, asset",
-    "date": "date, effective date, opening date",
+    "date": f"date, effective date, opening date, {_OTHER_DATES}",
     "debit": "debit, debits, dr, debit account, debit amount",
     "decimals": "decimals",
     "description": "description, memo, narration",
@@ -36,6 +41,7 @@ _ROLES = {
     name.replace(" ", ""): role for role, names in _NAMES.items() for name in names.split(", ")
 }
 _METADATA = "metadata."
+_SECOND_CHOICES = set(_OTHER_DATES.replace(" ", "").split(","))
 
 
 class Holds(IntEnum):
@@ -68,7 +74,8 @@ class Columns:
     at: dict[str, int]
     # Columns that each give one metadata key.
     keys: dict[str, int]
-    ignored: list[str]
+    # The names of the other columns, by position. A name may be blank.
+    ignored: dict[int, str]
     width: int
 
 
@@ -77,7 +84,11 @@ def role_of(name: str) -> str | None:
     name = normalize("NFKC", name).strip()
     if name.lower().startswith(_METADATA):
         return _METADATA + name[len(_METADATA) :]
-    return _ROLES.get(re.sub(r"[\s_./\ufeff-]", "", name.lower()))
+    return _ROLES.get(_squeezed(name))
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\s_./\ufeff-]", "", normalize("NFKC", name).lower())
 
 
 def is_header(row: Sequence[str], *, alone: bool = False) -> bool:
@@ -90,13 +101,16 @@ def is_header(row: Sequence[str], *, alone: bool = False) -> bool:
 
 def read_header(header: Sequence[str], *, nested: bool = False) -> Columns:
     roles = [role_of(name) for name in header]
+    seconds = [n for n, name in enumerate(header) if _squeezed(name) in _SECOND_CHOICES]
+    if roles.count("date") > len(seconds):
+        roles = [None if n in seconds else role for n, role in enumerate(roles)]
     holds = _holds(set(roles), nested)
     # Beside a journal column, an id numbers the row.
     if "journal" in roles:
         dropped = "id" if holds is Holds.ENTRIES or "id" not in roles else "journal"
         roles = [None if r == dropped else "id" if r == "journal" else r for r in roles]
     at: dict[str, int] = {}
-    ignored = []
+    ignored = {}
     for position, (name, role) in enumerate(zip(header, roles, strict=True)):
         if role and (role in _USED[holds] or role.startswith(("metadata", "description"))):
             if role in at:
@@ -105,8 +119,8 @@ def read_header(header: Sequence[str], *, nested: bool = False) -> Columns:
                     f"{role}; rename one"
                 )
             at[role] = position
-        elif name.strip():
-            ignored.append(name.strip())
+        else:
+            ignored[position] = name.strip()
     keys = {
         role.removeprefix(_METADATA): position
         for role, position in sorted(at.items())

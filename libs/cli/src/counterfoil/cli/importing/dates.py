@@ -27,6 +27,8 @@ _FORMS = [
         ("mdy", [_M, _D, _Y]),
     )
 ]
+_SHORT_YEAR = re.compile(r"[0-9]{1,2}([-/. ])(?:[0-9]{1,2}|[a-z]{3})\1[0-9]{2}" + _TIME)
+_HEADING = re.compile(r"(?<![a-z])(?:dated?|datetime|timestamp|fecha)(?![a-z])|datum")
 _REMEMBERED = 50_000
 
 
@@ -83,6 +85,15 @@ class Dates(dict[str, str]):
                 self._settled_by = quoted(text)
                 return
             previous = text
+
+
+def look_like_dates(heading: str, cells: list[str]) -> bool:
+    """Whether a column's heading, or most of its cells that are not blank, suggest dates."""
+    if _HEADING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()):
+        return True
+    texts = [cell.strip().lower() for cell in cells if cell.strip()]
+    dates = sum(bool(_readings(text) or _SHORT_YEAR.fullmatch(text)) for text in texts)
+    return 2 * dates > len(texts)
 
 
 def _readings(text: str) -> dict[str | None, date]:

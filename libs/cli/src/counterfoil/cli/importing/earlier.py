@@ -24,28 +24,39 @@ class Earlier:
     show: Progress
     # Journals that came in one batch with some of the files' own, but are in the files no more.
     strays: dict[str, str] = field(default_factory=dict)
+    # Empty opening balances that an earlier run may have posted with an amount.
+    _empty: dict[bytes, tuple[str, int]] = field(default_factory=dict)
 
     async def find(self) -> None:
         plan = self.plan
-        if not plan.marks:
+        for key, (table, row, code) in plan.empty_openings.items():
+            before = plan.chart.by_code[code].before
+            if before and before.version and key not in plan.marks:
+                self._empty[key] = table, row
+        if not plan.marks and not self._empty:
             return
         is_used = any(account.before and account.before.version for account in plan.chart.accounts)
         # If nothing has touched these accounts, none of the journals can be in the ledger.
         if is_used and not await self._scan():
             for _, chunk in plan.pending():
                 for journal in chunk:
-                    await self._look_up(journal)
+                    if not await self._is_original(journal[1]):
+                        await self._look_up(journal)
+            for key in list(self._empty):
+                await self._look_up_empty(key)
         await self._pass_refusals()
 
     async def _scan(self) -> bool:
         """Reads the ledger's journals. Gives up if asking for each id would be quicker."""
-        pages = _LEAST_PAGES + len(self.plan.marks) // _LOOKUPS_A_PAGE
+        pages = _LEAST_PAGES + (len(self.plan.marks) + len(self._empty)) // _LOOKUPS_A_PAGE
         last_batch = None
         async for journals, more in self.ledger.pages("/v1/journals", order="oldest"):
             for journal in journals:
                 if key := self.plan.key_of(journal["id"]):
                     self._found(key, journal)
                     last_batch = journal["recorded_at"]
+                elif (key := identity.key_in(journal["id"])) and key in self._empty:
+                    self.report.complain(*self._empty.pop(key), _changed(journal))
                 elif journal["reverses"]:
                     self.strays.pop(journal["reverses"], None)
                 elif (
@@ -67,6 +78,23 @@ class Earlier:
         while unused < _SAMPLE and (sample := list(islice(journals, _SAMPLE))):
             for journal in sample:
                 unused = 0 if await self._look_up(journal) else unused + 1
+
+    async def _is_original(self, key: bytes) -> bool:
+        """Whether the ledger has the journal under the UUIDv8 that its row gives."""
+        id = self.plan.derived_ids.get(key)
+        if id and (journal := await self.ledger.find(f"/v1/journals/{id}")):
+            self._found(key, journal)
+            return True
+        return False
+
+    async def _look_up_empty(self, key: bytes) -> None:
+        for attempt in range(identity.MAX_ATTEMPTS):
+            outcome = await self.ledger.find(f"/v1/outcomes/{identity.id_of(key, attempt)}")
+            if outcome is None:
+                return
+            if outcome["journal"]:
+                self.report.complain(*self._empty.pop(key), _changed(outcome["journal"]))
+                return
 
     async def _look_up(self, journal: Journal) -> bool:
         """Whether the journal's first id has an outcome."""

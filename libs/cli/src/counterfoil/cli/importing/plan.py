@@ -32,6 +32,11 @@ class Plan:
         self.marks: dict[bytes, int] = {}
         # Ids to use in place of those whose first attempt was refused.
         self.retries: dict[bytes, str] = {}
+        # Rows' own UUIDv8 ids. Only the ledger that they were exported from has them.
+        self.derived_ids: dict[bytes, str] = {}
+        # The table, row and account of opening balances that are zero or blank.
+        self.empty_openings: dict[bytes, tuple[str, int, str]] = {}
+        self.exports: set[str] = set()
         self.repeated = 0
         self._has_uuids = False
         self._spool = spool
@@ -39,16 +44,23 @@ class Plan:
         self._batch_size = options.batch_size
         self._show = show
         self._table = 0
+        self._file = ""
+        self._first_of_file = 0
         self._chunk: list[Journal] = []
         self._weight = 0
         self._offsets: list[tuple[int, int]] = []
         self._twins: dict[bytes, int] = {}
 
-    def begin(self, table: str) -> None:
+    def begin(self, file: str, table: str, *, is_export: bool) -> None:
+        """A file's tables of history must come one after another."""
         self.flush()
         self._table = len(self.tables)
         self.tables.append(table)
-        self._twins.clear()
+        if is_export:
+            self.exports.add(table)
+        if file != self._file:
+            self._file, self._first_of_file = file, self._table
+            self._twins.clear()
 
     def add(
         self,
@@ -66,9 +78,11 @@ class Plan:
         elif identity.is_uuid(label):
             label, self._has_uuids = label.lower(), True
             key = self._by_id(identity.key_of("uuid", label), row, label, day, lines)
-            fields = (
-                _with_label(fields, label) if label[14] == "8" else {**(fields or {}), "id": label}
-            )
+            if label[14] == "8":
+                self.derived_ids[key] = label
+                fields = _with_label(fields, label)
+            else:
+                fields = {**(fields or {}), "id": label}
         else:
             key = identity.key_of("id", self._source, identity.plain(label))
             key = self._by_id(key, row, label, day, lines)
@@ -77,8 +91,12 @@ class Plan:
 
     def add_opening(self, row: int, day: str, lines: tuple[Line, ...], code: str) -> None:
         """An account has one opening balance, so a corrected one cannot be added to the first."""
-        key = self._by_id(identity.key_of("opening", self._source, code), row, code, day, lines)
+        key = self._by_id(self._opening_key(code), row, code, day, lines)
         self._keep(row, key, day, lines, {"kind": "opening_balance"})
+
+    def add_empty_opening(self, row: int, code: str) -> None:
+        """Posts nothing, but must not stand where an earlier import posted a balance."""
+        self.empty_openings[self._opening_key(code)] = self.tables[self._table], row, code
 
     def flush(self) -> None:
         if self._chunk:
@@ -118,6 +136,9 @@ class Plan:
             return None
         return self.tables[mark & _TABLE_MASK], mark >> _ROW & _ROW_MASK, mark >> _STAMP
 
+    def _opening_key(self, code: str) -> bytes:
+        return identity.key_of("opening", self._source, code)
+
     def _keep(
         self,
         row: int,
@@ -149,7 +170,7 @@ class Plan:
             entries = sorted((accounts[number].code, units) for number, units in lines)
         key = identity.key_of(self._source, day, entries, fields and identity.plain_fields(fields))
         mark = marks.get(key)
-        if mark == self._table:
+        if mark is not None and mark >= self._first_of_file:
             self._twins[key] = twin = self._twins.get(key, 0) + 1
             key = identity.key_of("twin", key.hex(), twin)
             mark = marks.get(key)

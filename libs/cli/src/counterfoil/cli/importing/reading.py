@@ -2,18 +2,22 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.importing.accounts import read_accounts
 from counterfoil.cli.importing.cells import Cells
 from counterfoil.cli.importing.columns import Holds
+from counterfoil.cli.importing.dates import look_like_dates
 from counterfoil.cli.importing.files import delimited, json_lines
 from counterfoil.cli.importing.files.table import MAX_FILE_BYTES, BrokenFile, Table
 from counterfoil.cli.importing.history import read_entries, read_transfers
 from counterfoil.cli.importing.model import PROBLEMS_KEPT, Options, Report, Unreadable, quoted
 from counterfoil.cli.importing.plan import MAX_TABLES, Plan
+
+_ROWS_SAMPLED = 100
 
 
 def read_files(paths: Sequence[Path], plan: Plan, options: Options, report: Report) -> None:
@@ -22,16 +26,17 @@ def read_files(paths: Sequence[Path], plan: Plan, options: Options, report: Repo
     except LookupError:
         raise Failure(f"--encoding: {quoted(options.encoding)} is not an encoding.") from None
     with ExitStack() as closing:
-        tables: list[Table] = []
+        tables: list[tuple[Path, Table]] = []
         for path in dict.fromkeys(paths):
             with _reporting(str(path), report):
-                tables += _tables(path, options, closing, report)
+                tables += ((path, table) for table in _tables(path, options, closing, report))
         if len(tables) > MAX_TABLES:
             raise Failure(f"One import takes at most {MAX_TABLES:,} files and sheets.")
-        for table in sorted(tables, key=lambda table: min(table.columns.holds, Holds.TRANSFERS)):
+        tables.sort(key=lambda pair: min(pair[1].columns.holds, Holds.TRANSFERS))
+        for path, table in tables:
             if report.problem_count < PROBLEMS_KEPT:
                 with _reporting(table.name, report):
-                    _read(table, plan, options, report)
+                    _read(path, table, plan, options, report)
     if plan.repeated:
         report.note(f"Journals that are in more than one file, and count once: {plan.repeated:,}.")
 
@@ -53,12 +58,14 @@ def _tables(path: Path, options: Options, closing: ExitStack, report: Report) ->
     return [delimited.read(path, options.encoding)]
 
 
-def _read(table: Table, plan: Plan, options: Options, report: Report) -> None:
-    if table.columns.ignored and not table.is_export:
-        names = ", ".join(map(quoted, table.columns.ignored))
+def _read(path: Path, table: Table, plan: Plan, options: Options, report: Report) -> None:
+    if table.columns.holds >= Holds.TRANSFERS and "date" not in table.columns.at:
+        _refuse_unread_dates(table)
+    names = ", ".join(quoted(name) for name in table.columns.ignored.values() if name)
+    if names and not table.is_export:
         report.note(f"{table.name} has columns that were left out: {names}.")
     cells = Cells(table, options, report)
-    plan.begin(table.name)
+    plan.begin(str(path), table.name, is_export=table.is_export)
     try:
         match table.columns.holds:
             case Holds.TRANSFERS:
@@ -69,6 +76,22 @@ def _read(table: Table, plan: Plan, options: Options, report: Report) -> None:
                 read_accounts(cells, plan, options)
     finally:
         plan.flush()
+
+
+def _refuse_unread_dates(table: Table) -> None:
+    """Its journals would be dated today, and posted again once the column was renamed."""
+    if not table.columns.ignored:
+        return
+    rows = []
+    with suppress(Unreadable):  # reported when the table is read
+        for _, row in islice(table.rows(), _ROWS_SAMPLED):
+            rows.append(row)
+    for position, name in table.columns.ignored.items():
+        if look_like_dates(name, [row[position] for row in rows if position < len(row)]):
+            raise Unreadable(
+                f"no column is named date, but the column {quoted(name) if name else position + 1} "
+                "seems to hold dates. Name it date or, to date the journals today, remove it"
+            )
 
 
 @contextmanager

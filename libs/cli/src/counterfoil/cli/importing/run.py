@@ -11,7 +11,7 @@ from counterfoil.cli.importing import posting, rehearsal
 from counterfoil.cli.importing.chart import Chart
 from counterfoil.cli.importing.earlier import Earlier
 from counterfoil.cli.importing.ledger import Ledger
-from counterfoil.cli.importing.model import Options, Progress, Report
+from counterfoil.cli.importing.model import Account, Options, Progress, Report
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.cli.importing.reading import read_files
 from counterfoil.cli.importing.tie_out import tie_out
@@ -61,12 +61,37 @@ async def _check(
     earlier = Earlier(ledger, plan, report, show)
     await earlier.find()
     rehearsal.check_accounts(plan, report)
+    await _check_letter_case(ledger, plan, report)
     if was_readable:
         rehearsal.check_changes(plan, earlier.strays, options, report)
     # With rows missing, every later balance would be wrong and so would its complaint.
     rehearsal.rehearse(plan, report, show, with_balances=was_readable)
     order = {table: place for place, table in enumerate(plan.tables)}
     report.problems.sort(key=lambda problem: (order.get(problem.file, -1), problem.row or 0))
+
+
+async def _check_letter_case(ledger: Ledger, plan: Plan, report: Report) -> None:
+    """The ledger would open `asset.O2.EUR` beside `asset.o2.EUR`, and its balance would double."""
+    new: dict[str, list[Account]] = {}
+    for account in plan.chart.accounts:
+        if account.wanted and account.before is None:
+            new.setdefault(account.code.lower(), []).append(account)
+    if not new:
+        return
+    async for items, _ in ledger.pages("/v1/accounts"):
+        for code in (item["code"] for item in items):
+            for account in new.get(code.lower(), ()):
+                file, row = account.listed_at or (account.code, None)
+                # An export may hold both, and a run that was cut short may have opened only one.
+                if code != account.code and not (
+                    file in plan.exports and code in plan.chart.by_code
+                ):
+                    report.complain(
+                        file,
+                        row,
+                        f"{account.code} differs only in letter case from {code}, which the "
+                        "ledger has. Spell it that way, or give it another name",
+                    )
 
 
 async def _write(ledger: Ledger, plan: Plan, report: Report, show: Progress) -> None:

@@ -15,10 +15,13 @@ from counterfoil.cli.importing.files.table import (
     Table,
     lines_of,
 )
+from counterfoil.cli.importing.model import quoted
 
 _decode = json.Decoder(float_hook=Number).decode
 _encode = json.Encoder(enc_hook=str.__str__).encode
 _Record = tuple[int, dict[str, Any]]
+# For these an entry's own value wins over its journal's. For the rest, the journal's wins.
+_OF_AN_ENTRY = ("account", "direction", "amount", "debit", "credit", "currency")
 
 
 def read(path: Path, encoding: str) -> Table:
@@ -26,6 +29,7 @@ def read(path: Path, encoding: str) -> Table:
     names: dict[str, Any] = {}
     for number, record in _records(path, encoding):
         nested = nested or "entries" in record
+        _by_role(number, record)
         for flat in _entries(number, record) if "entries" in record else (record,):
             names.update(flat)
         if len(names) > MAX_COLUMNS:
@@ -78,7 +82,35 @@ def _entries(number: int, record: dict[str, Any]) -> list[dict[str, Any]]:
         ]
     if not (isinstance(entries, list) and entries and all(type(e) is dict for e in entries)):
         raise BrokenFile(number, "give a list of entries, or a debit and a credit account")
-    return [entry | shared for entry in entries]
+    roles = _by_role(number, shared)
+    return [_joined(number, entry, shared, roles) for entry in entries]
+
+
+def _joined(
+    number: int, entry: dict[str, Any], shared: dict[str, Any], roles: dict[str, str]
+) -> dict[str, Any]:
+    flat = dict(shared)
+    for role, name in _by_role(number, entry).items():
+        if role not in roles:
+            flat[name] = entry[name]
+        elif role in _OF_AN_ENTRY:
+            flat[roles[role]] = entry[name]
+        elif role == "date" and entry[name] not in (None, "", shared[roles[role]]):
+            raise BrokenFile(number, "an entry has another date than its journal")
+    return flat
+
+
+def _by_role(number: int, record: dict[str, Any]) -> dict[str, str]:
+    """The key that gives each role. Two keys for one role are refused."""
+    names: dict[str, str] = {}
+    for name in record:
+        role = role_of(name) or name
+        if (first := names.setdefault(role, name)) != name:
+            raise BrokenFile(
+                number,
+                f"the keys {quoted(first)} and {quoted(name)} both give the {role}; rename one",
+            )
+    return names
 
 
 def _text(name: str, value: object) -> str:
