@@ -260,3 +260,7 @@ class Rebuild(Struct):
     id: str
     status: Literal["building", "done", "abandoned"]
     awaiting: list[str]
+
+
+class UsedIds(Struct):
+    used: list[str]

@@ -15,6 +15,7 @@ from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.payments.payments import routes, store
+from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import COMMANDS, Saga
 
 _FOLLOWS = (ledger.JOURNAL_POSTED, ledger.COMMAND_REFUSED, ledger.ASSET_REGISTERED)
@@ -27,7 +28,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     async with open_pool(settings.dsn(), "payments") as pool:
         saga = Saga(pool, await open_assets(pool), settings)
         # Before the payment routes, whose /v1/payments/{id} would hide /v1/payments/dead-letters.
-        service.consume(pool, [Inbox(topics.PAYMENTS, pool, _FOLLOWS, saga.advance)])
+        ours = {ledger.JOURNAL_POSTED: OWNER}
+        service.consume(pool, [Inbox(topics.PAYMENTS, pool, _FOLLOWS, saga.advance, ours)])
         add_history_route(service.api, pool, [store.history])
         routes.add_routes(service.api, pool, saga)
         service.tasks.append(partial(keep_sweeping, pool, COMMANDS, saga.overdue))

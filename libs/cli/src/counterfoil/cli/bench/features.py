@@ -97,6 +97,7 @@ class Features:
                 lambda: f"/statement?format=camt053&{one_day()}"
             ),
             "Open holds": read(lambda: "/holds"),
+            "One hold": lambda large: (f"/v1/holds/{self._hold(LARGE if large else SMALL)}", None),
         }
 
     def _searches(self) -> dict[str, _Case]:
@@ -147,6 +148,20 @@ class Features:
             self._send("/v1/transfers/batch", {"transfers": transfers(large)})
             return "/v1/seals", {}
 
+        def head(large: bool) -> _Request:
+            self._send(*seal(large))
+            return "/v1/seals/head", None
+
+        def close(large: bool) -> _Request:
+            code = f"liability.closing.{new_id()}.EUR"
+            self._send("/v1/accounts", {"code": code})
+            there_and_back = [
+                {"id": new_id(), "debit": debit, "credit": credit, "amount": "1"}
+                for debit, credit in [(FLOAT, code), (code, FLOAT)] * (500 if large else 1)
+            ]
+            self._send("/v1/transfers/batch", {"transfers": there_and_back})
+            return f"/v1/accounts/{code}/close", {"id": new_id()}
+
         return {
             "Batch of journals": journals,
             "Atomic batch": lambda large: (
@@ -159,6 +174,12 @@ class Features:
             ),
             "Capture into entries": capture,
             "Seal": seal,
+            "Head of the seals, after sealing": head,
+            "Close an account with so many entries": close,
+            "Which ids are used": lambda large: (
+                "/v1/outcomes/used",
+                {"ids": [new_id() for _ in some(large)]},
+            ),
         }
 
     def _account_writes(self) -> dict[str, _Case]:

@@ -107,8 +107,13 @@ class Bench:
         ended = datetime.now(UTC)
         self._journals += count
         await self._settle()
+        settled = (datetime.now(UTC) - began).total_seconds()
+        self.rates["Import, until sealed and on the dashboard"].append(count / settled)
         self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
         await self._command("Export to CSV", self._journals, "export", f"{folder}/export")
+        await self._command(
+            "Export to Beancount", self._journals, "export", f"{folder}/b.beancount"
+        )
         await self._command("Verify", self._journals, "verify", "--wait", "600")
         return began, ended
 

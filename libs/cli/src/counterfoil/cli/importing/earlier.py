@@ -1,7 +1,7 @@
 """Finds what earlier runs left in the ledger. The ledger is the only record of them."""
 
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from counterfoil.cli.importing import identity
@@ -12,6 +12,7 @@ from counterfoil.cli.importing.plan import POSTED, Plan
 # A page of journals costs about as much as this many look-ups by id.
 _LOOKUPS_A_PAGE = 25
 _LEAST_PAGES = 20
+_IDS_A_QUESTION = 10_000
 _SAMPLE = 20
 _STRAYS_KEPT = 10_000
 
@@ -37,7 +38,7 @@ class Earlier:
             return
         is_used = any(account.before and account.before.version for account in plan.chart.accounts)
         # If nothing has touched these accounts, none of the journals can be in the ledger.
-        if is_used and not await self._scan():
+        if is_used and await self._has_run_before() and not await self._scan():
             for _, chunk in plan.pending():
                 for journal in chunk:
                     if not await self._is_original(journal[1]):
@@ -45,6 +46,13 @@ class Earlier:
             for key in list(self._empty):
                 await self._look_up_empty(key)
         await self._pass_refusals()
+
+    async def _has_run_before(self) -> bool:
+        ids = chain(self.plan.first_ids(), map(identity.id_of, self._empty))
+        while some := list(islice(ids, _IDS_A_QUESTION)):
+            if (await self.ledger.post("/v1/outcomes/used", {"ids": some}))["used"]:
+                return True
+        return False
 
     async def _scan(self) -> bool:
         """Reads the ledger's journals. Gives up if asking for each id would be quicker."""

@@ -34,7 +34,7 @@ class Options:
     equity: str = "equity.opening"
     source: str = ""
     allow_changes: bool = False
-    batch_size: int = 10_000
+    batch_size: int = 2500
 
 
 @dataclass(slots=True)

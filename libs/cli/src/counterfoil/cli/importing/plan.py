@@ -122,6 +122,14 @@ class Plan:
             if chunk:
                 yield table, chunk
 
+    def first_ids(self) -> Iterator[str]:
+        """Any run that has met one of these journals has given one of these ids an outcome."""
+        yield from map(identity.id_of, self.marks)
+        yield from self.derived_ids.values()
+        if self._has_uuids:
+            for _, chunk in self.chunks():
+                yield from (fields["id"] for *_, fields in chunk if fields and "id" in fields)
+
     def key_of(self, id: str) -> bytes | None:
         """The key of the planned journal that has this id in the ledger, if there is one."""
         key = identity.key_in(id)

@@ -41,9 +41,10 @@ def child(name: str, addresses: Addresses) -> Child:
         f"COUNTERFOIL_{key.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
         for key, value in settings_of(name, addresses).items()
     }
-    return Child(
-        name, partial(spawn, ["serve", name], variables), partial(_listens, name, addresses)
-    )
+    # When the machine is full, money moves first and the dashboard settles later.
+    niceness = 10 if name == "readmodel" else 0
+    start = partial(spawn, ["serve", name], variables, niceness=niceness)
+    return Child(name, start, partial(_listens, name, addresses))
 
 
 def one_process(addresses: Addresses) -> Child:
@@ -52,11 +53,11 @@ def one_process(addresses: Addresses) -> Child:
 
 
 def spawn(
-    arguments: Sequence[str], variables: dict[str, str], log: IO[bytes]
+    arguments: Sequence[str], variables: dict[str, str], log: IO[bytes], niceness: int = 0
 ) -> "subprocess.Popen[bytes]":
     # A stray variable must not point the private stack at some other database.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("COUNTERFOIL_DATABASE")}
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-P", "-m", "counterfoil.cli", *arguments],
         env=inherited | variables,
         stdin=subprocess.DEVNULL,
@@ -64,6 +65,8 @@ def spawn(
         stderr=log,
         start_new_session=True,
     )
+    os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + niceness, 19))
+    return process
 
 
 def local_client() -> httpx.AsyncClient:

@@ -1,4 +1,6 @@
-from counterfoil.client.answers import Outcome
+from collections.abc import Iterable
+
+from counterfoil.client.answers import Outcome, UsedIds
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId
@@ -14,6 +16,11 @@ class AsyncOutcomes:
         """`NotFound` is not final: a request may still be on its way."""
         return await self._session.get("ledger", path("/v1/outcomes/{}", id), Outcome)
 
+    async def used(self, ids: Iterable[AnyId]) -> set[str]:
+        """Which of up to 10,000 ids have an outcome."""
+        request = Request("ledger", "POST", "/v1/outcomes/used", {"ids": list(map(str, ids))})
+        return set((await self._session.call(request, UsedIds)).used)
+
     async def void(self, id: AnyId) -> Outcome:
         """Abandon a write of unknown outcome: refuse its id if unused, else give its outcome."""
         request = Request("ledger", "POST", path("/v1/outcomes/{}/void", id))
@@ -22,4 +29,5 @@ class AsyncOutcomes:
 
 class Outcomes(Twin):
     get = blocking(AsyncOutcomes.get)
+    used = blocking(AsyncOutcomes.used)
     void = blocking(AsyncOutcomes.void)

@@ -7,7 +7,7 @@ rest of its batch goes on.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +43,13 @@ class Inbox:
         pool: Pool,
         types: Sequence[MessageType[Any]],
         handler: Handler,
+        only_naming: Mapping[MessageType[Any], str] = {},
     ) -> None:
+        """`only_naming` passes over, unread, the events of a type that lack a word."""
         self.subscription = subscription
         self._pool = pool
         self._decoders = {type.name.encode(): type.decode for type in types}
+        self._words = {type.name.encode(): word.encode() for type, word in only_naming.items()}
         self._handler = handler
 
     async def deliver(self, records: Sequence[Record]) -> None:
@@ -83,6 +86,8 @@ class Inbox:
             # Every command needs an answer. An event may be of no concern to this reader.
             if record.topic.startswith(COMMANDS_PREFIX):
                 raise Problem("invalid_request", f"unknown command type {type[:100]!r}")
+            return None
+        if type in self._words and self._words[type] not in (record.value or b""):
             return None
         try:
             body = decode(record.value or b"")

@@ -1,6 +1,6 @@
 """Reads outcomes back exactly as they were first answered and published."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from itertools import groupby
 
 from msgspec import json
@@ -32,6 +32,13 @@ async def outcomes(database: Connection | Pool, ids: Collection[str]) -> dict[st
         "SELECT array(SELECT number FROM outcome WHERE id = ANY($1))", list(ids)
     )
     return await numbered(database, numbers)
+
+
+async def used(pool: Pool, ids: Sequence[str]) -> list[str]:
+    found: list[str] = await pool.fetchval(
+        "SELECT array(SELECT id::text FROM outcome WHERE id = ANY($1::text::uuid[]))", literal(ids)
+    )
+    return found
 
 
 async def numbered(database: Connection | Pool, numbers: Collection[int]) -> dict[str, Outcome]:

@@ -1,13 +1,16 @@
 """What became of an id."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
 from starlette.responses import Response
 
 from counterfoil.common.database import Pool
+from counterfoil.common.fields import Strict
 from counterfoil.common.http.api import Api
-from counterfoil.common.http.calls import Call, created
+from counterfoil.common.http.batches import MAX_ITEMS
+from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id, refuse_derived
 from counterfoil.common.messages.commands import VoidId
@@ -36,12 +39,26 @@ class IdOutcome:
     refusal: Refusal | None = None
 
 
+class IdList(Strict):
+    ids: Annotated[list[Id], Field(max_length=MAX_ITEMS)]
+
+
+@dataclass
+class UsedIds:
+    used: list[Id]
+
+
 def add_routes(api: Api, pool: Pool, door: Door) -> None:
     @api.read("/v1/outcomes/{id}")
     async def get_outcome(id: Id) -> IdOutcome:
         """404 is not final: a request may still be on its way."""
         outcome = (await reading.outcomes(pool, [id])).get(id)
         return _described(found(outcome, f"outcome for {id}").result)
+
+    @api.write("/v1/outcomes/used", UsedIds, [200], scope="ledger:read")
+    async def find_used_ids(call: Call, body: IdList) -> Response:
+        """Which of these ids have an outcome, in no order. It changes nothing."""
+        return answer(UsedIds(await reading.used(pool, body.ids)))
 
     @api.write("/v1/outcomes/{id}/void", IdOutcome)
     async def void_id(call: Call, id: Id) -> Response:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +15,9 @@ from counterfoil.common.messages.envelope import Record
 log = logging.getLogger(__name__)
 
 DEADLINE = 10
-_BATCH = 5000
+_BATCH = 10_000
+# A commit costs the broker a flush. What is repeated for want of one is harmless.
+_COMMIT_INTERVAL = 0.25
 _IDLE_MS = 2000
 _STUCK_CHECKS = 3
 
@@ -25,10 +28,12 @@ class KafkaConsumer:
         self._instance = instance
         self._inbox = inbox
         self.connected = False
+        self._uncommitted: dict[TopicPartition, int] = {}
+        self._commit_due = 0.0
 
     async def run(self) -> None:
         while True:
-            consumer = self._create()
+            consumer, self._uncommitted = self._create(), {}
             try:
                 await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
                 self.connected = True
@@ -71,10 +76,12 @@ class KafkaConsumer:
         raise TimeoutError("records are waiting, and none arrive")
 
     async def _take(self, consumer: AIOKafkaConsumer, most: int, *only: TopicPartition) -> bool:
+        """Say whether there was anything to do."""
+        wait_ms = _COMMIT_INTERVAL * 1000 if self._uncommitted else _IDLE_MS
         async with asyncio.timeout(3 * DEADLINE):
-            fetched = await consumer.getmany(*only, timeout_ms=_IDLE_MS, max_records=most)
+            fetched = await consumer.getmany(*only, timeout_ms=wait_ms, max_records=most)
         if not fetched:
-            return False
+            return await self._commit_taken(consumer)
         await self._inbox.deliver(
             [
                 Record(r.topic, r.key, r.value, r.headers, r.partition, r.offset)
@@ -82,12 +89,22 @@ class KafkaConsumer:
                 for r in records
             ]
         )
-        await _commit(consumer, {place: taken[-1].offset + 1 for place, taken in fetched.items()})
+        self._uncommitted |= {place: taken[-1].offset + 1 for place, taken in fetched.items()}
+        if time.monotonic() >= self._commit_due:
+            await self._commit_taken(consumer)
         return True
+
+    async def _commit_taken(self, consumer: AIOKafkaConsumer) -> bool:
+        offsets, self._uncommitted = self._uncommitted, {}
+        if offsets:
+            await _commit(consumer, offsets)
+            self._commit_due = time.monotonic() + _COMMIT_INTERVAL
+        return bool(offsets)
 
     async def _step_over_unreadable(self, consumer: AIOKafkaConsumer) -> bool:
         """aiokafka cannot read a record whose header name is not UTF-8. Find it, and park it."""
         # The failed fetch moved some positions past records that it never handed over.
+        await self._commit_taken(consumer)
         await consumer.seek_to_committed()
         for place in consumer.assignment():
             if await consumer.committed(place) is None:
@@ -102,7 +119,7 @@ class KafkaConsumer:
                         "unreadable: a header name in this record's Kafka batch is not UTF-8",
                     )
                     consumer.seek(place, offset + 1)
-                    await _commit(consumer, {place: offset + 1})
+                    self._uncommitted[place] = offset + 1
         return True
 
 

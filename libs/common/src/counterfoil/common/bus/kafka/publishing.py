@@ -13,7 +13,7 @@ from counterfoil.common.messages.envelope import Record
 
 # With the broker down, aiokafka's calls can hang for ever.
 _DEADLINE = 10
-_BATCH_BYTES = 512 * 1024
+_BATCH_BYTES = 960 * 1024
 
 
 class KafkaPublisher:
