@@ -5,6 +5,7 @@ normal side: a debit raises an asset, and a credit raises a liability. What a cu
 us is therefore a liability with a positive balance.
 """
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
@@ -25,18 +26,26 @@ _NORMAL_SIDE: dict[str, Direction] = {
 CUSTOMER_PREFIX = "liability.customer."
 FLOAT_PREFIX = "asset.float."
 
+_CODE = re.compile(rf"({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}")
+_LONGEST_CODE = 200
+
 AccountCode = Annotated[
     str,
-    StringConstraints(
-        pattern=rf"^({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}$",
-        max_length=200,
-    ),
+    StringConstraints(pattern=f"^{_CODE.pattern}$", max_length=_LONGEST_CODE),
     MustBe(
         "an account code of at most 200 characters such as asset.float.bank.EUR: a type "
         f"({', '.join(_NORMAL_SIDE)}), names of letters, digits, '_' or '-', then a currency"
     ),
     Field(examples=["liability.customer.10000001.EUR"]),
 ]
+
+
+def is_account_code(text: str) -> bool:
+    return len(text) <= _LONGEST_CODE and _CODE.fullmatch(text) is not None
+
+
+def customer_account(region_prefix: str, number: str, currency: str) -> str:
+    return f"{CUSTOMER_PREFIX}{region_prefix}{number}.{currency}"
 
 
 def type_of(code: str) -> str:

@@ -35,6 +35,16 @@ class Settings(BaseSettings):
     region: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")] = "main"
     reference_prefix: Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")] = ""
     sort_code: Annotated[str, Field(pattern=r"^[0-9]{6}$")] = "990001"
+    bic: Annotated[str, Field(pattern=r"^[A-Z]{6}[A-Z0-9]{2}([A-Z0-9]{3})?$")] = "CFOLGB20"
+    bank_name: Annotated[str, Field(min_length=1, max_length=70)] = "Counterfoil"
+
+    # Simulated counterparties and private addresses are allowed.
+    sandbox: bool = False
+    # By rail, its own settings.
+    rails: dict[str, dict[str, Any]] = {}
+    # Which of "core", "webhooks" and the rails this payments process works on. All, if unset.
+    parts: list[str] | None = None
+    retention_days: Annotated[int, Field(ge=1, le=36_500)] = 400
 
     def dsn(self) -> str:
         if self.database_url is None:

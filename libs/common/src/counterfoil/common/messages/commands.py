@@ -20,6 +20,7 @@ MAX_ATOMIC_JOURNALS = 1000
 Version = Annotated[
     int, Field(ge=0, lt=2**63, description="Refuse unless the account is at this version.")
 ]
+Echoed = Annotated[Id | None, Field(description="Repeated in a refusal, for its sender to find.")]
 
 
 class RegisterAsset(Strict):
@@ -132,6 +133,7 @@ class PostTransfer(TransferRequest):
 class ReverseJournal(ReversalRequest):
     id: Id
     journal: Id
+    operation_id: Echoed = None
 
 
 class PostBatch(AtomicBatchRequest):
@@ -150,6 +152,7 @@ class CaptureHold(CaptureRequest):
 class ReleaseHold(ReleaseRequest):
     id: Id
     hold: Id
+    operation_id: Echoed = None
 
 
 class AccountCommand(ControlRequest):
@@ -175,6 +178,7 @@ class SetFloor(AccountCommand, FloorRequest):
 
 class VoidId(Strict):
     id: Id
+    operation_id: Echoed = None
 
 
 REGISTER_ASSET = CommandType("ledger.register_asset.v1", RegisterAsset, "Add an asset.")

@@ -1,4 +1,7 @@
-"""What the payments service publishes, keyed by payment. Each event is the whole payment."""
+"""What the payments service publishes, keyed by payment. Each event is the whole payment.
+
+Nobody's name or outside account number is in these.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,26 +12,58 @@ from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency
 
-PaymentStatus = Literal["pending", "completed", "failed"]
-StepStatus = Literal["pending", "posted", "refused"]
+PaymentStatus = Literal["pending", "completed", "failed", "returned", "needs_attention"]
+PaymentKind = Literal["internal", "payout", "charge", "incoming", "refund", "return", "adjustment"]
+StepStatus = Literal["pending", "posted", "applied", "refused"]
 
 
 @dataclass(slots=True)
 class Step:
-    """One request to the ledger. If it posts, `id` is the journal's id."""
+    """One request to the ledger or a rail. If it is `posted`, `id` is its journal's id."""
 
     id: Id
     name: str
     attempt: int
     status: StepStatus
+    code: str | None = None
+    detail: str | None = None
+    ended_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Fee:
+    account: AccountCode
+    amount: Amount
+
+
+@dataclass(slots=True)
+class Price:
+    """The amount, less `fees` and `rounding`, is `net`. That times `rate` is `delivered`.
+
+    `remainders` has the exact fraction of a minor unit that each rounding dropped.
+    """
+
+    fees: list[Fee]
+    rounding: Amount
+    net: Amount
+    rate: str | None
+    delivered: Amount
+    currency: Currency
+    remainders: dict[str, str]
 
 
 @dataclass(slots=True)
 class Payment:
-    """`version` rises with each change, so a reader keeps the highest that it has seen."""
+    """Money goes from `source` to `destination`. The outside world is a rail's float account.
+
+    `version` rises with each event, so a reader keeps the highest that it has seen. `parent` is
+    the payment that this one refunds, returns or adjusts. `refunded` is how much of what was
+    delivered has gone back, or is on its way.
+    """
 
     id: Id
     reference: str
+    kind: PaymentKind
     status: PaymentStatus
     code: str | None
     detail: str | None
@@ -43,11 +78,22 @@ class Payment:
     created_at: datetime
     ended_at: datetime | None
     version: int
+    price: Price | None = None
+    rail: str | None = None
+    quote: Id | None = None
+    parent: Id | None = None
+    refunded: Amount | None = None
+    execute_at: datetime | None = None
 
 
 BY_STATUS: dict[PaymentStatus, MessageType[Payment]] = {
     "pending": MessageType("payments.payment_accepted.v1", Payment, "A payment has begun."),
     "completed": MessageType("payments.payment_completed.v1", Payment, "The money arrived."),
-    "failed": MessageType("payments.payment_failed.v1", Payment, "It ended; no money moved."),
+    "failed": MessageType("payments.payment_failed.v1", Payment, "It ended, fully unwound."),
+    "returned": MessageType("payments.payment_returned.v1", Payment, "The other side sent it back."),
+    "needs_attention": MessageType(
+        "payments.payment_needs_attention.v1", Payment, "It waits for a person."
+    ),
 }
-ALL = list(BY_STATUS.values())
+RESUMED = MessageType("payments.payment_resumed.v1", Payment, "It is pending again.")
+ALL = [*BY_STATUS.values(), RESUMED]

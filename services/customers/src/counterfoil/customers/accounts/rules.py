@@ -18,10 +18,6 @@ def account_number(allocated: int) -> str:
     return str(number)
 
 
-def code(region_prefix: str, number: str, currency: str) -> str:
-    return f"{CUSTOMER_PREFIX}{region_prefix}{number}.{currency}"
-
-
 def command(account: CustomerAccount, region: str, traceparent: str) -> Envelope:
     return OPEN_ACCOUNT.wrap(OpenAccount(code=account.code), account.id, region, traceparent)
 

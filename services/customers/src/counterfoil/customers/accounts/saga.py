@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus import outbox
 from counterfoil.common.bus.inbox import Message
+from counterfoil.common.chart import customer_account
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.common.ids import id_conflict
@@ -38,7 +39,7 @@ class Saga:
         account = CustomerAccount(
             id=id,
             customer=customer,
-            code=rules.code(self._settings.reference_prefix, number, currency),
+            code=customer_account(self._settings.reference_prefix, number, currency),
             currency=currency,
             sort_code=self._settings.sort_code,
             account_number=number,

@@ -51,7 +51,7 @@ def reversal(
 ) -> Reversal:
     meaning = fingerprint("reversal", request.journal, options(request, ()))
     return Reversal(
-        id, meaning, origin, None, request.journal, request.effective_date, request.metadata or {}
+        id, meaning, origin, request.operation_id, request.journal, request.effective_date, request.metadata or {}
     )
 
 

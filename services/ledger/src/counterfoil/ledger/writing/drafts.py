@@ -24,7 +24,8 @@ def currencies(requests: Iterable[Strict]) -> set[str]:
 
 
 def _void(id: str, request: commands.VoidId, origin: Origin, known: Mapping[str, int]) -> Draft:
-    return Doomed(id, None, origin, None, Problem("voided", f"{id} was voided before it was used"))
+    voided = Problem("voided", f"{id} was voided before it was used")
+    return Doomed(id, None, origin, request.operation_id, voided)
 
 
 def _no_account(request: Strict) -> Iterable[str]:

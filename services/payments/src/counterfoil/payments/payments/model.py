@@ -1,22 +1,43 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from pydantic import Field
-
-from counterfoil.common.chart import AccountCode
-from counterfoil.common.fields import Metadata, Strict
-from counterfoil.common.ids import Id
-from counterfoil.common.messages.payments import Payment, PaymentStatus
-from counterfoil.common.money import Amount
+from counterfoil.common.messages.payments import Payment, PaymentKind, Price
+from counterfoil.payments.rails.model import Note, Parties
 
 
-class PaymentRequest(Strict):
-    id: Id | None = None
-    source: AccountCode = Field(description="The customer's account that pays.")
-    destination: AccountCode = Field(description="A customer's account in the same currency.")
-    amount: Amount
-    metadata: Metadata | None = Field(
-        default=None, description="Copied to the journal and to events, so no personal data."
-    )
+@dataclass(slots=True)
+class Marks:
+    """What a saga remembers beyond the payment that it shows. Most payments have none."""
+
+    cancelled: bool = False
+    # Why the rail's answer is no longer awaited, while it is not.
+    parked: str | None = None
+    # Why the money belongs in suspense from the start: a code and its detail.
+    unplaced: tuple[str, str] | None = None
+    # By the name of the step that stranded it, the account that a person chose for some money.
+    placed: dict[str, str] = field(default_factory=dict)
+    # The minor units of the source's currency that refunds and returns have given back.
+    given_back: int = 0
+    returned: bool = False
+
+
+@dataclass(slots=True)
+class State:
+    """A payment's row."""
+
+    payment: Payment
+    marks: Marks | None
+    fingerprint: bytes
+    traceparent: str
+    # When to send its step again, or to begin. None if it waits for a rail or a person.
+    due_at: datetime | None = None
+    # The account whose change of status would let it go on.
+    waits_on: str | None = None
+
+    def mark(self) -> Marks:
+        if self.marks is None:
+            self.marks = Marks()
+        return self.marks
 
 
 @dataclass(slots=True)
@@ -25,28 +46,24 @@ class Order:
 
     id: str
     fingerprint: bytes
+    kind: PaymentKind
     source: str
     destination: str
-    amount: int
-    decimals: int
+    amount: str
     metadata: dict[str, str]
     actor: str
     traceparent: str
+    price: Price | None = None
+    rail: str | None = None
+    quote: str | None = None
+    parent: str | None = None
+    execute_at: datetime | None = None
+    parties: Parties | None = None
+    marks: Marks | None = None
+    note: Note | None = None
 
 
 @dataclass(slots=True)
 class Accepted:
     payment: Payment
     fresh: bool
-
-
-@dataclass(slots=True)
-class Answer:
-    """What the ledger said about a step."""
-
-    payment: str
-    step: str
-    status: PaymentStatus
-    code: str | None
-    detail: str | None
-    traceparent: str

@@ -1,0 +1,1 @@
+"""Simulated counterparties. They speak the real protocols, and keep records of their own."""

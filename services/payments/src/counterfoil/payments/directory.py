@@ -1,0 +1,45 @@
+"""How the outside world names our customers' accounts.
+
+An account's IBAN is a British one: the first four letters of our BIC, the sort code and the
+account number. The number is also in the account's code, so no look-up is needed either way.
+"""
+
+import re
+from dataclasses import dataclass
+
+from schwifty import IBAN
+
+from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of, customer_account, is_account_code
+from counterfoil.common.settings import Settings
+
+_SPACING = re.compile(r"[\s-]")
+
+
+@dataclass(frozen=True)
+class Directory:
+    settings: Settings
+
+    def account(self, identifier: str, currency: str) -> str | None:
+        """The code for one of our IBANs, a sort code and number, a number, or a code itself.
+
+        None if it is none of these. It does not say that the account exists.
+        """
+        if identifier.startswith(CUSTOMER_PREFIX):
+            fits = is_account_code(identifier) and currency_of(identifier) == currency
+            return identifier if fits else None
+        compact = _SPACING.sub("", identifier).upper()
+        prefix, number = compact[:-8], compact[-8:]
+        if not (len(number) == 8 and number.isascii() and number.isdecimal()):
+            return None
+        if prefix in ("", self.settings.sort_code) or compact == self._iban(number):
+            return customer_account(self.settings.reference_prefix, number, currency)
+        return None
+
+    def iban(self, code: str) -> str | None:
+        """None for an account that the customers service did not number."""
+        pattern = rf"{re.escape(CUSTOMER_PREFIX)}{self.settings.reference_prefix}([0-9]{{8}})\.\w+"
+        found = re.fullmatch(pattern, code)
+        return self._iban(found[1]) if found else None
+
+    def _iban(self, number: str) -> str:
+        return str(IBAN.generate("GB", self.settings.bic[:4], number, self.settings.sort_code))
