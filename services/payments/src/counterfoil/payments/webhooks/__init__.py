@@ -1,0 +1,1 @@
+"""Sends the events of payments to HTTP endpoints, signed as Standard Webhooks."""
