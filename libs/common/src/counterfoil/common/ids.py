@@ -8,6 +8,7 @@ Fingerprints and derived ids are stored. Changing how they are computed would tu
 replay into a conflict, or into a second payment.
 """
 
+import re
 from hashlib import blake2b
 from typing import Annotated
 
@@ -17,11 +18,11 @@ from pydantic import Field, StringConstraints
 from counterfoil.common.errors import Problem
 from counterfoil.common.fields import MustBe
 
+UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
 Id = Annotated[
     str,
-    StringConstraints(
-        pattern=r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$", to_lower=True
-    ),
+    StringConstraints(pattern=f"^{UUID.pattern}$", to_lower=True),
     MustBe("a UUID such as 0f8fad5b-d9cb-469f-a165-70867728950e"),
     Field(json_schema_extra={"format": "uuid"}),
 ]

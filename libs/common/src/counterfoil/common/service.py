@@ -43,10 +43,13 @@ class Service:
         self._transport = transport
         self._add_standard_routes()
 
-    def consume(self, pool: Pool, inboxes: Sequence[Inbox]) -> None:
+    def consume(
+        self, pool: Pool, inboxes: Sequence[Inbox], elsewhere: Sequence[Inbox] = ()
+    ) -> None:
+        """Other processes feed the inboxes `elsewhere`, but this one can replay to them."""
         for inbox in inboxes:
             self._transport.attach(inbox)
-        add_dead_letter_routes(self.api, pool, inboxes)
+        add_dead_letter_routes(self.api, pool, [*inboxes, *elsewhere])
 
         async def probe() -> bool:
             await pool.execute("SELECT")

@@ -1,36 +1,87 @@
-"""Wires the payments service together."""
+"""Wires the payments service together. Every process serves every route; parts divide the rest."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from counterfoil.common.assets import open_assets
-from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.sweeping import keep_sweeping
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import open_pool
+from counterfoil.common.database import open_pool, repeat
+from counterfoil.common.errors import Problem
 from counterfoil.common.http.operations import add_history_route
-from counterfoil.common.messages import ledger, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import routes, store
-from counterfoil.payments.payments.rules import OWNER
-from counterfoil.payments.payments.saga import COMMANDS, Saga
+from counterfoil.payments.consumers import LedgerEvents
+from counterfoil.payments.payments import routes, trail
+from counterfoil.payments.payments.intake import Intake
+from counterfoil.payments.payments.operating import Operations
+from counterfoil.payments.payments.saga import Saga, history
+from counterfoil.payments.payments.work import COMMANDS
+from counterfoil.payments.quotes import routes as quote_routes
+from counterfoil.payments.quotes.desk import Desk
+from counterfoil.payments.rails import hosting
+from counterfoil.payments.rails.dispatching import Dispatcher
+from counterfoil.payments.rails.hosting import Host
+from counterfoil.payments.rails.model import Rail
+from counterfoil.payments.rails.news import News
+from counterfoil.payments.webhooks import app as webhooks
 
-_FOLLOWS = (ledger.JOURNAL_POSTED, ledger.COMMAND_REFUSED, ledger.ASSET_REGISTERED)
+PARTS = ("core", "webhooks", *hosting.NAMES)
+
+_SUMMARY = "Payments, quotes, rails and webhooks."
+_SWEEP_SECONDS, _ERASE_SECONDS = 1, 600
 
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
-    service = Service("payments", "Payments between customers.", settings, transport)
+    _check_names("PARTS", settings.parts or ())
+    _check_names("RAILS", settings.rails)
+    service = Service("payments", _SUMMARY, settings, transport)
     await migrate(settings.dsn(), "payments", "outbox", "dead_letters", "assets", "references")
-    async with open_pool(settings.dsn(), "payments") as pool:
-        saga = Saga(pool, await open_assets(pool), settings)
-        # Before the payment routes, whose /v1/payments/{id} would hide /v1/payments/dead-letters.
-        ours = {ledger.JOURNAL_POSTED: OWNER}
-        service.consume(pool, [Inbox(topics.PAYMENTS, pool, _FOLLOWS, saga.advance, ours)])
-        add_history_route(service.api, pool, [store.history])
-        routes.add_routes(service.api, pool, saga)
-        service.tasks.append(partial(keep_sweeping, pool, COMMANDS, saga.overdue))
+    async with open_pool(settings.dsn(), "payments") as pool, AsyncExitStack() as resources:
+        api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
+        rails: dict[str, Rail] = {}
+        intake = Intake(pool, assets, saga, rails)
+        desk = Desk(pool, assets, settings.region, rails)
+        hosts = {
+            name: Host(
+                name, settings, pool, api, assets, saga, intake, News(name, assets, saga), resources
+            )
+            for name in PARTS
+        }
+        hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
+        hosts["core"].tasks += [
+            partial(repeat, _SWEEP_SECONDS, saga.sweep, pool),
+            partial(keep_sweeping, pool, COMMANDS, desk.overdue),
+            partial(repeat, _ERASE_SECONDS, partial(trail.erase, days=settings.retention_days), pool),
+        ]
+        await webhooks.attach(hosts["webhooks"])
+        for name in hosting.NAMES:
+            if rail := await hosting.attach(host := hosts[name]):
+                rails[name] = rail
+                host.tasks.append(Dispatcher(name, rail, pool, saga, host.news).run)
+        _run_parts(service, hosts.values(), PARTS if settings.parts is None else settings.parts)
+        # After the dead letters' routes, which /v1/payments/{id} would hide.
+        add_history_route(api, pool, [history])
+        routes.add_routes(api, pool, saga, intake)
+        routes.add_operator_routes(api, Operations(pool, saga, intake))
+        quote_routes.add_routes(api, pool, assets, desk)
         yield service
+
+
+def _run_parts(service: Service, hosts: Collection[Host], parts: Collection[str]) -> None:
+    here = [host for host in hosts if host.name in parts]
+    service.tasks += [task for host in here for task in host.tasks]
+    service.consume(
+        next(iter(hosts)).pool,
+        [inbox for host in here for inbox in host.inboxes],
+        [inbox for host in hosts if host.name not in parts for inbox in host.inboxes],
+    )
+
+
+def _check_names(variable: str, names: Collection[str]) -> None:
+    if unknown := sorted(set(names) - set(PARTS)):
+        detail = f"COUNTERFOIL_{variable} names {', '.join(unknown)}; there are {', '.join(PARTS)}"
+        raise Problem("misconfigured", detail)

@@ -29,6 +29,8 @@ from counterfoil.common.telemetry import metrics, tracing
 
 BODY_LIMIT = 1024 * 1024
 BATCH_BODY_LIMIT = 16 * 1024 * 1024
+# In place of a scope, for a write whose handler checks a signature itself.
+OPEN = "open"
 
 Reader = TypeVar("Reader", bound=Callable[..., Awaitable[Any]])
 Writer = TypeVar("Writer", bound=Callable[..., Awaitable[Response]])
@@ -97,7 +99,10 @@ class Api:
         limit: int = BODY_LIMIT,
         dry_run: bool = False,
     ) -> Callable[[Writer], Writer]:
-        """A route whose handler takes `call`, then any of `body` and the path's parameters."""
+        """A route whose handler takes `call`, then any of `body` and the path's parameters.
+
+        `body` is a model, or `bytes` for a file or a signed message.
+        """
         needed = scope or f"{self.service}:write"
 
         def register(handler: Writer) -> Writer:
@@ -108,15 +113,19 @@ class Api:
 
             async def endpoint(request: Scope, receive: Receive) -> Response:
                 headers = request["header_map"]
-                caller = await self._verifier.require(headers.get(b"authorization", b""), needed)
+                actor = ""
+                if needed != OPEN:
+                    token = headers.get(b"authorization", b"")
+                    actor = (await self._verifier.require(token, needed)).subject
                 if not (dry_run and request["query_string"] in _DRY_RUN):
                     _refuse_query(request)
                 arguments = dict(parameters(**request["path_params"])) if in_path else {}
                 if model:
                     body = await read_body(headers, receive, limit)
-                    arguments["body"] = model.model_validate_json(body or b"{}")
+                    raw = model is bytes
+                    arguments["body"] = body if raw else model.model_validate_json(body or b"{}")
                 call = Call(
-                    caller.subject,
+                    actor,
                     request["path"],
                     headers,
                     request["traceparent"],
@@ -135,7 +144,9 @@ class Api:
                 description=handler.__doc__,
                 status_code=next(iter(statuses)),
                 responses={status: {"model": answers} for status in statuses},
-                openapi_extra=self._description.of_write(needed, model, parameters, dry_run),
+                openapi_extra=self._description.of_write(
+                    None if needed == OPEN else needed, model, parameters, dry_run
+                ),
             )
             if not in_path:
                 self._fixed[method, path] = endpoint

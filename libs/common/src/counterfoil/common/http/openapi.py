@@ -31,11 +31,12 @@ class Description:
         self._generate = app.openapi
         app.openapi = self._document  # type: ignore[method-assign]
 
-    def of_read(self, scope: str) -> dict[str, Any]:
-        return {"security": [{"bearer": [scope]}], "responses": {"default": _PROBLEM}}
+    def of_read(self, scope: str | None) -> dict[str, Any]:
+        security = [{"bearer": [scope]}] if scope else []
+        return {"security": security, "responses": {"default": _PROBLEM}}
 
     def of_write(
-        self, scope: str, body: type[BaseModel] | None, path: type[BaseModel], dry_run: bool
+        self, scope: str | None, body: type | None, path: type[BaseModel], dry_run: bool
     ) -> dict[str, Any]:
         operation = self.of_read(scope)
         operation["parameters"] = [
@@ -44,7 +45,10 @@ class Description:
         ]
         if dry_run:
             operation["parameters"].append(_DRY_RUN)
-        if body:
+        if body is bytes:
+            binary = {"schema": {"type": "string", "format": "binary"}}
+            operation["requestBody"] = {"content": {"application/octet-stream": binary}}
+        elif body:
             self._models.append(body)
             schema = {"$ref": _REFERENCE.format(model=body.__name__)}
             operation["requestBody"] = {"content": {"application/json": {"schema": schema}}}

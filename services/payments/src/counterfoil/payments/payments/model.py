@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from counterfoil.common.messages.payments import Payment, PaymentKind, Price
+from counterfoil.common.messages.payments import Payment, PaymentKind, Price, StepStatus
 from counterfoil.payments.rails.model import Note, Parties
 
 
@@ -10,12 +10,15 @@ class Marks:
     """What a saga remembers beyond the payment that it shows. Most payments have none."""
 
     cancelled: bool = False
-    # Why the rail's answer is no longer awaited, while it is not.
-    parked: str | None = None
-    # Why the money belongs in suspense from the start: a code and its detail.
-    unplaced: tuple[str, str] | None = None
-    # By the name of the step that stranded it, the account that a person chose for some money.
-    placed: dict[str, str] = field(default_factory=dict)
+    # The tries on its rail have run out.
+    parked: bool = False
+    # Why one end of it is the suspense account.
+    unplaced: str | None = None
+    # The refused steps to try again, and those that a person has said to leave undone.
+    retry: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+    # Where a person has sent the money of a failed payment, in place of its source.
+    restore_to: str | None = None
     # The minor units of the source's currency that refunds and returns have given back.
     given_back: int = 0
     returned: bool = False
@@ -29,6 +32,8 @@ class State:
     marks: Marks | None
     fingerprint: bytes
     traceparent: str
+    # When its last step began or its status changed.
+    changed_at: datetime
     # When to send its step again, or to begin. None if it waits for a rail or a person.
     due_at: datetime | None = None
     # The account whose change of status would let it go on.
@@ -67,3 +72,15 @@ class Order:
 class Accepted:
     payment: Payment
     fresh: bool
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the ledger said about a step."""
+
+    payment: str
+    step: str
+    status: StepStatus
+    traceparent: str
+    code: str | None = None
+    detail: str | None = None

@@ -10,11 +10,12 @@ from counterfoil.common.ids import Id
 from counterfoil.common.money import Amount
 from counterfoil.payments.rails.model import Parties, Party
 
-MAX_REPLAYS = 100_000
+_PRINTABLE = r"[^\p{Cc}\x{FFFE}\x{FFFF}]"
+_VISIBLE = r"[^\s\p{Cc}\x{FFFE}\x{FFFF}]"
 
 Line = Annotated[
     str,
-    StringConstraints(max_length=140, pattern=r"^[^\p{Cc}\x{FFFE}\x{FFFF}]*[^\s\p{Cc}\x{FFFE}\x{FFFF}][^\p{Cc}\x{FFFE}\x{FFFF}]*$"),
+    StringConstraints(max_length=140, pattern=f"^{_PRINTABLE}*{_VISIBLE}{_PRINTABLE}*$"),
     MustBe("one line of 1 to 140 characters"),
 ]
 
@@ -38,7 +39,7 @@ class Outsider(Strict):
 
 
 class PaymentRequest(Strict):
-    """Give `quote`; or `amount`, one of `source` and `payer`, and one of `destination` and `payee`."""
+    """Give `quote`, or `amount` with `source` or `payer` and with `destination` or `payee`."""
 
     id: Id | None = None
     source: AccountCode | None = Field(default=None, description="The customer's account that pays.")
@@ -58,7 +59,7 @@ class PaymentRequest(Strict):
 class RefundRequest(Strict):
     id: Id | None = None
     amount: Amount | None = Field(
-        default=None, description="In the currency that was delivered. All that is left, if left out."
+        default=None, description="In the delivered currency. By default, all that is left."
     )
     metadata: Metadata | None = None
 
@@ -67,7 +68,7 @@ class CancelRequest(Strict):
     reason: Sentence | None = None
 
 
-class ReplayRequest(Strict):
+class PaymentReplayRequest(Strict):
     """With neither `ids` nor a filter, every payment that needs attention."""
 
     ids: Annotated[list[Id], Field(max_length=10_000)] | None = None

@@ -7,16 +7,20 @@ from starlette.responses import Response
 
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
-from counterfoil.common.fields import Strict
+from counterfoil.common.fields import Label, Strict
 from counterfoil.common.http.api import BATCH_BODY_LIMIT, Api
 from counterfoil.common.http.batches import Items, Results, check_each, label_of
 from counterfoil.common.http.calls import Call, answer, created
-from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
+from counterfoil.common.http.paging import TIME_AND_ID, VERSION, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
-from counterfoil.common.messages.payments import Payment, PaymentStatus
-from counterfoil.payments.payments import store
-from counterfoil.payments.payments.model import Accepted, PaymentRequest
+from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
+from counterfoil.payments.payments import store, trail
+from counterfoil.payments.payments.intake import Intake
+from counterfoil.payments.payments.model import Accepted
+from counterfoil.payments.payments.operating import Operations, too_late
+from counterfoil.payments.payments.requests import CancelRequest, PaymentRequest, RefundRequest, PaymentReplayRequest, ResolveRequest
+from counterfoil.payments.payments.trail import TrailLine
 from counterfoil.payments.payments.saga import Saga
 
 
@@ -26,6 +30,17 @@ class PaymentBatch(Strict):
 
 class PaymentQuery(PageQuery):
     status: PaymentStatus | None = None
+    code: Label | None = None
+    kind: PaymentKind | None = None
+    rail: Label | None = None
+    parent: Id | None = None
+
+
+@dataclass(slots=True)
+class Resumed:
+    """How many payments were set going again."""
+
+    replayed: int
 
 
 @dataclass(slots=True)
@@ -39,11 +54,11 @@ class PaymentResult:
     detail: str | None
 
 
-def add_routes(api: Api, pool: Pool, saga: Saga) -> None:
+def add_routes(api: Api, pool: Pool, saga: Saga, intake: Intake) -> None:
     async def accept(
         call: Call, requests: list[tuple[str, PaymentRequest]]
     ) -> list[Accepted | Problem]:
-        results = await saga.accept(call.actor, call.traceparent, requests)
+        results = await intake.accept(call.actor, call.traceparent, requests)
         if wait := call.wait:
             accepted = [result for result in results if isinstance(result, Accepted)]
             pending = {a.payment.id for a in accepted if a.payment.status == "pending"}
@@ -72,13 +87,61 @@ def add_routes(api: Api, pool: Pool, saga: Saga) -> None:
     @api.read("/v1/payments")
     async def list_payments(query: Annotated[PaymentQuery, Query()]) -> Page[Payment]:
         """Newest first."""
-        payments = await store.page(pool, query.status, query.after(TIME_AND_ID), query.fetch)
+        equal = query.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+        payments = await store.page(pool, equal, query.after(TIME_AND_ID), query.fetch)
         return query.page(payments, lambda payment: (payment.created_at, payment.id))
 
     @api.read("/v1/payments/{id}")
     async def get_payment(id: Id) -> Payment:
-        payment, _ = found((await store.find(pool, [id])).get(id), f"payment {id}")
+        return found((await store.find(pool, [id])).get(id), f"payment {id}").payment
+
+    @api.read("/v1/payments/{id}/trail", "admin")
+    async def list_trail(id: Id, query: Annotated[PageQuery, Query()]) -> Page[TrailLine]:
+        """What its rail and people have said, oldest first. Rails' messages carry names."""
+        await get_payment(id)
+        lines = await trail.page(pool, id, query.after(VERSION), query.fetch)
+        return query.page(lines, lambda line: line.number)
+
+    @api.write("/v1/payments/{id}/refunds", Payment, [202, 201, 200])
+    async def refund_payment(call: Call, id: Id, body: RefundRequest) -> Response:
+        """The refund is a payment of its own. It goes at the original rate, and fees are kept."""
+        refund_id = call.identify(body.id)
+        accepted = or_raise(await intake.refund(refund_id, id, body, call.actor, call.traceparent))
+        refund = await _outcome(saga, call, accepted.payment)
+        return created(refund, accepted.fresh, refund.status == "pending")
+
+
+def add_operator_routes(api: Api, operations: Operations) -> None:
+    @api.write("/v1/payments/{id}/cancel", Payment, [202, 200])
+    async def cancel_payment(call: Call, id: Id, body: CancelRequest) -> Response:
+        """202 while it unwinds, or while the ledger may yet say that it came too late."""
+        payment = await operations.cancel(id, body.reason, call.actor)
+        payment = await _outcome(operations.saga, call, payment)
+        if payment.status == "completed":
+            raise too_late(payment)
+        return _going(payment)
+
+    @api.write("/v1/payments/replay", Resumed, [200], scope="admin")
+    async def replay_payments(call: Call, body: PaymentReplayRequest) -> Response:
+        """Try again whatever these payments are stuck on. Nothing is paid twice by it."""
+        return answer(Resumed(await operations.replay(body, call.actor)))
+
+    @api.write("/v1/payments/{id}/resolve", Payment, [202, 200], scope="admin")
+    async def resolve_payment(call: Call, id: Id, body: ResolveRequest) -> Response:
+        """Decide a payment that needs attention. The reason goes into its trail."""
+        request = call.identify(body.id)
+        payment = await operations.resolve(id, request, body, call.actor, call.traceparent)
+        return _going(await _outcome(operations.saga, call, payment))
+
+
+async def _outcome(saga: Saga, call: Call, payment: Payment) -> Payment:
+    if payment.status != "pending":
         return payment
+    return (await saga.waiters.wait([payment.id], call.wait)).get(payment.id, payment)
+
+
+def _going(payment: Payment) -> Response:
+    return answer(payment, 202 if payment.status == "pending" else 200)
 
 
 def _result(item: object, outcome: Accepted | Problem) -> PaymentResult:

@@ -1,99 +1,171 @@
-"""The saga of an internal payment: accepted, one journal, then completed or failed."""
+"""Which requests become payments, and how much of a payment can go back."""
 
 from collections.abc import Mapping
 from datetime import datetime
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
-from counterfoil.common.ids import derive_id, fingerprint
-from counterfoil.common.messages.commands import POST_TRANSFER, PostTransfer
-from counterfoil.common.messages.envelope import Envelope
-from counterfoil.common.messages.ledger import Journal, Refusal
-from counterfoil.common.messages.payments import BY_STATUS, Payment, PaymentStatus, Step, StepStatus
-from counterfoil.common.money import decimals_of, format_amount, parse_amount
-from counterfoil.payments.payments.model import Answer, Order, PaymentRequest
+from counterfoil.common.ids import fingerprint
+from counterfoil.common.messages.payments import Payment, PaymentKind, Price
+from counterfoil.common.money import decimals_of, format_amount, parse_amount, parse_written
+from counterfoil.payments import chart
+from counterfoil.payments.payments import moves
+from counterfoil.payments.payments.flows import DELIVER
+from counterfoil.payments.payments.model import Order, State
+from counterfoil.payments.payments.requests import Outsider, PaymentRequest
+from counterfoil.payments.rails.model import Action, Parties, Rail
 
 OWNER = "payments"
-_STEP, _ATTEMPT = "transfer", 1
-_STEP_STATUS: dict[PaymentStatus, StepStatus] = {
-    "pending": "pending",
-    "completed": "posted",
-    "failed": "refused",
-}
 
 
 def check(
-    id: str, request: PaymentRequest, actor: str, traceparent: str, known: Mapping[str, int]
+    id: str,
+    request: PaymentRequest,
+    actor: str,
+    traceparent: str,
+    known: Mapping[str, int],
+    rails: Mapping[str, Rail],
 ) -> Order:
     """The first problem that applies is raised. None of them uses up the id."""
-    source, destination = request.source, request.destination
-    for code in (source, destination):
-        if not code.startswith(CUSTOMER_PREFIX):
-            raise Problem("not_customer_account", f"{code} does not begin with {CUSTOMER_PREFIX}")
-    if source == destination:
-        raise Problem("same_account", "the source and the destination are the same account")
+    kind, source, destination, outsider = _ends(request)
     currency = currency_of(source)
-    if currency_of(destination) != currency:
-        raise Problem("currency_mismatch", f"the source is in {currency}, and {destination} is not")
     decimals = decimals_of(currency, known)
-    amount = parse_amount(request.amount, currency, decimals)
+    if request.amount is None:
+        raise Problem("invalid_request", "give an amount, or a quote")
+    amount = format_amount(parse_amount(request.amount, currency, decimals), decimals)
     metadata = request.metadata or {}
-    meaning = fingerprint("internal", source, destination, amount, sorted(metadata.items()))
-    return Order(id, meaning, source, destination, amount, decimals, metadata, actor, traceparent)
+    order = Order(id, b"", kind, source, destination, amount, metadata, actor, traceparent)
+    if outsider:
+        order.rail, order.parties = outsider.rail, outsider.parties(pays=kind == "charge")
+        action: Action = "charge" if kind == "charge" else "payout"
+        check_rail(rails, outsider.rail, action, amount, currency, order.parties)
+    order.execute_at = request.execute_at
+    order.fingerprint = fingerprint(
+        *(source, destination, amount, sorted(metadata.items()), order.parties),
+        request.execute_at and request.execute_at.timestamp(),
+    )
+    return order
 
 
-def begin(order: Order, reference: str, now: datetime) -> Payment:
-    # The step's id follows from the payment's, so sending its command again is harmless.
-    step = derive_id("step", order.id, _STEP, _ATTEMPT)
-    return Payment(
+def check_customer(*codes: str | None) -> None:
+    for code in codes:
+        if code and not code.startswith(CUSTOMER_PREFIX):
+            raise Problem("not_customer_account", f"{code} does not begin with {CUSTOMER_PREFIX}")
+    if len(codes) > 1 and codes[0] and codes[0] == codes[1]:
+        raise Problem("same_account", "the source and the destination are the same account")
+
+
+def check_rail(
+    rails: Mapping[str, Rail], name: str, action: Action, amount: str, currency: str, to: Parties
+) -> None:
+    if name not in rails:
+        others = ", ".join(sorted(rails)) or "none"
+        raise Problem("unknown_rail", f"no rail {name} is set up to carry it; set up: {others}")
+    rails[name].check(action, amount, currency, to)
+
+
+def _ends(request: PaymentRequest) -> tuple[PaymentKind, str, str, Outsider | None]:
+    source, destination = request.source, request.destination
+    payer, payee = request.payer, request.payee
+    check_customer(source, destination)
+    if source and destination and not (payer or payee):
+        if currency_of(destination) != currency_of(source):
+            detail = f"{source} and {destination} differ in currency; a conversion needs a quote"
+            raise Problem("currency_mismatch", detail)
+        return "internal", source, destination, None
+    if source and payee and not (payer or destination):
+        return "payout", source, chart.float_of(payee.rail, currency_of(source)), payee
+    if payer and destination and not (source or payee):
+        return "charge", chart.float_of(payer.rail, currency_of(destination)), destination, payer
+    raise Problem(
+        "invalid_request",
+        "give source and destination, source and payee, payer and destination, or a quote",
+    )
+
+
+def begin(order: Order, reference: str, now: datetime) -> State:
+    payment = Payment(
         id=order.id,
         reference=reference,
+        kind=order.kind,
         status="pending",
         code=None,
         detail=None,
         source=order.source,
         destination=order.destination,
-        amount=format_amount(order.amount, order.decimals),
+        amount=order.amount,
         currency=currency_of(order.source),
         metadata=order.metadata,
-        steps=steps(step, "pending"),
+        steps=[],
         journals=[],
         actor=order.actor,
         created_at=now,
         ended_at=None,
         version=1,
+        price=order.price,
+        rail=order.rail,
+        quote=order.quote,
+        parent=order.parent,
+        execute_at=order.execute_at,
     )
+    return State(payment, order.marks, order.fingerprint, order.traceparent, now)
 
 
-def steps(id: str, status: PaymentStatus) -> list[Step]:
-    return [Step(id, _STEP, _ATTEMPT, _STEP_STATUS[status])]
+def check_refundable(payment: Payment) -> None:
+    if payment.kind not in ("internal", "charge", "incoming"):
+        detail = f"{payment.reference} is of kind {payment.kind}, which cannot be refunded"
+    elif payment.status not in ("completed", "returned"):
+        detail = f"{payment.reference} has not completed: its status is {payment.status}"
+    elif not payment.destination.startswith(CUSTOMER_PREFIX):
+        detail = f"{payment.reference} did not reach a customer's account"
+    else:
+        return
+    raise Problem("not_refundable", detail)
 
 
-def command(payment: Payment, region: str, traceparent: str) -> Envelope:
-    transfer = PostTransfer(
-        id=payment.steps[-1].id,
-        debit=payment.source,
-        credit=payment.destination,
-        amount=payment.amount,
-        kind="payment",
-        operation_id=payment.id,
-        metadata=payment.metadata,
-    )
-    # One key, so that the ledger decides payments in the order that they were accepted.
-    return POST_TRANSFER.wrap(transfer, transfer.id, region, traceparent)
+def refundable(payment: Payment) -> int:
+    """The minor units of what was delivered that have not gone back."""
+    return _units(moves.delivered(payment)[0]) - _units(payment.refunded or "0")
 
 
-def event(payment: Payment, traceparent: str) -> Envelope:
-    id = f"{payment.id}:{payment.version}"
-    return BY_STATUS[payment.status].wrap(payment, id, payment.id, traceparent)
+def going_back(parent: State, units: int, order: Order) -> Order:
+    """Reserve some of what was delivered, and fill in the order that takes it back.
+
+    It goes at the payment's own rate, rounded down, and the last part makes up the whole. Fees
+    are not given back.
+    """
+    payment, marks = parent.payment, parent.mark()
+    amount, currency = moves.delivered(payment)
+    total, decimals = parse_written(amount)
+    if not 0 < units <= (left := refundable(payment)):
+        rest = format_amount(left, decimals)
+        raise Problem("exceeds_refundable", f"{rest} {currency} of {payment.reference} is left")
+    gone = total - left + units
+    payment.refunded = format_amount(gone, decimals)
+    order.parent, order.rail = payment.id, payment.rail
+    order.source, order.destination = payment.destination, payment.source
+    order.amount = format_amount(units, decimals)
+    if currency != payment.currency:
+        net, places = parse_written(moves.net(payment))
+        given = max(net * gone // total - marks.given_back, 0)
+        marks.given_back += given
+        none, back = format_amount(0, decimals), format_amount(given, places)
+        order.price = Price([], none, order.amount, None, back, payment.currency, {})
+    return order
 
 
-def read_answer(result: Journal | Refusal, traceparent: str) -> Answer | None:
-    if result.owner != OWNER or result.operation_id is None:
-        return None
-    if isinstance(result, Journal):
-        return Answer(result.operation_id, result.id, "completed", None, None, traceparent)
-    if result.code == "id_conflict":
-        # The id has some other outcome, so this says nothing about where the money is.
-        raise Problem("id_conflict", f"payment {result.operation_id}: {result.detail}")
-    return Answer(result.operation_id, result.id, "failed", result.code, result.detail, traceparent)
+def stays_after_all(parent: State, refund: Payment) -> None:
+    """A refund has failed, so its amount is free again."""
+    payment, marks = parent.payment, parent.mark()
+    units, decimals = parse_written(refund.amount)
+    payment.refunded = format_amount(_units(payment.refunded or "0") - units, decimals)
+    if refund.price:
+        marks.given_back -= _units(refund.price.delivered)
+    if refund.source.startswith(chart.SUSPENSE_PREFIX):
+        marks.left.remove(DELIVER)
+        marks.returned = False
+        marks.unplaced = f"{refund.reference} did not send it back: {refund.detail}"
+
+
+def _units(amount: str) -> int:
+    return parse_written(amount)[0]

@@ -1,101 +1,107 @@
-"""Drives payments. Each change of state commits together with the messages that it causes."""
+"""Drives payments: on the ledger's answers, and when one is due."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+import asyncio
+import logging
+from collections import Counter as Tally
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
+from itertools import chain
 
+from msgspec.json import encode
 from prometheus_client import Counter
 
-from counterfoil.common.assets import Assets
-from counterfoil.common.batching import Batcher
 from counterfoil.common.bus import outbox
-from counterfoil.common.bus.inbox import Message
-from counterfoil.common.chart import currency_of
-from counterfoil.common.database import Connection, Pool, transaction
-from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.database import Pool, transaction
 from counterfoil.common.http.waiting import Waiters
-from counterfoil.common.ids import id_conflict
-from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import Envelope
-from counterfoil.common.messages.ledger import AssetRegistered
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.references import Allocator, reference
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import rules, store
-from counterfoil.payments.payments.model import Accepted, Order, PaymentRequest
+from counterfoil.payments.payments import engine, store
+from counterfoil.payments.payments.model import Answer
+from counterfoil.payments.payments.work import Work, event
 
-COMMANDS = topics.commands(rules.OWNER)
-_EVENTS = topics.events(rules.OWNER)
+log = logging.getLogger(__name__)
+
 _PAYMENTS = Counter("counterfoil_payments", "Payments that reached a status.", ["status"])
+_SWEPT_AT_ONCE = 1000
 
 
 class Saga:
-    def __init__(self, pool: Pool, assets: Assets, settings: Settings) -> None:
+    def __init__(self, pool: Pool, settings: Settings) -> None:
         self._pool = pool
-        self._assets = assets
         self._region = settings.region
         self._prefix = settings.reference_prefix
-        self._references = Allocator(pool, "payment")
-        self._batcher = Batcher("payments", self._write)
+        self._allocator = Allocator(pool, "payment")
+        self._spare: deque[int] = deque()
+        self._opened: set[str] = set()
         self.waiters: Waiters[Payment] = Waiters(partial(store.ended, pool))
+        # By rail, set when this process has given it something to send.
+        self.calls: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
-    async def accept(
-        self, actor: str, traceparent: str, requests: Sequence[tuple[str, PaymentRequest]]
-    ) -> list[Accepted | Problem]:
-        known = await self._assets.decimals({currency_of(r.source) for _, r in requests})
-        orders = [attempt(rules.check, id, r, actor, traceparent, known) for id, r in requests]
-        return await apply_to_valid(orders, self._batcher.submit)
+    @asynccontextmanager
+    async def work(self, may_begin: int = 0) -> AsyncIterator[Work]:
+        """A transaction. References cannot be allocated inside it, so say how many it may need."""
+        numbers = deque(self._spare.popleft() for _ in range(min(may_begin, len(self._spare))))
+        if may_begin > len(numbers):
+            numbers += await self._allocator.take(may_begin - len(numbers))
+        try:
+            async with transaction(self._pool) as tx:
+                work = Work(tx, self._region, self._references(numbers), self._opened)
+                yield work
+                await work.save()
+        finally:
+            self._spare.extendleft(reversed(numbers))
+        self.waiters.announce({p.id: p for p in work.announced if p.status != "pending"})
+        for status, count in Tally(payment.status for payment in work.announced).items():
+            _PAYMENTS.labels(status).inc(count)
+        for rail in work.rails:
+            self.calls[rail].set()
 
-    async def advance(self, messages: Sequence[Message]) -> None:
-        """Handle the ledger's events."""
-        await self._assets.follow(message.body for message in messages)
-        answers = {
-            answer.step: answer
-            for message in messages
-            if not isinstance(message.body, AssetRegistered)
-            and (answer := rules.read_answer(message.body, message.traceparent))
-        }
-        if not answers:
+    async def advance(self, answers: Sequence[Answer], thawed: Collection[str]) -> None:
+        """`thawed` are the accounts that have become able to take money."""
+        woken = await store.waiting_on(self._pool, thawed) if thawed else []
+        if not answers and not woken:
             return
-        async with transaction(self._pool) as tx:
-            ended = await store.end(tx, answers.values())
-            events = [rules.event(p, answers[p.steps[-1].id].traceparent) for p in ended]
-            await outbox.write(tx, _EVENTS, events)
-        self.waiters.announce({payment.id: payment for payment in ended})
-        failed = sum(payment.status == "failed" for payment in ended)
-        _PAYMENTS.labels("failed").inc(failed)
-        _PAYMENTS.labels("completed").inc(len(ended) - failed)
+        async with self.work() as work:
+            states = await work.lock({*chain((answer.payment for answer in answers), woken)})
+            for answer in answers:
+                state = states.get(answer.payment)
+                # A repeated answer finds its step ended.
+                if state and (step := engine.pending_step(state)) and step.id == answer.step:
+                    state.traceparent = answer.traceparent or state.traceparent
+                    engine.end_step(state, answer.status, work.now, answer.code, answer.detail)
+                    work.drive(state)
+            for state in states.values() if thawed else ():
+                if state.waits_on in thawed and engine.try_again(state):
+                    work.drive(state)
 
-    async def overdue(self, tx: Connection, limit: int) -> list[Envelope]:
-        unanswered = await store.postpone_overdue(tx, limit)
-        return [rules.command(payment, self._region, trace) for payment, trace in unanswered]
+    async def sweep(self, pool: Pool) -> None:
+        """Begin the scheduled payments that are due, and ask again where Kafka lost a message."""
+        due = _SWEPT_AT_ONCE
+        while due == _SWEPT_AT_ONCE:
+            async with self.work() as work:
+                # While the relay is behind, the first copies have not even left.
+                if await outbox.is_behind(work.tx, 1):
+                    return
+                states = await store.lock_due(work.tx, work.now, _SWEPT_AT_ONCE)
+                unanswered = sum(bool(state.payment.steps) for state in states)
+                work.adopt(states)
+                for state in states:
+                    work.drive(state)
+            due = len(states)
+            if unanswered:
+                log.warning("sent unanswered commands again", extra={"count": unanswered})
 
-    async def _write(self, orders: list[Order]) -> list[Accepted | Problem]:
-        known = await store.find(self._pool, [order.id for order in orders])
-        numbers = iter(await self._references.take(len({o.id for o in orders} - known.keys())))
-        now = datetime.now(UTC)
-        begun: list[tuple[Order, Payment]] = []
-        results: list[Accepted | Problem] = []
-        for order in orders:
-            if order.id in known:
-                payment, meaning = known[order.id]
-                same = meaning == order.fingerprint
-                results.append(Accepted(payment, fresh=False) if same else id_conflict(order.id))
-                continue
-            payment = rules.begin(order, reference("PAY", self._prefix, next(numbers)), now)
-            known[order.id] = payment, order.fingerprint
-            begun.append((order, payment))
-            results.append(Accepted(payment, fresh=True))
-        if begun:
-            await self._record(begun)
-        return results
+    def _references(self, numbers: deque[int]) -> Iterator[str]:
+        while numbers:
+            yield reference("PAY", self._prefix, numbers.popleft())
 
-    async def _record(self, begun: list[tuple[Order, Payment]]) -> None:
-        commands = [rules.command(p, self._region, order.traceparent) for order, p in begun]
-        events = [rules.event(payment, order.traceparent) for order, payment in begun]
-        async with transaction(self._pool) as tx:
-            self._batcher.release_answers()
-            await store.insert(tx, begun)
-            await outbox.write(tx, COMMANDS, commands)
-            await outbox.write(tx, _EVENTS, events)
-        _PAYMENTS.labels("pending").inc(len(begun))
+
+async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]:
+    before = None
+    while payments := await store.page(pool, {}, before, 1000):
+        yield [event(payment, traceparent, encode(payment)) for payment in payments]
+        before = (payments[-1].created_at, payments[-1].id)

@@ -1,136 +1,134 @@
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from msgspec import json
 
-from counterfoil.common.bus.sweeping import postpone
-from counterfoil.common.chart import currency_of
-from counterfoil.common.database import Connection, Pool, Row, columns
-from counterfoil.common.messages.envelope import Envelope
-from counterfoil.common.messages.payments import Payment, PaymentStatus
-from counterfoil.common.money import format_amount
-from counterfoil.payments.payments import rules
-from counterfoil.payments.payments.model import Answer, Order
+from counterfoil.common.database import Connection, Pool, Row, columns, literal, planned_afresh
+from counterfoil.common.messages.payments import Payment
+from counterfoil.payments.payments.model import Marks, State
 
-_COLUMNS = """
-    p.id::text, p.reference, p.status, p.code, p.detail, p.source, p.destination, p.amount,
-    p.decimals, p.metadata, p.step::text, p.actor, p.created_at, p.ended_at, p.version
-"""
+STATE = "body, marks, fingerprint, traceparent, changed_at, due_at, waits_on"
+
+_payment = json.Decoder(Payment).decode
+_marks = json.Decoder(Marks).decode
 
 
-async def insert(tx: Connection, begun: Sequence[tuple[Order, Payment]]) -> None:
+async def insert(tx: Connection, begun: Sequence[tuple[State, bytes]], now: datetime) -> None:
     """If another replica has just taken one of the ids, the key refuses and the batch is redone."""
+    ids, due, parents, *rest = columns(
+        (
+            *((p := state.payment).id, state.due_at, p.parent),
+            *(p.reference, p.kind, p.rail, p.status, p.code),
+            *(state.fingerprint, state.traceparent, _encoded(state.marks), body),
+        )
+        for state, body in begun
+    )
     await tx.execute(
         """
         INSERT INTO payment (
-            id, step, created_at, reference, fingerprint, source, destination, amount, decimals,
-            metadata, actor, traceparent
+            created_at, changed_at, id, due_at, parent, reference, kind, rail, status, code,
+            fingerprint, traceparent, marks, body
         )
-        SELECT * FROM unnest(
-            $1::uuid[], $2::uuid[], $3::timestamptz[], $4::text[], $5::bytea[], $6::text[],
-            $7::text[], $8::numeric[], $9::smallint[], $10::jsonb[], $11::text[], $12::text[]
+        SELECT $1, $1, * FROM unnest(
+            $2::text::uuid[], $3::text::timestamptz[], $4::text::uuid[], $5::text[], $6::text[],
+            $7::text[], $8::text[], $9::text[], $10::bytea[], $11::text[], $12::bytea[],
+            $13::bytea[]
         )
         """,
-        *columns(
-            (
-                order.id,
-                payment.steps[-1].id,
-                payment.created_at,
-                payment.reference,
-                order.fingerprint,
-                order.source,
-                order.destination,
-                order.amount,
-                order.decimals,
-                json.encode(order.metadata).decode() if order.metadata else None,
-                order.actor,
-                order.traceparent,
-            )
-            for order, payment in begun
-        ),
+        *(now, literal(ids), literal(due), literal(parents), *rest),
     )
 
 
-async def find(pool: Pool, ids: Collection[str]) -> dict[str, tuple[Payment, bytes]]:
-    """Each payment with its request's fingerprint."""
-    rows = await pool.fetch(
-        f"SELECT {_COLUMNS}, fingerprint FROM payment p WHERE id = ANY($1)", list(ids)
+async def update(tx: Connection, changed: Sequence[tuple[State, bytes]]) -> None:
+    ids, at, due, *rest = columns(
+        (
+            *((p := state.payment).id, state.changed_at, state.due_at),
+            *(p.status, p.code, state.waits_on, _encoded(state.marks), body),
+        )
+        for state, body in changed
     )
-    return {row["id"]: (_payment(row), row["fingerprint"]) for row in rows}
+    await tx.execute(
+        """
+        UPDATE payment p
+        SET changed_at = n.changed_at, due_at = n.due_at, status = n.status, code = n.code,
+            waits_on = n.waits_on, marks = n.marks, body = n.body
+        FROM unnest(
+            $1::text::uuid[], $2::text::timestamptz[], $3::text::timestamptz[], $4::text[],
+            $5::text[], $6::text[], $7::bytea[], $8::bytea[]
+        ) AS n (id, changed_at, due_at, status, code, waits_on, marks, body)
+        WHERE p.id = n.id
+        """,
+        *(literal(ids), literal(at), literal(due), *rest),
+    )
+
+
+async def find(db: Pool | Connection, ids: Collection[str], clause: str = "") -> dict[str, State]:
+    rows = await db.fetch(
+        f"SELECT {STATE} FROM payment WHERE id = ANY($1::text::uuid[]) {clause}", literal(list(ids))
+    )
+    return {(state := state_of(row)).payment.id: state for row in rows}
+
+
+async def lock(tx: Connection, ids: Collection[str]) -> dict[str, State]:
+    # In id order, so that two batches queue instead of deadlocking.
+    return await find(tx, ids, "ORDER BY id FOR NO KEY UPDATE")
+
+
+async def lock_due(tx: Connection, now: datetime, limit: int) -> list[State]:
+    rows = await tx.fetch(
+        f"""
+        SELECT {STATE} FROM payment WHERE due_at <= $1
+        ORDER BY due_at, number LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
+        """,
+        now,
+        limit,
+    )
+    return list(map(state_of, rows))
 
 
 async def ended(pool: Pool, ids: list[str]) -> dict[str, Payment]:
-    rows = await pool.fetch(
-        f"SELECT {_COLUMNS} FROM payment p WHERE id = ANY($1) AND ended_at IS NOT NULL", ids
-    )
-    return {row["id"]: _payment(row) for row in rows}
+    found = await find(pool, ids, "AND status <> 'pending'")
+    return {id: state.payment for id, state in found.items()}
 
 
-async def end(tx: Connection, answers: Collection[Answer]) -> list[Payment]:
-    """The payments that these answers ended. A repeated answer finds nothing left to end."""
-    rows = await tx.fetch(
-        f"""
-        UPDATE payment p
-        SET status = a.status, code = a.code, detail = a.detail,
-            ended_at = statement_timestamp(), version = version + 1
-        FROM unnest($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::text[])
-            AS a (id, step, status, code, detail)
-        WHERE p.id = a.id AND p.step = a.step AND p.ended_at IS NULL
-        RETURNING {_COLUMNS}
-        """,
-        *columns((a.payment, a.step, a.status, a.code, a.detail) for a in answers),
-    )
-    return [_payment(row) for row in rows]
-
-
-async def postpone_overdue(tx: Connection, limit: int) -> list[tuple[Payment, str]]:
-    """Unanswered payments in the order that they were accepted, with their traceparents."""
-    rows = await postpone(tx, "payment p", f"{_COLUMNS}, p.traceparent", limit)
-    rows.sort(key=lambda row: (row["created_at"], len(row["reference"]), row["reference"]))
-    return [(_payment(row), row["traceparent"]) for row in rows]
+async def waiting_on(pool: Pool, accounts: Collection[str]) -> list[str]:
+    rows = await pool.fetch("SELECT id::text FROM payment WHERE waits_on = ANY($1)", list(accounts))
+    return [row[0] for row in rows]
 
 
 async def page(
-    pool: Pool, status: PaymentStatus | None, before: tuple[datetime, str] | None, limit: int
+    pool: Pool, equal: dict[str, str], before: tuple[datetime, str] | None, limit: int
 ) -> list[Payment]:
-    """Newest first."""
-    # Written into the text, so that the planner can choose the partial index.
-    only = f"AND status = '{status}'" if status else ""
-    rows = await pool.fetch(
-        f"""
-        SELECT {_COLUMNS} FROM payment p
-        WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid) {only}
-        ORDER BY created_at DESC, p.id DESC LIMIT $3
-        """,
-        *(before or (None, None)),
-        limit,
+    """Newest first. The keys of `equal` are columns."""
+    only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 4))
+    async with planned_afresh(pool) as connection:
+        rows = await connection.fetch(
+            f"""
+            SELECT body FROM payment
+            WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid) {only}
+            ORDER BY created_at DESC, id DESC LIMIT $3
+            """,
+            *(*(before or (None, None)), limit, *equal.values()),
+        )
+    return [_payment(row[0]) for row in rows]
+
+
+async def opened(db: Pool | Connection, codes: Collection[str]) -> list[str]:
+    rows = await db.fetch("SELECT code FROM system_account WHERE code = ANY($1)", list(codes))
+    return [row[0] for row in rows]
+
+
+async def note_opened(pool: Pool, codes: Collection[str]) -> None:
+    await pool.execute(
+        "INSERT INTO system_account SELECT unnest($1::text[]) ON CONFLICT DO NOTHING", sorted(codes)
     )
-    return [_payment(row) for row in rows]
 
 
-async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]:
-    before = None
-    while payments := await page(pool, None, before, 1000):
-        yield [rules.event(payment, traceparent) for payment in payments]
-        before = (payments[-1].created_at, payments[-1].id)
+def state_of(row: Row) -> State:
+    """From a row that begins with `STATE`."""
+    marks = None if row[1] is None else _marks(row[1])
+    return State(_payment(row[0]), marks, row[2], row[3], row[4], row[5], row[6])
 
 
-def _payment(row: Row) -> Payment:
-    return Payment(
-        id=row["id"],
-        reference=row["reference"],
-        status=row["status"],
-        code=row["code"],
-        detail=row["detail"],
-        source=row["source"],
-        destination=row["destination"],
-        amount=format_amount(row["amount"], row["decimals"]),
-        currency=currency_of(row["source"]),
-        metadata=json.decode(row["metadata"]) if row["metadata"] else {},
-        steps=rules.steps(row["step"], row["status"]),
-        journals=[row["step"]] if row["status"] == "completed" else [],
-        actor=row["actor"],
-        created_at=row["created_at"],
-        ended_at=row["ended_at"],
-        version=row["version"],
-    )
+def _encoded(marks: Marks | None) -> bytes | None:
+    return None if marks is None else json.encode(marks)

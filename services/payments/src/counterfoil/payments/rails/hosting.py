@@ -1,14 +1,14 @@
 """Finds the rails. A rail is a folder here whose `app.py` has `attach`."""
 
 import pkgutil
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus.inbox import Inbox
@@ -22,6 +22,9 @@ from counterfoil.payments.rails.model import Rail
 from counterfoil.payments.rails.news import News
 
 Options = TypeVar("Options", bound=BaseModel)
+
+_MANY = (list, tuple, dict, Sequence, Mapping)
+_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 
 NAMES = tuple(found.name for found in pkgutil.iter_modules([Path(__file__).parent]) if found.ispkg)
 
@@ -48,9 +51,15 @@ class Host:
 
     def options(self, model: type[Options]) -> Options | None:
         """`COUNTERFOIL_RAILS__<NAME>__*`, or None if none is set."""
-        given = self.settings.rails.get(self.name)
+        if self.name not in self.settings.rails:
+            return None
+        given = dict(self.settings.rails[self.name])
         try:
-            return None if given is None else model.model_validate(given)
+            for name, wanted in model.model_fields.items():
+                # A variable is text, so a list or a mapping in one is JSON.
+                if get_origin(wanted.annotation) in _MANY and isinstance(given.get(name), str):
+                    given[name] = _JSON.validate_json(given[name])
+            return model.model_validate(given)
         except ValidationError as error:
             variables = f"COUNTERFOIL_RAILS__{self.name.upper()}"
             raise Problem("misconfigured", f"{variables}: {invalid(error).detail}") from None

@@ -1,0 +1,43 @@
+"""The bank's own accounts that payments pass through. Payments opens each when it is first needed."""
+
+from counterfoil.common.chart import FLOAT_PREFIX
+from counterfoil.common.messages.payments import Payment
+
+SUSPENSE_PREFIX = "liability.suspense."
+IN_TRANSIT_PREFIX = "liability.in_transit."
+
+
+def suspense(currency: str) -> str:
+    """It has no floor, so what has happened outside can always be booked."""
+    return SUSPENSE_PREFIX + currency
+
+
+def in_transit(currency: str) -> str:
+    return IN_TRANSIT_PREFIX + currency
+
+
+def fx_position(currency: str) -> str:
+    return f"equity.fx_position.{currency}"
+
+
+def rounding(currency: str) -> str:
+    return f"revenue.rounding.{currency}"
+
+
+def float_of(rail: str, currency: str) -> str:
+    return f"{FLOAT_PREFIX}{rail}.{currency}"
+
+
+def needed_by(payment: Payment) -> set[str]:
+    price = payment.price
+    currencies = {payment.currency, price.currency if price else payment.currency}
+    codes = set()
+    if price and price.fees:
+        codes = {rounding(payment.currency), *(fee.account for fee in price.fees)}
+    if len(currencies) > 1:
+        codes.update(map(fx_position, currencies))
+    if payment.rail:
+        codes.update(map(in_transit, currencies), map(suspense, currencies))
+        ends = payment.source, payment.destination
+        codes.update(end for end in ends if end.startswith(f"{FLOAT_PREFIX}{payment.rail}."))
+    return codes

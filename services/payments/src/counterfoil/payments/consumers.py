@@ -1,0 +1,89 @@
+"""Sorts the ledger's events into answers for payments, for quotes, and news of accounts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.bus.inbox import Inbox, Message
+from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.database import Pool
+from counterfoil.common.errors import Problem
+from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages.ledger import (
+    AccountChange,
+    AccountOpened,
+    HoldChange,
+    Journal,
+    Refusal,
+    RegistrationRefused,
+)
+from counterfoil.payments.payments import moves, store
+from counterfoil.payments.payments.model import Answer
+from counterfoil.payments.payments.rules import OWNER
+from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.quotes.desk import Desk
+
+_ANSWERS = (
+    ledger.JOURNAL_POSTED,
+    ledger.HOLD_BY_STATUS["held"],
+    ledger.HOLD_BY_STATUS["released"],
+    ledger.COMMAND_REFUSED,
+)
+_NEWS = (
+    ledger.ASSET_REGISTERED,
+    ledger.ACCOUNT_OPENED,
+    ledger.REGISTRATION_REFUSED,
+    ledger.ACCOUNT_CHANGED,
+)
+
+
+@dataclass
+class LedgerEvents:
+    pool: Pool
+    assets: Assets
+    saga: Saga
+    desk: Desk
+
+    def inbox(self) -> Inbox:
+        ours = dict.fromkeys(_ANSWERS, OWNER)
+        return Inbox(topics.PAYMENTS, self.pool, _ANSWERS + _NEWS, self._handle, ours)
+
+    async def _handle(self, messages: Sequence[Message]) -> None:
+        await self.assets.follow(message.body for message in messages)
+        steps: list[Answer] = []
+        quotes: list[Answer] = []
+        opened, thawed = set(), set()
+        for message in messages:
+            match event := message.body:
+                case Journal() | HoldChange() | Refusal():
+                    if answer := _answer(event, message.traceparent):
+                        for_quote = answer.status != "posted" and _is_quote_hold(answer)
+                        (quotes if for_quote else steps).append(answer)
+                case AccountOpened() if not event.code.startswith(CUSTOMER_PREFIX):
+                    opened.add(event.code)
+                # Someone opened it before us, on terms of their own.
+                case RegistrationRefused(code="id_conflict") if event.owner == OWNER:
+                    opened.add(event.subject)
+                case AccountChange(status="open" | "frozen_debits"):
+                    thawed.add(event.account)
+        if opened:
+            await store.note_opened(self.pool, opened)
+        if quotes:
+            await self.desk.held(quotes)
+        await self.saga.advance(steps, thawed)
+
+
+def _answer(event: Journal | HoldChange | Refusal, traceparent: str) -> Answer | None:
+    if event.owner != OWNER or event.operation_id is None:
+        return None
+    if not isinstance(event, Refusal):
+        posted = isinstance(event, Journal)
+        return Answer(event.operation_id, event.id, "posted" if posted else "applied", traceparent)
+    if event.code == "id_conflict":
+        # The id has some other outcome, so this says nothing about where the money is.
+        raise Problem("id_conflict", f"payment {event.operation_id}: {event.detail}")
+    return Answer(event.operation_id, event.id, "refused", traceparent, event.code, event.detail)
+
+
+def _is_quote_hold(answer: Answer) -> bool:
+    return answer.step == moves.hold_of(answer.payment)

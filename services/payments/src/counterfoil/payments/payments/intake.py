@@ -1,0 +1,112 @@
+"""Turns callers' requests into payments."""
+
+from collections.abc import Mapping, Sequence
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.batching import Batcher
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Pool
+from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.ids import fingerprint, id_conflict
+from counterfoil.common.money import canonical, parse_amount, parse_written
+from counterfoil.payments.payments import moves, rules, store, trail
+from counterfoil.payments.payments.model import Accepted, Order, State
+from counterfoil.payments.payments.requests import PaymentRequest, RefundRequest
+from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.payments.work import Work
+from counterfoil.payments.quotes import rules as quoting
+from counterfoil.payments.quotes import store as quotes
+from counterfoil.payments.rails.model import Parties, Rail
+
+
+class Intake:
+    def __init__(self, pool: Pool, assets: Assets, saga: Saga, rails: Mapping[str, Rail]) -> None:
+        self._pool = pool
+        self._assets = assets
+        self._saga = saga
+        self._rails = rails
+        self._batcher = Batcher("payments", self._write)
+
+    async def accept(
+        self, actor: str, traceparent: str, requests: Sequence[tuple[str, PaymentRequest]]
+    ) -> list[Accepted | Problem]:
+        """The ledger decides their first steps in this order."""
+        ends = {request.source or request.destination for _, request in requests}
+        known = await self._assets.decimals({currency_of(code) for code in ends if code})
+        wanted = {request.quote for _, request in requests if request.quote}
+        quoted = await quotes.find(self._pool, wanted) if wanted else {}
+        orders = [
+            attempt(quoting.execute, id, request, actor, traceparent, quoted.get(request.quote))
+            if request.quote
+            else attempt(rules.check, id, request, actor, traceparent, known, self._rails)
+            for id, request in requests
+        ]
+        return await apply_to_valid(orders, self._batcher.submit)
+
+    async def refund(
+        self, id: str, parent: str, request: RefundRequest, actor: str, traceparent: str
+    ) -> Accepted | Problem:
+        metadata = request.metadata or {}
+        amount = request.amount and canonical(request.amount)
+        meaning = fingerprint("refund", parent, amount, sorted(metadata.items()))
+        async with self._saga.work(may_begin=1) as work:
+            # Under this lock, refunds of one payment take turns at what is left of it.
+            state = await work.lock_one(parent)
+            if earlier := (await store.find(work.tx, [id])).get(id):
+                return _replay(earlier, meaning)
+            rules.check_refundable(state.payment)
+            whole, currency = moves.delivered(state.payment)
+            units = rules.refundable(state.payment)
+            if request.amount:
+                units = parse_amount(request.amount, currency, parse_written(whole)[1])
+            order = Order(id, meaning, "refund", "", "", "", metadata, actor, traceparent)
+            return Accepted((await self.send_back(work, state, units, order)).payment, fresh=True)
+
+    async def send_back(self, work: Work, parent: State, units: int, order: Order) -> State:
+        """Begin a refund, by the rail that the money came by."""
+        rules.going_back(parent, units, order)
+        if order.price and not parse_written(order.price.delivered)[0]:
+            detail = f"{order.amount} is worth less than a minor unit of {order.price.currency}"
+            raise Problem("amount_too_small", detail)
+        if order.rail:
+            id = parent.payment.id
+            order.parties = (await trail.parties_of(work.tx, [id])).get(id, Parties())
+            currency = currency_of(order.source)
+            rules.check_rail(self._rails, order.rail, "refund", order.amount, currency, order.parties)
+        work.drive(parent)
+        return work.begin(order)
+
+    async def _write(self, orders: list[Order]) -> list[Accepted | Problem]:
+        known = await store.find(self._pool, [order.id for order in orders])
+        fresh = [order for order in orders if order.id not in known]
+        if not fresh:
+            return [_replay(known[order.id], order.fingerprint) for order in orders]
+        results: list[Accepted | Problem] = []
+        async with self._saga.work(may_begin=len(fresh)) as work:
+            for order in orders:
+                if order.id in known:
+                    results.append(_replay(known[order.id], order.fingerprint))
+                elif order.quote and (problem := await _use_quote(work, order.quote, order)):
+                    results.append(problem)
+                else:
+                    state = known[order.id] = work.begin(order)
+                    results.append(Accepted(state.payment, fresh=True))
+            self._batcher.release_answers()
+        return results
+
+
+async def _use_quote(work: Work, id: str, order: Order) -> Problem | None:
+    quote = await quotes.lock(work.tx, id)
+    # If it names this payment, another replica has just begun it, and our insert will be redone.
+    if quote.payment != order.id and (problem := quoting.check_usable(quote)):
+        return problem
+    await quotes.end(work.tx, id, "used", order.id)
+    if order.rail:
+        order.parties = (await trail.parties_of(work.tx, [moves.hold_of(id)]))[moves.hold_of(id)]
+    return None
+
+
+def _replay(earlier: State, meaning: bytes) -> Accepted | Problem:
+    if earlier.fingerprint != meaning:
+        return id_conflict(earlier.payment.id)
+    return Accepted(earlier.payment, fresh=False)

@@ -1,0 +1,120 @@
+"""What a flow can ask of the ledger or a rail, and the journal lines that a payment comes to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from counterfoil.common.ids import derive_id
+from counterfoil.common.messages import commands
+from counterfoil.common.messages.envelope import MessageType
+from counterfoil.common.messages.payments import Payment, Step
+from counterfoil.payments import chart
+
+# An account, whether it is debited, and an amount.
+Line = tuple[str, bool, str]
+
+# The metadata key under which a journal keeps the fractions that rounding dropped.
+REMAINDERS = "remainders"
+
+
+@dataclass(slots=True)
+class Move:
+    """A ledger command without its ids, or with no `type` the call to the payment's rail."""
+
+    name: str
+    type: MessageType[Any] | None
+    fields: dict[str, Any]
+    # Whether cancelling the payment stops it. Unwinding and booking go on regardless.
+    stoppable: bool = False
+
+
+CALL_RAIL = Move("rail", None, {}, stoppable=True)
+
+
+def post(payment: Payment, name: str, lines: list[Line], *, stoppable: bool = False) -> Move:
+    fields = _about(payment)
+    if len(lines) > 2:
+        return Move(name, commands.POST_JOURNAL, fields | _entries(lines), stoppable)
+    (fields["debit"], _, fields["amount"]), (fields["credit"], _, _) = lines
+    return Move(name, commands.POST_TRANSFER, fields, stoppable)
+
+
+def spend(payment: Payment, name: str, lines: list[Line]) -> Move:
+    """The first line debits the source: out of the quote's hold, if there is one."""
+    if payment.quote is None:
+        return post(payment, name, lines, stoppable=True)
+    fields = _about(payment) | _entries(lines[1:]) | {"hold": hold_of(payment.quote)}
+    if payment.price and payment.price.remainders:
+        dropped = " ".join(f"{part}={rest}" for part, rest in payment.price.remainders.items())
+        fields["metadata"] = payment.metadata | {REMAINDERS: dropped}
+    return Move(name, commands.CAPTURE_HOLD, fields, stoppable=True)
+
+
+def hold(payment: Payment, name: str, account: str, amount: str) -> Move:
+    fields = _about(payment) | {"account": account, "amount": amount}
+    return Move(name, commands.PLACE_HOLD, fields, stoppable=True)
+
+
+def capture(payment: Payment, name: str, held: Step, debit: str) -> Move:
+    return Move(name, commands.CAPTURE_HOLD, _about(payment) | {"hold": held.id, "debit": debit})
+
+
+def undo(step: Step) -> Move:
+    if step.status == "posted":
+        return Move(f"undo_{step.name}", commands.REVERSE_JOURNAL, {"journal": step.id})
+    return Move(f"undo_{step.name}", commands.RELEASE_HOLD, {"hold": step.id})
+
+
+def hold_of(quote: str) -> str:
+    return derive_id("quote hold", quote)
+
+
+def delivered(payment: Payment) -> tuple[str, str]:
+    """The amount that reaches the destination, and its currency."""
+    price = payment.price
+    return (price.delivered, price.currency) if price else (payment.amount, payment.currency)
+
+
+def net(payment: Payment) -> str:
+    return payment.price.net if payment.price else payment.amount
+
+
+def taken(payment: Payment) -> list[Line]:
+    """The source's debit and the fees. What is left over is the net."""
+    lines: list[Line] = [(payment.source, True, payment.amount)]
+    if price := payment.price:
+        lines += [(fee.account, False, fee.amount) for fee in price.fees]
+        lines.append((chart.rounding(payment.currency), False, price.rounding))
+        return _not_zero(lines)
+    return lines
+
+
+def onward(payment: Payment, to: str) -> list[Line]:
+    """The net, credited to an account: through the position accounts if it is converted."""
+    amount, currency = delivered(payment)
+    if currency == payment.currency:
+        return [(to, False, amount)]
+    sold = (chart.fx_position(payment.currency), False, net(payment))
+    return _not_zero([sold, (chart.fx_position(currency), True, amount), (to, False, amount)])
+
+
+def whole(payment: Payment) -> list[Line]:
+    """What all the journals of a completed payment add up to."""
+    return taken(payment) + onward(payment, payment.destination)
+
+
+def _about(payment: Payment) -> dict[str, Any]:
+    kind = "payment" if payment.kind == "internal" else payment.kind
+    return {"kind": kind, "metadata": payment.metadata}
+
+
+def _entries(lines: list[Line]) -> dict[str, Any]:
+    return {
+        "entries": [
+            {"account": account, "direction": "debit" if debit else "credit", "amount": amount}
+            for account, debit, amount in lines
+        ]
+    }
+
+
+def _not_zero(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if line[2].strip("0.")]

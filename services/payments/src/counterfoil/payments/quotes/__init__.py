@@ -1,0 +1,1 @@
+"""Prices: corridors and rates, and quotes that hold the funds until they expire."""

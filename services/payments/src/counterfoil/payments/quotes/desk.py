@@ -1,0 +1,75 @@
+"""Gives quotes, and has the ledger hold their funds."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.bus import outbox
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.waiting import Waiters
+from counterfoil.common.ids import fingerprint
+from counterfoil.common.messages.envelope import Envelope
+from counterfoil.common.money import canonical
+from counterfoil.payments.payments import trail
+from counterfoil.payments.payments.model import Answer
+from counterfoil.payments.payments.rules import check_rail
+from counterfoil.payments.payments.work import COMMANDS
+from counterfoil.payments.quotes import rules, store
+from counterfoil.payments.quotes.model import Corridor, Quote, QuoteRequest, Rate
+from counterfoil.payments.rails.model import Rail
+
+
+class Desk:
+    def __init__(self, pool: Pool, assets: Assets, region: str, rails: Mapping[str, Rail]) -> None:
+        self._pool = pool
+        self._assets = assets
+        self._region = region
+        self._rails = rails
+        self.waiters: Waiters[Quote] = Waiters(partial(store.answered, pool))
+
+    async def quote(
+        self, id: str, asked: QuoteRequest, actor: str, traceparent: str
+    ) -> tuple[Quote, bool]:
+        """The quote, and whether it is new. A repeat keeps its price, whatever rates have done."""
+        destination = rules.destination_of(asked)
+        parties = asked.payee.parties(pays=False) if asked.payee else None
+        meaning = fingerprint(asked.source, destination, canonical(asked.amount), parties)
+        while not (earlier := await store.replay(self._pool, id, meaning)):
+            quote = await self._price(id, asked, actor, destination)
+            if quote.rail and parties:
+                amount, currency = quote.price.delivered, quote.price.currency
+                check_rail(self._rails, quote.rail, "payout", amount, currency, parties)
+            async with transaction(self._pool) as tx:
+                if await store.insert(tx, quote, meaning, traceparent):
+                    if parties:
+                        await trail.add_parties(tx, {quote.hold: parties})
+                    await outbox.write(tx, COMMANDS, [rules.hold(quote, self._region, traceparent)])
+                    return quote, True
+        return earlier, False
+
+    async def release(self, id: str, traceparent: str) -> Quote:
+        async with transaction(self._pool) as tx:
+            quote = await store.lock(tx, id)
+            if quote.status == "used":
+                raise Problem("quote_ended", f"quote {id} was used by payment {quote.payment}")
+            if quote.status in ("pending", "open"):
+                quote.status = "released"
+                await store.end(tx, id, quote.status)
+                await outbox.write(tx, COMMANDS, [rules.release(id, self._region, traceparent)])
+        return quote
+
+    async def held(self, answers: Sequence[Answer]) -> None:
+        self.waiters.announce({q.id: q for q in await store.record(self._pool, answers)})
+
+    async def overdue(self, tx: Connection, limit: int) -> list[Envelope]:
+        unanswered = await store.postpone_overdue(tx, limit)
+        return [rules.hold(quote, self._region, trace) for quote, trace in unanswered]
+
+    async def _price(self, id: str, asked: QuoteRequest, actor: str, destination: str) -> Quote:
+        pair = currency_of(asked.source), currency_of(destination)
+        rail = asked.payee.rail if asked.payee else None
+        corridor = await store.term(self._pool, Corridor, store.name_of(Corridor, *pair, rail))
+        rate = await store.term(self._pool, Rate, store.name_of(Rate, *pair))
+        return rules.quote(id, asked, actor, (corridor, rate), await self._assets.decimals(pair))

@@ -1,0 +1,141 @@
+"""Calls a rail until it gives a definite answer or the tries run out.
+
+Each try is counted, and committed, before the call. So after any kill we know whether a copy may
+have left, and a payment that may have left is never unwound without the other side's word.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from counterfoil.common.database import Pool, is_passing
+from counterfoil.common.errors import Problem
+from counterfoil.payments.payments import moves, trail
+from counterfoil.payments.payments import store as payments
+from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.rails import store
+from counterfoil.payments.rails.model import Instruction, Note, Parties, Rail, Report
+from counterfoil.payments.rails.news import News
+from counterfoil.payments.rails.store import Dispatch
+
+log = logging.getLogger(__name__)
+
+# Another process may have given this rail work, so it looks this often even when not told to.
+_LOOK_SECONDS = 0.25
+_LONGEST_RETRY_AFTER = 86_400.0
+
+_Call = Callable[[Sequence[Instruction]], Awaitable[Sequence[Report]]]
+
+
+@dataclass
+class Dispatcher:
+    name: str
+    rail: Rail
+    pool: Pool
+    saga: Saga
+    news: News
+
+    async def run(self) -> None:
+        told = self.saga.calls[self.name]
+        while True:
+            told.clear()
+            try:
+                if await self._round():
+                    continue
+            except Exception as error:
+                if is_passing(error):
+                    log.warning("a rail must wait for the database", extra={"cause": repr(error)})
+                else:
+                    log.exception("a rail's round failed", extra={"rail": self.name})
+            with suppress(TimeoutError):
+                await asyncio.wait_for(told.wait(), _LOOK_SECONDS)
+
+    async def _round(self) -> bool:
+        patience = self.rail.patience
+        due = await store.due(self.pool, self.name, patience.batch)
+        if spent := [each for each in due if each.tries >= len(patience.pauses)]:
+            await self._park(spent)
+        if len(spent) == len(due):
+            return bool(due)
+        # Read before the claim, so that as little as possible lies between it and the call.
+        instructions = await self._instructions(due)
+        claimed = await store.claim(self.pool, instructions, patience)
+        sends: list[Instruction] = []
+        questions: list[Instruction] = []
+        for dispatch, send in claimed:
+            instructions[dispatch.key].sends = dispatch.sends
+            (sends if send else questions).append(instructions[dispatch.key])
+        tries = {dispatch.key: dispatch.tries for dispatch, _ in claimed}
+        sent, asked = await asyncio.gather(
+            self._call(self.rail.send, sends), self._call(self.rail.ask, questions)
+        )
+        for report in sent:
+            report.of_resend = report.of_resend or instructions[report.key].sends > 1
+        if reports := [*sent, *asked]:
+            await store.postpone(self.pool, [self._wait(r, tries[r.key]) for r in reports])
+            await self._record(reports)
+        return bool(claimed)
+
+    def _wait(self, report: Report, tries: int) -> tuple[str, int, float]:
+        asked_for = min(report.retry_after, _LONGEST_RETRY_AFTER)
+        return report.key, tries, max(self.rail.patience.pauses[tries - 1], asked_for)
+
+    async def _call(self, call: _Call, instructions: list[Instruction]) -> Sequence[Report]:
+        if not instructions:
+            return []
+        try:
+            async with asyncio.timeout(self.rail.patience.deadline):
+                return await call(instructions)
+        except Exception as error:
+            # Only the type: its text may quote the message.
+            note = Note(f"the call ended in {type(error).__name__}")
+            log.warning("a call to a rail failed", extra={"rail": self.name, "cause": note.summary})
+            return [Report(each.key, "unknown", note) for each in instructions]
+
+    async def _record(self, reports: Sequence[Report]) -> None:
+        """An answer that cannot be read, such as an impossible amount, is no answer."""
+        try:
+            await self.news.report(reports, "")
+        except Problem as problem:
+            if len(reports) == 1:
+                note = Note(f"unreadable answer: {problem.detail}", reports[0].note.body)
+                await self.news.report([Report(reports[0].key, "unknown", note)], "")
+            else:
+                for report in reports:
+                    await self._record([report])
+
+    async def _park(self, spent: list[Dispatch]) -> None:
+        async with self.saga.work() as work:
+            states = await work.lock([each.payment for each in spent])
+            keys, tries = [each.key for each in spent], len(self.rail.patience.pauses)
+            for id in await store.park(work.tx, keys, tries):
+                states[id].mark().parked = True
+                work.note(id, self.news.actor, Note(f"parked after {tries} tries"))
+                work.drive(states[id])
+
+    async def _instructions(self, due: list[Dispatch]) -> dict[str, Instruction]:
+        ids = [each.payment for each in due]
+        states = await payments.find(self.pool, ids)
+        parties = await trail.parties_of(self.pool, ids)
+        parents = [state.payment.parent for state in states.values() if state.payment.parent]
+        originals = await store.keys_of(self.pool, parents) if parents else {}
+        instructions = {}
+        for each in due:
+            payment = states[each.payment].payment
+            amount, currency = moves.delivered(payment)
+            instructions[each.key] = Instruction(
+                key=each.key,
+                action=each.action,
+                reference=payment.reference,
+                account=payment.destination if each.action == "charge" else payment.source,
+                amount=amount,
+                currency=currency,
+                parties=parties.get(payment.id, Parties()),
+                original=originals.get(payment.parent or ""),
+                created_at=each.created_at,
+                sends=each.sends,
+                traceparent=states[each.payment].traceparent,
+            )
+        return instructions
