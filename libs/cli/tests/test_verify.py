@@ -1,6 +1,7 @@
 """`verify` passes sound books, and names each kind of damage."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -10,6 +11,13 @@ from support.basics import new_id, ok, refusal
 from support.books import code
 
 MINA = f"(SELECT id FROM account WHERE code = '{code('mina')}')"
+NO_JOURNAL = "00000000-0000-4000-8000-000000000000"
+
+
+def rewritten(**fields):
+    status = f"status = '{fields['status']}', " if "status" in fields else ""
+    body = f"convert_from(body, 'utf8')::jsonb || '{json.dumps(fields)}'"
+    return f"UPDATE payment SET {status}body = convert_to(({body})::text, 'utf8')"
 
 
 async def pay(bank, amount, wait=30):
@@ -53,23 +61,14 @@ async def sound(bank):
         ("ledger", "DELETE FROM journal WHERE number = 4", "which is missing"),
         ("ledger", "DELETE FROM outcome", "exactly one outcome"),
         ("ledger", f"UPDATE account SET floor = 9500 WHERE id = {MINA}", "under its floor"),
-        (
-            "payments",
-            "UPDATE payment SET status = 'failed'",
-            "PAY-000001 has failed, with a journal",
-        ),
-        (
-            "payments",
-            "UPDATE payment SET status = 'completed'",
-            "PAY-000002 has completed, with no journal",
-        ),
-        ("payments", "UPDATE payment SET amount = 1", "PAY-000001 differs from its journal"),
+        ("payments", "UPDATE payment SET status = 'failed'", "PAY-000001 is filed as failed"),
+        ("payments", rewritten(status="failed"), "PAY-000001 is failed, and differs"),
+        ("payments", rewritten(status="completed"), "PAY-000002 is completed, and differs"),
+        ("payments", rewritten(amount="0.01"), "PAY-000001 is completed, and differs"),
+        ("payments", rewritten(journals=[]), "does not list its journal"),
+        ("payments", rewritten(journals=[NO_JOURNAL]), "which the ledger lacks"),
         ("payments", "DELETE FROM payment", "has no payment for it"),
-        (
-            "payments",
-            "UPDATE payment SET status = 'pending', resend_at = 'infinity'",
-            "still pending",
-        ),
+        ("payments", rewritten(status="pending") + ", due_at = '2999-01-01'", "still pending"),
         ("customers", "DELETE FROM account", "belongs to none"),
         ("readmodel", "UPDATE balance SET posted = posted + 1", "mina.EUR is 9001 minor units"),
         (

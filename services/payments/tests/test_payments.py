@@ -35,7 +35,9 @@ async def test_a_payment_completes_with_one_journal_that_payments_owns(bank):
     )
     assert ok(await bank.payments.get(f"/v1/payments/{paid['id']}")) == paid
     (id,) = paid["journals"]
-    assert paid["steps"] == [{"id": id, "name": "transfer", "attempt": 1, "status": "posted"}]
+    assert [(s["id"], s["name"], s["status"]) for s in paid["steps"]] == [
+        (id, "transfer", "posted")
+    ]
     journal = ok(await bank.ledger.get(f"/v1/journals/{id}"))
     assert (journal["operation_id"], journal["metadata"]) == (paid["id"], {"invoice": "7"})
     assert refusal(await bank.books.reverse(id)) == (422, "not_owner")
@@ -126,7 +128,7 @@ async def test_the_sweep_asks_again_when_a_message_is_lost(database, lost):
         if lost == "answer":
             await bank.send("ledger.commands.payments", commands.POST_TRANSFER, command)
             await bank.take_outbox("ledger")
-        await database.sql("payments", "UPDATE payment SET resend_at = now()")
+        await database.sql("payments", "UPDATE payment SET due_at = now()")
         await bank.start("outbox-relay")
         assert ok(await pay(bank, body))["status"] == "completed"
         assert await books.balances("mina") == ["6.00"]

@@ -55,7 +55,9 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         hosts["core"].tasks += [
             partial(repeat, _SWEEP_SECONDS, saga.sweep, pool),
             partial(keep_sweeping, pool, COMMANDS, desk.overdue),
-            partial(repeat, _ERASE_SECONDS, partial(trail.erase, days=settings.retention_days), pool),
+            partial(
+                repeat, _ERASE_SECONDS, partial(trail.erase, days=settings.retention_days), pool
+            ),
         ]
         await webhooks.attach(hosts["webhooks"])
         for name in hosting.NAMES:

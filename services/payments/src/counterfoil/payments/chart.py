@@ -1,4 +1,4 @@
-"""The bank's own accounts that payments pass through. Payments opens each when it is first needed."""
+"""The bank's own accounts that payments pass through. Each is opened when it is first needed."""
 
 from counterfoil.common.chart import FLOAT_PREFIX
 from counterfoil.common.messages.payments import Payment

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus.inbox import Inbox, Message
@@ -9,6 +10,7 @@ from counterfoil.common.chart import CUSTOMER_PREFIX
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
     AccountChange,
     AccountOpened,
@@ -23,7 +25,7 @@ from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes.desk import Desk
 
-_ANSWERS = (
+_ANSWERS: tuple[MessageType[Any], ...] = (
     ledger.JOURNAL_POSTED,
     ledger.HOLD_BY_STATUS["held"],
     ledger.HOLD_BY_STATUS["released"],

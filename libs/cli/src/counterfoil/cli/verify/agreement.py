@@ -9,8 +9,14 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec import json
+
 from counterfoil.common.database import Connection, Row
+from counterfoil.payments import audit as payments_audit
+from counterfoil.payments.payments.store import STATE, state_of
 from counterfoil.readmodel.book.store import LIVE
+
+_JOURNALS = json.Decoder(dict[str, tuple[datetime, list[tuple[str, int]]]])
 
 
 @dataclass
@@ -29,38 +35,30 @@ async def faults(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def _payments_posted(at: Snapshots) -> AsyncIterator[str]:
-    payments = _rows(
-        at.payments,
-        """
-        SELECT step, reference, status, created_at, ARRAY[
-            format('debit %s %s', source, amount), format('credit %s %s', destination, amount)
-        ]
-        FROM payment ORDER BY step
-        """,
-    )
-    journals = _rows(
+    payments = _rows(at.payments, f"SELECT id, status, {STATE} FROM payment ORDER BY id")
+    operations = _rows(
         at.ledger,
         """
-        SELECT id, recorded_at, array(
-            SELECT format('%s %s %s', CASE WHEN debit THEN 'debit' ELSE 'credit' END, code, amount)
+        SELECT coalesce(operation_id, id), json_object_agg(id, json_build_array(recorded_at, array(
+            SELECT json_build_array(code, CASE WHEN debit THEN amount ELSE -amount END)
             FROM entry JOIN account ON account.id = entry.account
-            WHERE entry.journal = journal.number ORDER BY line
-        )
-        FROM journal WHERE owner = 'payments' ORDER BY id
+            WHERE entry.journal = journal.number
+        )))
+        FROM journal WHERE owner = 'payments' GROUP BY 1 ORDER BY 1
         """,
     )
-    async for payment, journal in _paired(payments, journals):
-        if payment is None:
-            if journal and journal["recorded_at"] < at.since:
-                yield f"journal {journal['id']} is owned by payments, which has no payment for it"
-        elif payment["status"] == "pending":
-            if payment["created_at"] < at.since:
-                yield f"payment {payment['reference']} is still pending"
-        elif (payment["status"] == "completed") != (journal is not None):
-            has = "a" if journal else "no"
-            yield f"payment {payment['reference']} has {payment['status']}, with {has} journal"
-        elif journal and journal["array"] != payment["array"]:
-            yield f"payment {payment['reference']} differs from its journal, {journal['id']}"
+    async for row, operation in _paired(payments, operations):
+        journals = _JOURNALS.decode(operation[1]) if operation else {}
+        if row is None:
+            for id, (recorded_at, _) in journals.items():
+                if recorded_at < at.since:
+                    yield f"journal {id} is owned by payments, which has no payment for it"
+            continue
+        state = state_of(row[2:])
+        if row["status"] != state.payment.status:
+            yield f"payment {state.payment.reference} is filed as {row['status']}, wrongly"
+        elif fault := payments_audit.fault(state, journals, at.since):
+            yield f"payment {state.payment.reference} {fault}"
 
 
 async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
@@ -123,7 +121,7 @@ async def _is_recent_truth(at: Snapshots, shown: Row, account: int) -> bool:
 async def _statuses(at: Snapshots) -> AsyncIterator[str]:
     shown = _rows(at.readmodel, f"SELECT id, status FROM payment WHERE {LIVE} ORDER BY id")
     actual = _rows(
-        at.payments, "SELECT id, reference, status, created_at, ended_at FROM payment ORDER BY id"
+        at.payments, "SELECT id, reference, status, created_at, changed_at FROM payment ORDER BY id"
     )
     async for theirs, ours in _paired(shown, actual):
         if theirs is None:
@@ -131,10 +129,8 @@ async def _statuses(at: Snapshots) -> AsyncIterator[str]:
                 yield f"the read model lacks payment {ours['reference']}"
         elif ours is None:
             yield f"the read model has payment {theirs['id']}, and payments does not"
-        elif theirs["status"] != ours["status"]:
-            just_ended = theirs["status"] == "pending" and ours["ended_at"] >= at.since
-            if not just_ended:
-                yield f"the read model has {ours['reference']} as {theirs['status']}, wrongly"
+        elif theirs["status"] != ours["status"] and ours["changed_at"] < at.since:
+            yield f"the read model has {ours['reference']} as {theirs['status']}, wrongly"
 
 
 async def _counts(at: Snapshots) -> AsyncIterator[str]:

@@ -90,7 +90,9 @@ BY_STATUS: dict[PaymentStatus, MessageType[Payment]] = {
     "pending": MessageType("payments.payment_accepted.v1", Payment, "A payment has begun."),
     "completed": MessageType("payments.payment_completed.v1", Payment, "The money arrived."),
     "failed": MessageType("payments.payment_failed.v1", Payment, "It ended, fully unwound."),
-    "returned": MessageType("payments.payment_returned.v1", Payment, "The other side sent it back."),
+    "returned": MessageType(
+        "payments.payment_returned.v1", Payment, "The other side sent it back."
+    ),
     "needs_attention": MessageType(
         "payments.payment_needs_attention.v1", Payment, "It waits for a person."
     ),

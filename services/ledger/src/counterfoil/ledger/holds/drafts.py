@@ -74,7 +74,9 @@ def capture(
 
 
 def release(id: str, request: ReleaseHold, origin: Origin, known: Mapping[str, int]) -> Release:
-    return Release(id, fingerprint("release", request.hold), origin, request.operation_id, request.hold)
+    return Release(
+        id, fingerprint("release", request.hold), origin, request.operation_id, request.hold
+    )
 
 
 def accounts_of(request: CaptureHold) -> Iterable[str]:

@@ -51,7 +51,13 @@ def reversal(
 ) -> Reversal:
     meaning = fingerprint("reversal", request.journal, options(request, ()))
     return Reversal(
-        id, meaning, origin, request.operation_id, request.journal, request.effective_date, request.metadata or {}
+        id,
+        meaning,
+        origin,
+        request.operation_id,
+        request.journal,
+        request.effective_date,
+        request.metadata or {},
     )
 
 

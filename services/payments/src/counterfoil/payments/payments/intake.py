@@ -72,7 +72,9 @@ class Intake:
             id = parent.payment.id
             order.parties = (await trail.parties_of(work.tx, [id])).get(id, Parties())
             currency = currency_of(order.source)
-            rules.check_rail(self._rails, order.rail, "refund", order.amount, currency, order.parties)
+            rules.check_rail(
+                self._rails, order.rail, "refund", order.amount, currency, order.parties
+            )
         work.drive(parent)
         return work.begin(order)
 

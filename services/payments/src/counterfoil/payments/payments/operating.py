@@ -94,7 +94,10 @@ class Operations:
             parked, count = [], 0
             for state in filter(None, map(states.get, dict.fromkeys(ids))):
                 payment = state.payment
-                chosen = request.rail in (None, payment.rail) and request.code in (None, payment.code)
+                chosen = request.rail in (None, payment.rail) and request.code in (
+                    None,
+                    payment.code,
+                )
                 if payment.status != "needs_attention" or not chosen:
                     continue
                 if state.mark().parked:
@@ -140,7 +143,8 @@ def _stranded(state: State) -> list[str]:
         stuck.name
         for stuck in (ending.stuck if isinstance(ending, flows.Ending) else ())
         # What a float did is a fact, which nobody can move elsewhere.
-        if stuck.name in (COLLECT, DELIVER, RESTORE) and not (stuck.account or "").startswith(floats)
+        if stuck.name in (COLLECT, DELIVER, RESTORE)
+        and not (stuck.account or "").startswith(floats)
     ]
 
 

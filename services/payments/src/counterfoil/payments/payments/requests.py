@@ -42,7 +42,9 @@ class PaymentRequest(Strict):
     """Give `quote`, or `amount` with `source` or `payer` and with `destination` or `payee`."""
 
     id: Id | None = None
-    source: AccountCode | None = Field(default=None, description="The customer's account that pays.")
+    source: AccountCode | None = Field(
+        default=None, description="The customer's account that pays."
+    )
     destination: AccountCode | None = Field(
         default=None, description="A customer's account in the same currency."
     )

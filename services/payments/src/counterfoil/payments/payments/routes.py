@@ -19,9 +19,15 @@ from counterfoil.payments.payments import store, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.model import Accepted
 from counterfoil.payments.payments.operating import Operations, too_late
-from counterfoil.payments.payments.requests import CancelRequest, PaymentRequest, RefundRequest, PaymentReplayRequest, ResolveRequest
-from counterfoil.payments.payments.trail import TrailLine
+from counterfoil.payments.payments.requests import (
+    CancelRequest,
+    PaymentReplayRequest,
+    PaymentRequest,
+    RefundRequest,
+    ResolveRequest,
+)
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.payments.trail import TrailLine
 
 
 class PaymentBatch(Strict):

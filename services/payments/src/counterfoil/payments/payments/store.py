@@ -1,5 +1,6 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec import json
 
@@ -124,8 +125,8 @@ async def note_opened(pool: Pool, codes: Collection[str]) -> None:
     )
 
 
-def state_of(row: Row) -> State:
-    """From a row that begins with `STATE`."""
+def state_of(row: Row | Sequence[Any]) -> State:
+    """From the columns of `STATE`."""
     marks = None if row[1] is None else _marks(row[1])
     return State(_payment(row[0]), marks, row[2], row[3], row[4], row[5], row[6])
 

@@ -37,7 +37,7 @@ class CorridorRequest(Strict):
     source_currency: Currency
     destination_currency: Currency
     rail: Label | None = Field(default=None, description="Within the bank, if left out.")
-    fees: Annotated[list[FeeRequest], Field(max_length=10)] = []
+    fees: list[FeeRequest] = Field(default_factory=list, max_length=10)
     quote_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 300
     enabled: bool = True
 

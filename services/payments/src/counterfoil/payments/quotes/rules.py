@@ -45,7 +45,9 @@ def corridor(id: str, asked: CorridorRequest, actor: str, known: Mapping[str, in
 def rate(id: str, asked: RateRequest, actor: str, known: Mapping[str, int]) -> Rate:
     source, destination = asked.source_currency, asked.destination_currency
     if source == destination:
-        raise Problem("same_currency", f"a rate from {source} to itself would make or destroy money")
+        raise Problem(
+            "same_currency", f"a rate from {source} to itself would make or destroy money"
+        )
     decimals_of(source, known)
     decimals_of(destination, known)
     if not asked.rate.strip("0."):

@@ -101,7 +101,9 @@ async def lock(tx: Connection, id: str) -> Quote:
 
 
 async def end(tx: Connection, id: str, status: QuoteStatus, payment: str | None = None) -> None:
-    await tx.execute("UPDATE quote SET status = $2, payment = $3 WHERE id = $1", id, status, payment)
+    await tx.execute(
+        "UPDATE quote SET status = $2, payment = $3 WHERE id = $1", id, status, payment
+    )
 
 
 async def record(pool: Pool, answers: Sequence[Answer]) -> list[Quote]:

@@ -11,7 +11,6 @@ from counterfoil.common.chart import currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import UUID, derive_id, fingerprint
 from counterfoil.common.messages.payments import PaymentKind
-from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.common.money import (
     canonical,
     decimals_of,
@@ -19,6 +18,7 @@ from counterfoil.common.money import (
     parse_amount,
     parse_written,
 )
+from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments import chart
 from counterfoil.payments.payments import engine, moves, rules
 from counterfoil.payments.payments import store as payments

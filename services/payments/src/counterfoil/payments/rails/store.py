@@ -58,7 +58,8 @@ async def claim(
         f"""
         WITH taken AS (
             SELECT key, NOT heard AND coalesce(first_sent_at > now() - $2::interval, true) AS send
-            FROM dispatch WHERE key = ANY($1) AND due_at <= now() AND tries < cardinality($4::float8[])
+            FROM dispatch
+            WHERE key = ANY($1) AND due_at <= now() AND tries < cardinality($4::float8[])
             FOR UPDATE SKIP LOCKED
         )
         UPDATE dispatch d

@@ -60,8 +60,8 @@ function showBook(book) {
   for (const name of ["customers", "accounts", "journals"]) {
     byId(name).textContent = grouped(book[name]);
   }
-  for (const status of ["completed", "pending", "failed"]) {
-    byId(`payments-${status}`).textContent = grouped(book.payments[status]);
+  for (const [status, count] of Object.entries(book.payments)) {
+    byId(`payments-${status}`).textContent = grouped(count);
   }
   const currencies = Object.values(book.currencies);
   byId("no-accounts").hidden = currencies.length > 0;
