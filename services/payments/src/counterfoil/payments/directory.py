@@ -6,13 +6,13 @@ account number. The number is also in the account's code, so no look-up is neede
 
 import re
 from dataclasses import dataclass
-
-from schwifty import IBAN
+from functools import cached_property
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of, customer_account, is_account_code
 from counterfoil.common.settings import Settings
 
 _SPACING = re.compile(r"[\s-]")
+_GB00 = "161100"
 
 
 @dataclass(frozen=True)
@@ -42,4 +42,11 @@ class Directory:
         return self._iban(found[1]) if found else None
 
     def _iban(self, number: str) -> str:
-        return str(IBAN.generate("GB", self.settings.bic[:4], number, self.settings.sort_code))
+        """Worked out here, as a library's checks would cost more than the rest of a payment."""
+        rest = self.settings.sort_code + number
+        check = 98 - int(self._bank_digits + rest + _GB00) % 97
+        return f"GB{check:02}{self.settings.bic[:4]}{rest}"
+
+    @cached_property
+    def _bank_digits(self) -> str:
+        return "".join(str(int(letter, 36)) for letter in self.settings.bic[:4])

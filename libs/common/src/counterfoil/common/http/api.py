@@ -6,7 +6,7 @@ rest of the request. Both kinds are in OpenAPI.
 """
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import cache, wraps
 from importlib.metadata import version
 from typing import Any, TypeVar, get_type_hints
@@ -22,7 +22,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from counterfoil.common.auth import Verifier
 from counterfoil.common.errors import Problem
-from counterfoil.common.http.calls import Call, answer, read_body
+from counterfoil.common.http.calls import Call, answer, read_body, stream_body
 from counterfoil.common.http.openapi import Description
 from counterfoil.common.http.problems import problem_response
 from counterfoil.common.telemetry import metrics, tracing
@@ -101,7 +101,7 @@ class Api:
     ) -> Callable[[Writer], Writer]:
         """A route whose handler takes `call`, then any of `body` and the path's parameters.
 
-        `body` is a model, or `bytes` for a file or a signed message.
+        `body` is a model, `bytes` for a signed message, or `AsyncIterator[bytes]` for a file.
         """
         needed = scope or f"{self.service}:write"
 
@@ -120,7 +120,9 @@ class Api:
                 if not (dry_run and request["query_string"] in _DRY_RUN):
                     _refuse_query(request)
                 arguments = dict(parameters(**request["path_params"])) if in_path else {}
-                if model:
+                if model == AsyncIterator[bytes]:
+                    arguments["body"] = stream_body(headers, receive, limit)
+                elif model:
                     body = await read_body(headers, receive, limit)
                     raw = model is bytes
                     arguments["body"] = body if raw else model.model_validate_json(body or b"{}")

@@ -1,6 +1,7 @@
 """What a write handler is told about its request, and how it answers."""
 
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from msgspec import json
@@ -47,14 +48,21 @@ def created(body: object, fresh: bool, pending: bool = False) -> Response:
 
 
 async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
-    size, chunks = 0, []
+    return b"".join([chunk async for chunk in stream_body(headers, receive, limit)])
+
+
+async def stream_body(
+    headers: dict[bytes, bytes], receive: Receive, limit: int
+) -> AsyncIterator[bytes]:
+    size = 0
     declared = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
     while max(size, declared) <= limit:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise Problem("malformed_json", "the connection closed before the body ended")
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if size <= limit and not message.get("more_body"):
-            return b"".join(chunks)
+        size += len(chunk := message.get("body", b""))
+        if size <= limit:
+            yield chunk
+            if not message.get("more_body"):
+                return
     raise Problem("too_large", f"this route takes a body of at most {limit:,} bytes")

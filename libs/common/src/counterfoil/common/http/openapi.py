@@ -1,5 +1,6 @@
 """The parts of OpenAPI that FastAPI cannot see: tokens, problems and the bodies of thin routes."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import FastAPI
@@ -45,7 +46,7 @@ class Description:
         ]
         if dry_run:
             operation["parameters"].append(_DRY_RUN)
-        if body is bytes:
+        if body in (bytes, AsyncIterator[bytes]):
             binary = {"schema": {"type": "string", "format": "binary"}}
             operation["requestBody"] = {"content": {"application/octet-stream": binary}}
         elif body:

@@ -61,12 +61,15 @@ CREATE TABLE dispatch (
     payment       uuid NOT NULL UNIQUE,
     created_at    timestamptz NOT NULL DEFAULT clock_timestamp(),
     first_sent_at timestamptz,
+    last_sent_at  timestamptz,
     -- Null once it is decided or parked.
     due_at        timestamptz DEFAULT clock_timestamp(),
     sends         integer NOT NULL DEFAULT 0,
     tries         integer NOT NULL DEFAULT 0,
     -- The other side has it, so the next try is a question.
     heard         boolean NOT NULL DEFAULT false,
+    -- No copy has left for a whole lifetime of its key, so none can still be on its way.
+    lapsed        boolean NOT NULL DEFAULT false,
     by_person     boolean NOT NULL DEFAULT false,
     rail          text NOT NULL,
     action        text NOT NULL,

@@ -31,17 +31,23 @@ class Intake:
         self, actor: str, traceparent: str, requests: Sequence[tuple[str, PaymentRequest]]
     ) -> list[Accepted | Problem]:
         """The ledger decides their first steps in this order."""
+        orders = await self.check(actor, traceparent, requests)
+        return await apply_to_valid(orders, self._batcher.submit)
+
+    async def check(
+        self, actor: str, traceparent: str, requests: Sequence[tuple[str, PaymentRequest]]
+    ) -> list[Order | Problem]:
+        """It writes nothing."""
         ends = {request.source or request.destination for _, request in requests}
         known = await self._assets.decimals({currency_of(code) for code in ends if code})
         wanted = {request.quote for _, request in requests if request.quote}
         quoted = await quotes.find(self._pool, wanted) if wanted else {}
-        orders = [
+        return [
             attempt(quoting.execute, id, request, actor, traceparent, quoted.get(request.quote))
             if request.quote
             else attempt(rules.check, id, request, actor, traceparent, known, self._rails)
             for id, request in requests
         ]
-        return await apply_to_valid(orders, self._batcher.submit)
 
     async def refund(
         self, id: str, parent: str, request: RefundRequest, actor: str, traceparent: str

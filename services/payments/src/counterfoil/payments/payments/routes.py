@@ -3,6 +3,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
+from pydantic import Field
 from starlette.responses import Response
 
 from counterfoil.common.database import Pool
@@ -40,6 +41,7 @@ class PaymentQuery(PageQuery):
     kind: PaymentKind | None = None
     rail: Label | None = None
     parent: Id | None = None
+    reference: Annotated[str, Field(pattern=r"^[A-Z0-9-]{1,40}$")] | None = None
 
 
 @dataclass(slots=True)

@@ -137,7 +137,8 @@ def going_back(parent: State, units: int, order: Order) -> Order:
     payment, marks = parent.payment, parent.mark()
     amount, currency = moves.delivered(payment)
     total, decimals = parse_written(amount)
-    if not 0 < units <= (left := refundable(payment)):
+    left = refundable(payment)
+    if not 0 < units <= left:
         rest = format_amount(left, decimals)
         raise Problem("exceeds_refundable", f"{rest} {currency} of {payment.reference} is left")
     gone = total - left + units

@@ -6,9 +6,9 @@ have left, and a payment that may have left is never unwound without the other s
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 
 from counterfoil.common.database import Pool, is_passing
 from counterfoil.common.errors import Problem
@@ -24,9 +24,17 @@ log = logging.getLogger(__name__)
 
 # Another process may have given this rail work, so it looks this often even when not told to.
 _LOOK_SECONDS = 0.25
+_ROUNDS_AT_ONCE = 4
 _LONGEST_RETRY_AFTER = 86_400.0
 
 _Call = Callable[[Sequence[Instruction]], Awaitable[Sequence[Report]]]
+
+
+@dataclass(slots=True)
+class _Try:
+    instruction: Instruction
+    number: int
+    is_send: bool
 
 
 @dataclass
@@ -38,45 +46,66 @@ class Dispatcher:
     news: News
 
     async def run(self) -> None:
-        told = self.saga.calls[self.name]
-        while True:
-            told.clear()
-            try:
-                if await self._round():
+        """Several rounds may be out at once, so that one call that hangs does not stop the rest."""
+        told, room = self.saga.calls[self.name], asyncio.Semaphore(_ROUNDS_AT_ONCE)
+        async with asyncio.TaskGroup() as rounds:
+            while True:
+                await room.acquire()
+                told.clear()
+                claimed = None
+                with self._surviving():
+                    claimed = await self._claim()
+                if claimed:
+                    rounds.create_task(self._round(claimed, room))
                     continue
-            except Exception as error:
-                if is_passing(error):
-                    log.warning("a rail must wait for the database", extra={"cause": repr(error)})
-                else:
-                    log.exception("a rail's round failed", extra={"rail": self.name})
-            with suppress(TimeoutError):
-                await asyncio.wait_for(told.wait(), _LOOK_SECONDS)
+                room.release()
+                if claimed is None:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_LOOK_SECONDS):
+                            await told.wait()
 
-    async def _round(self) -> bool:
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Whatever was claimed falls due again by itself."""
+        try:
+            yield
+        except Exception as error:
+            if is_passing(error):
+                log.warning("a rail must wait for the database", extra={"cause": repr(error)})
+            else:
+                log.exception("a rail's round failed", extra={"rail": self.name})
+
+    async def _claim(self) -> list[_Try] | None:
+        """None if there was nothing to do."""
         patience = self.rail.patience
         due = await store.due(self.pool, self.name, patience.batch)
         if spent := [each for each in due if each.tries >= len(patience.pauses)]:
             await self._park(spent)
         if len(spent) == len(due):
-            return bool(due)
+            return [] if due else None
         # Read before the claim, so that as little as possible lies between it and the call.
         instructions = await self._instructions(due)
         claimed = await store.claim(self.pool, instructions, patience)
-        sends: list[Instruction] = []
-        questions: list[Instruction] = []
-        for dispatch, send in claimed:
-            instructions[dispatch.key].sends = dispatch.sends
-            (sends if send else questions).append(instructions[dispatch.key])
-        tries = {dispatch.key: dispatch.tries for dispatch, _ in claimed}
-        sent, asked = await asyncio.gather(
-            self._call(self.rail.send, sends), self._call(self.rail.ask, questions)
-        )
-        for report in sent:
-            report.of_resend = report.of_resend or instructions[report.key].sends > 1
-        if reports := [*sent, *asked]:
-            await store.postpone(self.pool, [self._wait(r, tries[r.key]) for r in reports])
-            await self._record(reports)
-        return bool(claimed)
+        return [
+            _Try(replace(instructions[each.key], sends=each.sends), each.tries, send)
+            for each, send in claimed
+        ] or None
+
+    async def _round(self, claimed: list[_Try], room: asyncio.Semaphore) -> None:
+        by_key = {each.instruction.key: each for each in claimed}
+        with self._surviving():
+            sent, asked = await asyncio.gather(
+                self._call(self.rail.send, [t.instruction for t in claimed if t.is_send]),
+                self._call(self.rail.ask, [t.instruction for t in claimed if not t.is_send]),
+            )
+            for report in sent:
+                report.of_resend = report.of_resend or by_key[report.key].instruction.sends > 1
+            if reports := [*sent, *asked]:
+                await store.postpone(
+                    self.pool, [self._wait(r, by_key[r.key].number) for r in reports]
+                )
+                await self._record(reports)
+        room.release()
 
     def _wait(self, report: Report, tries: int) -> tuple[str, int, float]:
         asked_for = min(report.retry_after, _LONGEST_RETRY_AFTER)

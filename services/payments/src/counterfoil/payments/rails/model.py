@@ -70,7 +70,7 @@ Verdict = Literal[
     "rejected",
     # They have it, and will tell us. Also "we have seen this one before".
     "in_progress",
-    # Asked about it, they have never heard of it.
+    # Asked about it, they find nothing in their lasting records.
     "not_received",
     # No answer, or one that says nothing: a timeout, a 503, a message left for the broker.
     "unknown",

@@ -102,6 +102,11 @@ class News:
         verdict = report.verdict
         if verdict == "rejected" and report.of_resend:
             verdict = "in_progress"
+        if verdict == "not_received" and dispatch.lapsed:
+            # It will never be sent again. But if they once had it, they have only forgotten.
+            if dispatch.heard or dispatch.verdict:
+                return
+            verdict, report = "rejected", Report(report.key, "rejected", report.note, verdict)
         if verdict not in ("settled", "rejected"):
             dispatch.heard = dispatch.heard if verdict == "unknown" else verdict == "in_progress"
             return

@@ -20,11 +20,12 @@ class Dispatch:
     heard: bool
     verdict: Verdict | None
     by_person: bool
+    lapsed: bool
 
 
 _COLUMNS = """
     d.key::text, d.payment::text, d.action, d.created_at, d.sends, d.tries, d.heard, d.verdict,
-    d.by_person
+    d.by_person, d.lapsed
 """
 
 
@@ -65,6 +66,8 @@ async def claim(
         UPDATE dispatch d
         SET tries = tries + 1, sends = sends + send::int,
             first_sent_at = coalesce(first_sent_at, now()),
+            last_sent_at = CASE WHEN send THEN now() ELSE last_sent_at END,
+            lapsed = NOT send AND last_sent_at <= now() - $5::interval,
             due_at = now() + make_interval(secs => $3::float8 + $4[tries + 1])
         FROM taken WHERE d.key = taken.key
         RETURNING {_COLUMNS}, send
@@ -74,6 +77,7 @@ async def claim(
         patience.key_lifetime - timedelta(seconds=patience.deadline),
         patience.deadline,
         list(patience.pauses),
+        patience.key_lifetime,
     )
     claimed = [(Dispatch(*row[:-1]), row[-1]) for row in rows]
     return sorted(claimed, key=lambda pair: pair[0].created_at)

@@ -1,0 +1,73 @@
+"""The payments API in short words."""
+
+from datetime import UTC, datetime, timedelta
+
+from counterfoil.cli.verify.audit import verify
+from support.basics import eventually, every_item, new_id, ok
+from support.books import code
+
+WAIT = {"Prefer": "wait=30"}
+
+
+def soon(**span):
+    return (datetime.now(UTC) + timedelta(**span)).isoformat()
+
+
+class Paying:
+    def __init__(self, bank):
+        self.bank = bank
+        self.http = bank.payments
+
+    async def post(self, path, wait=True, **body):
+        """Names are turned into account codes, and the request gets an id unless it is None."""
+        body = {"id": new_id()} | body
+        body |= {end: code(body[end]) for end in ("source", "destination") if end in body}
+        body = {name: value for name, value in body.items() if value is not None}
+        return await self.http.post(f"/v1/{path}", json=body, headers=WAIT if wait else {})
+
+    async def pay(self, source, destination, amount, **more):
+        ends = {"source": source, "destination": destination}
+        return ok(await self.post("payments", **ends, amount=amount, **more))
+
+    async def corridor(self, source, destination, *fees, **more):
+        pair = {"source_currency": source, "destination_currency": destination}
+        return ok(await self.post("corridors", **pair, fees=fees, **more))
+
+    async def rate(self, source, destination, rate, **more):
+        pair = {"source_currency": source, "destination_currency": destination}
+        return await self.post("rates", **pair, rate=rate, **{"valid_until": soon(hours=1)} | more)
+
+    async def quote(self, source, amount, **more):
+        return await self.post("quotes", source=source, amount=amount, **more)
+
+    async def execute(self, quote, **more):
+        return await self.post("payments", quote=quote["id"], **more)
+
+    async def refund(self, payment, amount=None, **more):
+        return await self.post(f"payments/{payment['id']}/refunds", amount=amount, **more)
+
+    async def cancel(self, payment, **more):
+        return await self.post(f"payments/{payment['id']}/cancel", id=None, **more)
+
+    async def resolve(self, payment, outcome, **more):
+        path = f"payments/{payment['id']}/resolve"
+        return await self.post(path, outcome=outcome, **{"reason": "checked by phone"} | more)
+
+    async def replay(self, **more):
+        return ok(await self.post("payments/replay", id=None, **more))["replayed"]
+
+    async def get(self, payment):
+        return ok(await self.http.get(f"/v1/payments/{payment['id']}"))
+
+    async def until(self, payment, status):
+        async def reached():
+            now = await self.get(payment)
+            return now if now["status"] == status else None
+
+        return await eventually(reached)
+
+    async def find(self, **query):
+        return await every_item(self.http, "/v1/payments", **query)
+
+    async def audit(self):
+        assert (await verify(self.bank.database.target(), 30)).first_faults == []
