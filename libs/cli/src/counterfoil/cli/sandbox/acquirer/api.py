@@ -67,7 +67,7 @@ class Acquirer:
     def record(self) -> list[Entry]:
         return list(self._book.entries.values())
 
-    def send_back(self, key: str) -> Entry:
+    async def send_back(self, key: str) -> None:
         """A chargeback, or a bounce. Raises LookupError if that key moved no money."""
         original = self._book.operations.get(key)
         if original is None or original.status != "succeeded":
@@ -81,7 +81,6 @@ class Acquirer:
             owed=True,
         )
         self._call_back(self._book.save(reversal))
-        return reversal
 
     @asynccontextmanager
     async def calling_back(self, http: httpx.AsyncClient, url: str) -> AsyncIterator[None]:
@@ -140,7 +139,7 @@ class Acquirer:
         delay = self.late_by if self.callbacks == "late" else 0
         told = self._call_back(entry, copies, delay) if entry.owed else None
         if behaviour == "return" and entry.status == "succeeded":
-            self.send_back(key)
+            await self.send_back(key)
         if told and self.callbacks == "first":
             await told.wait()
         return self._show(entry)

@@ -1,0 +1,1 @@
+"""Charges, payouts and refunds through an acquirer, over the HTTP of docs/acquirer.md."""

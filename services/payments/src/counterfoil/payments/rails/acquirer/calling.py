@@ -1,0 +1,118 @@
+"""The calls to the acquirer: one for each instruction, a bounded number at a time."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+
+import httpx
+
+from counterfoil.payments.rails.acquirer import rules
+from counterfoil.payments.rails.acquirer.model import Options
+from counterfoil.payments.rails.model import Action, Instruction, Note, Parties, Patience, Report
+
+MAX_ANSWER = 64 * 1024
+
+# A batch is this many calls for each connection.
+_ROUNDS = 4
+# With `Retry-After`, these speak for the whole API and not for one key.
+_BUSY = (429, 503)
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def connect(options: Options, *, direct: bool) -> httpx.AsyncClient:
+    """`direct` leaves out the environment's proxy. No redirect is followed."""
+    return httpx.AsyncClient(
+        base_url=str(options.url),
+        headers={
+            "Authorization": f"Bearer {options.api_key.get_secret_value().strip()}",
+            "Accept": "application/json",
+            # A compressed answer could be of any size.
+            "Accept-Encoding": "identity",
+        },
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=options.concurrency),
+        timeout=None,
+        trust_env=not direct,
+    )
+
+
+class AcquirerRail:
+    def __init__(self, options: Options, http: httpx.AsyncClient) -> None:
+        self.patience = Patience(
+            options.pauses,
+            timedelta(seconds=options.key_lifetime),
+            batch=options.concurrency * _ROUNDS,
+            deadline=options.timeout * _ROUNDS + 1,
+        )
+        self._http = http
+        self._timeout = options.timeout
+        self._slots = asyncio.Semaphore(options.concurrency)
+
+    def check(self, action: Action, amount: str, currency: str, parties: Parties) -> None:
+        rules.check(action, parties)
+
+    async def send(self, instructions: Sequence[Instruction]) -> Sequence[Report]:
+        return await self._call_each(instructions, sending=True)
+
+    async def ask(self, instructions: Sequence[Instruction]) -> Sequence[Report]:
+        return await self._call_each(instructions, sending=False)
+
+    async def _call_each(self, instructions: Sequence[Instruction], sending: bool) -> list[Report]:
+        quiet_until = 0.0
+
+        async def call(instruction: Instruction) -> Report:
+            nonlocal quiet_until
+            body = rules.request_body(instruction) if sending else None
+            async with self._slots:
+                if (wait := quiet_until - time.monotonic()) > 0:
+                    note = Note("Not called: the acquirer had asked us to wait")
+                    return Report(instruction.key, "unknown", note, retry_after=wait)
+                try:
+                    answer = await self._exchange(instruction, body)
+                except (TimeoutError, httpx.HTTPError, _TooLarge) as error:
+                    summary = f"{'Sent' if sending else 'Asked'}: {self._why(error)}"
+                    note = Note(summary, body.decode() if body else None)
+                    return Report(instruction.key, "unknown", note)
+                if answer.status in _BUSY:
+                    quiet_until = max(quiet_until, time.monotonic() + answer.retry_after)
+            return rules.read_answer(instruction, answer, body)
+
+        async with asyncio.TaskGroup() as group:
+            calls = [group.create_task(call(instruction)) for instruction in instructions]
+        return [done.result() for done in calls]
+
+    async def _exchange(self, instruction: Instruction, body: bytes | None) -> rules.Answer:
+        headers = {"Idempotency-Key": instruction.key}
+        if instruction.traceparent:
+            headers["traceparent"] = instruction.traceparent
+        method, path = "GET", f"v1/operations/{instruction.key}"
+        if body:
+            method, path = "POST", f"v1/{instruction.action}s"
+            headers["Content-Type"] = "application/json"
+        # httpx's own timeouts are for each read, so an answer that trickles would never end.
+        async with (
+            asyncio.timeout(self._timeout),
+            self._http.stream(method, path, content=body, headers=headers) as response,
+        ):
+            answer = bytearray()
+            async for chunk in response.aiter_raw():
+                answer += chunk
+                if len(answer) > MAX_ANSWER:
+                    raise _TooLarge
+        said = response.headers
+        wait = rules.seconds_to_wait(said.get("retry-after"), said.get("date"), time.time())
+        return rules.Answer(response.status_code, bytes(answer), wait)
+
+    def _why(self, error: Exception) -> str:
+        match error:
+            case TimeoutError():
+                return f"the acquirer did not answer in {self._timeout:g} s"
+            case _TooLarge():
+                return f"the acquirer's answer was over {MAX_ANSWER:,} bytes"
+            case httpx.ConnectError():
+                return f"the acquirer could not be reached: {error}"
+        # Other errors may quote what was on the wire.
+        return f"the call to the acquirer failed with {type(error).__name__}"
