@@ -52,6 +52,8 @@ async def provision_kafka(connection: dict[str, Any], partitions: int, replicas:
         # One partition, so that a replay's end marker comes after all of it.
         *(topic(topics.replay(owner), 1, 7 * _DAY_MS) for owner in topics.OWNERS),
         topic(topics.PROGRESS, 1, _DAY_MS // 24),
+        # These carry names, so they expire. One partition keeps the bank's messages in order.
+        *(topic(name, 1, 30 * _DAY_MS) for name in (topics.TO_BANK, topics.FROM_BANK)),
     ]
     admin = AIOKafkaAdminClient(**connection, request_timeout_ms=10_000)
     try:

@@ -102,6 +102,19 @@ async def close(pool: Pool, id: str, status: Status, actor: str) -> DeadLetter:
     return _dead_letter(rows[0])
 
 
+async def erase_closed(pool: Pool, consumer: str, days: int) -> None:
+    """For records that hold personal data. One that is still parked is kept whole."""
+    await pool.execute(
+        """
+        UPDATE dead_letter SET key = NULL, value = NULL, header_names = '{}', header_values = '{}'
+        WHERE status IN ('replayed', 'discarded') AND consumer = $1 AND value IS NOT NULL
+          AND closed_at < now() - make_interval(days => $2)
+        """,
+        consumer,
+        days,
+    )
+
+
 async def count_parked(pool: Pool) -> int:
     count: int = await pool.fetchval("SELECT count(*) FROM dead_letter WHERE status = 'parked'")
     return count

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.inbox import ForeignInbox, Receiver
+from counterfoil.common.errors import Problem
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import Subscription
 
@@ -12,9 +13,12 @@ class DirectTransport:
     connected = True
 
     def __init__(self) -> None:
-        self._inboxes: list[Inbox] = []
+        self._inboxes: list[Receiver] = []
 
-    def attach(self, inbox: Inbox) -> None:
+    def attach(self, inbox: Receiver) -> None:
+        if isinstance(inbox, ForeignInbox) and not inbox.simulated:
+            cause = "talks to its counterparty over Kafka, so it cannot run in one process"
+            raise Problem("misconfigured", f"{inbox.subscription.group} {cause}")
         self._inboxes.append(inbox)
 
     def publisher(self) -> "DirectTransport":

@@ -9,7 +9,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from opentelemetry.trace import SpanKind
 from pydantic import ValidationError
@@ -24,6 +24,7 @@ from counterfoil.common.telemetry import metrics, tracing
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE = 1.0
+_FOREIGN_BATCH = 200
 
 
 @dataclass(slots=True)
@@ -34,6 +35,16 @@ class Message:
 
 
 Handler = Callable[[Sequence[Message]], Awaitable[None]]
+
+
+class Receiver(Protocol):
+    """What a transport feeds: an `Inbox`, or a simulated counterparty."""
+
+    subscription: Subscription
+
+    async def deliver(self, records: Sequence[Record]) -> None: ...
+
+    async def park(self, record: Record, cause: str) -> None: ...
 
 
 class Inbox:
@@ -129,6 +140,35 @@ class Inbox:
                 log.warning("retrying a batch", extra=extra)
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+class ForeignInbox(Inbox):
+    """For an outsider's records, which are in its own format and are not CloudEvents."""
+
+    def __init__(
+        self,
+        subscription: Subscription,
+        pool: Pool,
+        read: Callable[[bytes], Any],
+        handler: Handler,
+        simulated: bool,
+    ) -> None:
+        super().__init__(subscription, pool, (), handler)
+        self._read = read
+        self.simulated = simulated
+
+    async def deliver(self, records: Sequence[Record]) -> None:
+        # Reading them is slow enough that a whole fetch at once would stall the process.
+        for start in range(0, len(records), _FOREIGN_BATCH):
+            await super().deliver(records[start : start + _FOREIGN_BATCH])
+
+    def _decode(self, record: Record) -> Message:
+        try:
+            body = self._read(record.value or b"")
+        except Exception as error:
+            raise Problem("invalid_request", cause_of(error)) from error
+        traceparent = tracing.read_traceparent(dict(record.headers).get("traceparent"))
+        return Message(body, traceparent, record)
 
 
 def cause_of(error: Exception) -> str:

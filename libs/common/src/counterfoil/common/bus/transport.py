@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import Subscription
 
@@ -16,7 +16,7 @@ class Publisher(Protocol):
 
 
 class Transport(Protocol):
-    def attach(self, inbox: Inbox) -> None: ...
+    def attach(self, inbox: Receiver) -> None: ...
 
     def publisher(self) -> Publisher: ...
 

@@ -14,6 +14,11 @@ _EVENTS: dict[str, Sequence[MessageType[Any]]] = {
     "payments": payments.ALL,
     "customers": customers.ALL,
 }
+_BANK = {
+    topics.TO_BANK: ("pacs.008", "pacs.028"),
+    topics.FROM_BANK: ("pacs.002", "pacs.004", "pacs.008"),
+}
+_RECEIVED = (topics.COMMANDS_PREFIX, topics.FROM_BANK)
 
 
 def asyncapi() -> dict[str, Any]:
@@ -34,13 +39,14 @@ def asyncapi() -> dict[str, Any]:
             "description": "CloudEvents in binary mode on Kafka, delivered at least once.",
         },
         "defaultContentType": "application/json",
-        "channels": {_name(topic): _channel(topic, types) for topic, types in channels.items()},
+        "channels": {_name(topic): _channel(topic, types) for topic, types in channels.items()}
+        | {topic: _bank_channel(topic, kinds) for topic, kinds in _BANK.items()},
         "operations": {
             _name(topic): {
-                "action": "receive" if topic.startswith(topics.COMMANDS_PREFIX) else "send",
+                "action": "receive" if topic.startswith(_RECEIVED) else "send",
                 "channel": {"$ref": f"#/channels/{_name(topic)}"},
             }
-            for topic in channels
+            for topic in (*channels, *_BANK)
         },
         "components": {
             "messages": {
@@ -63,6 +69,14 @@ def _channel(topic: str, types: Sequence[MessageType[Any]]) -> dict[str, Any]:
     if "{producer}" in topic:
         channel["parameters"] = {"producer": {"description": "The sender, who owns the result."}}
     return channel
+
+
+def _bank_channel(topic: str, kinds: Sequence[str]) -> dict[str, Any]:
+    return {
+        "address": topic,
+        "description": "One ISO 20022 message a record. It needs no headers.",
+        "messages": {kind: {"name": kind, "contentType": "application/xml"} for kind in kinds},
+    }
 
 
 def _message(type: MessageType[Any], payload: dict[str, Any]) -> dict[str, Any]:

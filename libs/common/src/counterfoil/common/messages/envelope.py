@@ -8,6 +8,8 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec.json import Decoder, encode
 from pydantic import BaseModel
 
+from counterfoil.common.messages.topics import TO_BANK
+
 Body = TypeVar("Body")
 Command = TypeVar("Command", bound=BaseModel)
 
@@ -58,7 +60,7 @@ def cloud_events(
         ("ce_specversion", b"1.0"),
         ("ce_source", f"/counterfoil/{service}".encode()),
         ("ce_time", time.isoformat().encode()),
-        ("content-type", b"application/json"),
+        ("content-type", b"application/xml" if topic == TO_BANK else b"application/json"),
     )
     return [
         Record(

@@ -10,6 +10,8 @@ COMMANDERS = ("payments", "customers")
 
 COMMANDS_PREFIX = "ledger.commands."
 PROGRESS = "outbox.progress"
+# ISO 20022 XML, to and from the bank that holds our float.
+TO_BANK, FROM_BANK = "bank.outbound", "bank.inbound"
 
 
 def events(owner: str) -> str:
@@ -43,6 +45,7 @@ CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger")))
 READMODEL = Subscription(
     "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS))
 )
+BANK_RAIL = Subscription("counterfoil.payments.bank", _exactly(FROM_BANK))
 FRESHNESS = Subscription("counterfoil.readmodel.freshness", _exactly(PROGRESS))
 
 # When these have all caught up, Kafka holds nothing that is still to take effect.

@@ -43,6 +43,8 @@ PARTS = (
     "OrgnlPmtInfAndSts",
     "TxInfAndSts",
     "TxInf",
+    # Only where it belongs to the whole message, and not to one transaction.
+    "OrgnlGrpInf",
 )
 _FORMAT = re.compile(r"[a-z]{4}\.[0-9]{3}\.[0-9]{3}\.[0-9]{2}(\.[a-z]{2}\.[0-9]{2})?")
 _PLACE = re.compile(r", line \d+, column \d+.*", re.DOTALL)
@@ -105,8 +107,10 @@ class Document:
 
     def _ended(self) -> Iterator[Element]:
         for event, element in self._events:
-            if local(element) not in KINDS:
-                if event == "end":
+            name = local(element)
+            if name not in KINDS:
+                nested = name == "OrgnlGrpInf" and element.getparent() is not self._message
+                if event == "end" and not nested:
                     yield element
             elif element is not self._message:
                 cause = "a second message begins; send each in a file of its own"

@@ -9,7 +9,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
-from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.messages.envelope import Record
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _STUCK_CHECKS = 3
 
 
 class KafkaConsumer:
-    def __init__(self, connection: dict[str, Any], instance: str | None, inbox: Inbox) -> None:
+    def __init__(self, connection: dict[str, Any], instance: str | None, inbox: Receiver) -> None:
         self._connection = connection
         self._instance = instance
         self._inbox = inbox

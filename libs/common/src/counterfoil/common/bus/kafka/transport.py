@@ -2,7 +2,7 @@
 
 import asyncio
 
-from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
@@ -17,7 +17,7 @@ class KafkaTransport:
         self._consumers: list[KafkaConsumer] = []
         self._offsets = OffsetWatcher(self._connection)
 
-    def attach(self, inbox: Inbox) -> None:
+    def attach(self, inbox: Receiver) -> None:
         self._consumers.append(KafkaConsumer(self._connection, self._instance, inbox))
 
     def publisher(self) -> KafkaPublisher:

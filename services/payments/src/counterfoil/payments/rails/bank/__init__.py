@@ -1,0 +1,1 @@
+"""The bank rail: ISO 20022 messages over a pair of Kafka topics."""

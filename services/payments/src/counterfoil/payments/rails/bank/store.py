@@ -1,0 +1,26 @@
+from collections.abc import Collection, Sequence
+
+from counterfoil.common.database import Connection, Pool
+from counterfoil.payments.rails.bank.model import Sent
+
+
+
+
+async def count_copies(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]) -> None:
+    await tx.execute(
+        """
+        INSERT INTO bank_transfer (uetr, key)
+        SELECT * FROM unnest($1::uuid[], $2::uuid[]) ORDER BY 1
+        ON CONFLICT (uetr) DO UPDATE SET copies = bank_transfer.copies + 1
+        """,
+        uetrs,
+        keys,
+    )
+
+
+async def find(pool: Pool, uetrs: Collection[str]) -> dict[str, Sent]:
+    rows = await pool.fetch(
+        "SELECT uetr::text, key::text, copies FROM bank_transfer WHERE uetr = ANY($1::uuid[])",
+        list(uetrs),
+    )
+    return {uetr: Sent(key, copies) for uetr, key, copies in rows}
