@@ -27,6 +27,9 @@ def utf8_chunks(source: IO[bytes], most_bytes: int) -> Iterator[bytes]:
     """The text without its declaration, which may be wrong or follow a blank line."""
     chunk = source.read(CHUNK)
     encoding = _encoding(chunk)
+    if not chunk.decode(encoding, errors="replace").lstrip().startswith("<"):
+        cause = "this is not XML, which begins with <; no other format is read here"
+        raise Problem("malformed_xml", f"line 1: {cause}")
     decoder = codecs.getincrementaldecoder(encoding)()
     size, line = 0, 1
     while True:
@@ -63,7 +66,5 @@ def _encoding(head: bytes) -> str:
 
 
 def _undeclared(text: str) -> str:
-    if not text.lstrip().startswith("<"):
-        raise Problem("malformed_xml", "line 1: this is not XML, which begins with <")
     found = _DECLARATION.match(text)
     return "\n" * found[0].count("\n") + text[found.end() :] if found else text

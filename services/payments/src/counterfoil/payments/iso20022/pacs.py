@@ -9,6 +9,8 @@ from counterfoil.payments.iso20022.parts import Part
 from counterfoil.payments.iso20022.reading import Document
 
 KINDS = ("pacs.002", "pacs.004", "pacs.008")
+# Checking a message against its XSD takes all of it into memory.
+MOST_BYTES = 16 << 20
 
 # By kind, a transaction's amount and the header's total of them.
 _AMOUNTS = {
@@ -43,6 +45,12 @@ class Entry:
     @property
     def status(self) -> str | None:
         return self.part.text("TxSts") or (self.group.text("GrpSts") if self.group else None)
+
+    @property
+    def reason_codes(self) -> list[str]:
+        """Of a status or a return. A bank's own may be any text."""
+        holders = ("StsRsnInf", "RtrRsnInf")
+        return self.reasons(*(f"{h}/Rsn/{form}" for h in holders for form in ("Cd", "Prtry")))
 
     def reasons(self, *paths: str) -> list[str]:
         """Its own values at these paths, and then its group's."""
@@ -90,7 +98,9 @@ class Reader:
                 yield Entry(header, group, group, None)
             elif not count:
                 yield Entry(header, group, group, None, header.money(_AMOUNTS[kind][1]))
-        if kind in _AMOUNTS and (count or not groups):
+        if not count and not groups:
+            raise header.fault("is followed by no transaction")
+        if kind in _AMOUNTS and count:
             self.defects += _disagreements(header, _AMOUNTS[kind][1], count, total, currencies)
 
 

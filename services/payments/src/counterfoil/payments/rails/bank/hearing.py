@@ -20,7 +20,6 @@ from counterfoil.payments.rails.bank.model import Options, Sent
 from counterfoil.payments.rails.model import Credit, Note
 from counterfoil.payments.rails.news import News
 
-MOST_BYTES = 16 << 20
 _AT_ONCE = 1000
 
 
@@ -38,7 +37,7 @@ class Hearing:
     options: Options
 
     def read(self, xml: bytes) -> Heard:
-        document = Document(io.BytesIO(xml), MOST_BYTES)
+        document = Document(io.BytesIO(xml), pacs.MOST_BYTES)
         document.expect(*pacs.KINDS)
         message = document.whole()
         schemas.check(message, document.format, self.options.schemas)
@@ -46,8 +45,6 @@ class Hearing:
         entries = list(reader.entries())
         if reader.defects:
             raise reader.defects[0]
-        if not entries:
-            raise Problem("invalid_message", f"the {document.format} is about no payment")
         summary = f"received {document.format}"
         if len(entries) == 1:
             return Heard(document.kind, [(entries[0], Note(summary, _text(message)))])

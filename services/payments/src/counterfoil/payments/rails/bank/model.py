@@ -15,7 +15,7 @@ class Options(BaseModel):
     bic: Annotated[str, Field(pattern=r"^[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?$")]
     # A little over three days in all, which outlasts a weekend.
     pauses: Annotated[list[Seconds], Field(min_length=1)] = [300, 900, 3600, 14_400, *[86_400] * 3]
-    # For how long the bank is sure to know a second copy for what it is.
+    # For how long we may send a copy. The bank must remember a transfer for far longer.
     duplicate_window: Seconds = 3600
     # The bank's own codes for a duplicate, beside ISO's.
     duplicate_codes: list[str] = []

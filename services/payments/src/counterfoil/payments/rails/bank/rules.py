@@ -34,7 +34,7 @@ def uetrs(entry: Entry) -> Iterator[str]:
 
 
 def report(entry: Entry, sent: Sent, duplicate_codes: Collection[str], note: Note) -> Report:
-    reasons = entry.reasons("StsRsnInf/Rsn/Cd", "StsRsnInf/Rsn/Prtry")
+    reasons = entry.reason_codes
     verdict, reason = _verdict(entry, reasons, duplicate_codes), _code(reasons)
     summary = " ".join(filter(None, (note.summary, entry.status, reason)))
     report = Report(sent.key, verdict, Note(summary, note.body), reason)
@@ -95,7 +95,7 @@ def returned(entry: Entry, sent: Sent | None, note: Note) -> Return:
     original = key or entry.part.text("OrgnlUETR", "OrgnlTxId") or entry.original_message
     id = _id(entry.part, "RtrId")
     identity = derive_id("return", original, id) if id and original else _place(entry)
-    reason = _code(entry.reasons("RtrRsnInf/Rsn/Cd", "RtrRsnInf/Rsn/Prtry"))
+    reason = _code(entry.reason_codes)
     summary = " ".join(filter(None, (note.summary, reason)))
     return Return(identity, key, *entry.money, reason, Note(summary, note.body))
 

@@ -4,8 +4,6 @@ from counterfoil.common.database import Connection, Pool
 from counterfoil.payments.rails.bank.model import Sent
 
 
-
-
 async def count_copies(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]) -> None:
     await tx.execute(
         """
