@@ -17,6 +17,7 @@ from counterfoil.client.routes.payments import AsyncPayments, Payments
 from counterfoil.client.routes.readmodel import AsyncReadModel, ReadModel
 from counterfoil.client.routes.seals import AsyncSeals, Seals
 from counterfoil.client.routes.statements import AsyncStatements, Statements
+from counterfoil.client.routes.webhooks import AsyncWebhooks, Webhooks
 from counterfoil.client.session import Session, Token
 from counterfoil.client.wire import AsyncWire, BlockingWire
 
@@ -53,6 +54,7 @@ class AsyncClient:
         self.readmodel = AsyncReadModel(session)
         self.seals = AsyncSeals(session)
         self.statements = AsyncStatements(session)
+        self.webhooks = AsyncWebhooks(session)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -94,6 +96,7 @@ class Client:
         self.readmodel = ReadModel(AsyncReadModel(session))
         self.seals = Seals(AsyncSeals(session))
         self.statements = Statements(AsyncStatements(session))
+        self.webhooks = Webhooks(AsyncWebhooks(session))
 
     def close(self) -> None:
         self._http.close()

@@ -240,3 +240,11 @@ class NumbersExhausted(Refused, code="numbers_exhausted"):
 
 class ReplayFailed(Refused, code="replay_failed"):
     """The dead letter still cannot be handled."""
+
+
+class TargetNotAllowed(Refused, code="target_not_allowed"):
+    """Outside the sandbox, a webhook goes over https and to a public address."""
+
+
+class TooManyEndpoints(Refused, code="too_many_endpoints"):
+    """As many webhook endpoints are enabled as may be."""

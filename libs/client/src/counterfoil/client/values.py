@@ -1,5 +1,6 @@
 """The ids and amounts that a caller gives, and how they are written in a request."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from enum import Enum
 from typing import Final
@@ -55,3 +56,10 @@ def written_if_given(amount: Money | None) -> str | None:
 def given(**fields: object) -> dict[str, object]:
     """The fields that are not None. A request means what was said, before defaults."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def listed(values: Iterable[AnyId] | None) -> list[str] | None:
+    # One string is iterable too, and would be sent as its letters.
+    if isinstance(values, str | UUID):
+        return [str(values)]
+    return None if values is None else list(map(str, values))
