@@ -300,7 +300,11 @@ async def test_odd_answers_are_logged_without_their_content_and_no_redirect_is_f
 ):
     endless = b"HTTP/1.1 200 OK\r\n\r\n" + b"x" * 200_000
     with receiver() as elsewhere:
-        answers = [HANG, b"220 private.banner\x00 ready\r\n\r\n", (307, {"Location": elsewhere.url})]
+        answers = [
+            HANG,
+            b"220 private.banner\x00 ready\r\n\r\n",
+            (307, {"Location": elsewhere.url}),
+        ]
         for name in ("HTTP_PROXY", "ALL_PROXY", "http_proxy"):
             monkeypatch.setenv(name, elsewhere.url)
         with receiver(*answers, endless) as team:

@@ -10,8 +10,12 @@ from counterfoil.cli.commands import (
     movements,
     moving,
     operations,
+    paying,
+    payments,
+    quotes,
     reports,
     stack,
+    webhooks,
 )
 from counterfoil.cli.failure import Failure
 
@@ -22,7 +26,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (stack, accounts, movements, reports, moving, operations, deployment):
+for commands in (
+    *(stack, accounts, movements, paying, payments, quotes, webhooks),
+    *(reports, moving, operations, deployment),
+):
     app.add_typer(commands.app)
 
 

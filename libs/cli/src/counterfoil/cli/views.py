@@ -12,7 +12,6 @@ from msgspec import to_builtins
 from counterfoil.cli.tables import print_fields, print_table, printable
 from counterfoil.client.answers import Account, Hold, Statement, Total
 from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal
-from counterfoil.common.messages.payments import Payment
 
 Thing = TypeVar("Thing")
 
@@ -21,9 +20,14 @@ _FIGURES = [">Posted", ">Held", ">Available"]
 
 def show(thing: Thing, view: Callable[[Thing], None], as_json: bool) -> None:
     if as_json:
-        print(json.dumps(to_builtins(thing), indent=2))
+        show_json(thing)
     else:
         view(thing)
+
+
+def show_json(thing: object) -> None:
+    """In ASCII, so that it is harmless on a terminal too."""
+    print(json.dumps(to_builtins(thing), indent=2))
 
 
 def show_list(
@@ -144,10 +148,6 @@ def holds(them: Iterable[Hold]) -> None:
         ["Hold", "Kind", ">Amount", "Expires", "Metadata"],
         ([h.id, h.kind, h.amount, h.expires_at, h.metadata] for h in them),
     )
-
-
-def payment(it: Payment) -> None:
-    print(f"{it.reference} {it.status}: {it.amount} from {it.source} to {it.destination}")
 
 
 def totals(them: list[Total]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from counterfoil.cli.tables import print_fields, print_table, printable
-from counterfoil.client.answers import Attempt, Delivery, Endpoint, Redelivered
+from counterfoil.client.answers import Attempt, Delivery, Endpoint, Resumed
 
 
 def short(type: str) -> str:
@@ -59,7 +59,7 @@ def deliveries(them: Iterable[Delivery]) -> None:
     print_table(headings, map(row, them))
 
 
-def redelivered(it: Redelivered) -> None:
+def resumed(it: Resumed) -> None:
     print(f"Deliveries to be sent again: {it.replayed:,}.")
 
 

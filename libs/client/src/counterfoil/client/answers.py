@@ -8,7 +8,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct, field
 
-from counterfoil.client.errors import CounterfoilError, error_for
+from counterfoil.client.errors import CounterfoilError, NeedsAttention, error_for
 from counterfoil.common.chart import Direction
 from counterfoil.common.messages import customers
 from counterfoil.common.messages.ledger import (
@@ -19,7 +19,7 @@ from counterfoil.common.messages.ledger import (
     PostedBatch,
     Refusal,
 )
-from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.messages.payments import PaymentStatus, Price
 
 Item = TypeVar("Item")
 LetterStatus = Literal["parked", "replayed", "discarded"]
@@ -161,6 +161,78 @@ class PaymentResult(_Result):
     id: str | None
     reference: str | None
     status: PaymentStatus | Literal["refused"]
+
+    @property
+    def error(self) -> CounterfoilError | None:
+        """The exception for this item's code, or None if it has none."""
+        # Its money may have moved, so it must not read as a refusal.
+        if self.status == "needs_attention":
+            return NeedsAttention(f"{self.code}: {self.detail}", id=self.id)
+        return super().error
+
+
+class TrailLine(Struct):
+    """`body` is a rail's message. It is erased after its retention."""
+
+    number: int
+    at: datetime
+    actor: str
+    summary: str
+    body: str | None
+
+
+class FeeRule(Struct):
+    account: str
+    fixed: str
+    percent: str
+
+
+class Corridor(Struct):
+    id: str
+    source_currency: str
+    destination_currency: str
+    rail: str | None
+    fees: list[FeeRule]
+    quote_seconds: int
+    enabled: bool
+    actor: str
+    created_at: datetime
+
+
+class Rate(Struct):
+    """`offered` is `rate` less the spread, exactly."""
+
+    id: str
+    source_currency: str
+    destination_currency: str
+    rate: str
+    spread_percent: str
+    offered: str
+    valid_until: datetime
+    actor: str
+    created_at: datetime
+
+
+class Quote(Struct):
+    """It is `pending` until the ledger holds the funds. `payment` is the one that used it."""
+
+    id: str
+    status: Literal["pending", "open", "refused", "used", "released", "expired"]
+    code: str | None
+    detail: str | None
+    source: str
+    destination: str
+    amount: str
+    currency: str
+    price: Price
+    rail: str | None
+    corridor: str
+    rate: str | None
+    hold: str
+    payment: str | None
+    actor: str
+    created_at: datetime
+    expires_at: datetime
 
 
 class Customer(Struct):
@@ -306,5 +378,7 @@ class Delivery(Struct):
     body: str
 
 
-class Redelivered(Struct):
+class Resumed(Struct):
+    """How many payments, or deliveries, were set going again."""
+
     replayed: int

@@ -14,9 +14,11 @@ from counterfoil.client.routes.holds import AsyncHolds, Holds
 from counterfoil.client.routes.journals import AsyncJournals, Journals
 from counterfoil.client.routes.outcomes import AsyncOutcomes, Outcomes
 from counterfoil.client.routes.payments import AsyncPayments, Payments
+from counterfoil.client.routes.quotes import AsyncQuotes, Quotes
 from counterfoil.client.routes.readmodel import AsyncReadModel, ReadModel
 from counterfoil.client.routes.seals import AsyncSeals, Seals
 from counterfoil.client.routes.statements import AsyncStatements, Statements
+from counterfoil.client.routes.terms import AsyncCorridors, AsyncRates, Corridors, Rates
 from counterfoil.client.routes.webhooks import AsyncWebhooks, Webhooks
 from counterfoil.client.session import Session, Token
 from counterfoil.client.wire import AsyncWire, BlockingWire
@@ -46,11 +48,14 @@ class AsyncClient:
         self.accounts = AsyncAccounts(session)
         self.admin = AsyncAdmin(session)
         self.assets = AsyncAssets(session)
+        self.corridors = AsyncCorridors(session)
         self.customers = AsyncCustomers(session)
         self.holds = AsyncHolds(session)
         self.journals = AsyncJournals(session)
         self.outcomes = AsyncOutcomes(session)
         self.payments = AsyncPayments(session)
+        self.quotes = AsyncQuotes(session)
+        self.rates = AsyncRates(session)
         self.readmodel = AsyncReadModel(session)
         self.seals = AsyncSeals(session)
         self.statements = AsyncStatements(session)
@@ -88,11 +93,14 @@ class Client:
         self.accounts = Accounts(AsyncAccounts(session))
         self.admin = Admin(AsyncAdmin(session))
         self.assets = Assets(AsyncAssets(session))
+        self.corridors = Corridors(AsyncCorridors(session))
         self.customers = Customers(AsyncCustomers(session))
         self.holds = Holds(AsyncHolds(session))
         self.journals = Journals(AsyncJournals(session))
         self.outcomes = Outcomes(AsyncOutcomes(session))
         self.payments = Payments(AsyncPayments(session))
+        self.quotes = Quotes(AsyncQuotes(session))
+        self.rates = Rates(AsyncRates(session))
         self.readmodel = ReadModel(AsyncReadModel(session))
         self.seals = Seals(AsyncSeals(session))
         self.statements = Statements(AsyncStatements(session))

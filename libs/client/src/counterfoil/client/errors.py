@@ -66,6 +66,10 @@ class UnreadableAnswer(OutcomeUnknown):
     """What answered was not the service, or not a version of it that this client can read."""
 
 
+class NeedsAttention(OutcomeUnknown):
+    """A payment in a batch waits for a person. Never make it again with a new id."""
+
+
 class UnreadableEvent(CounterfoilError):
     """A record on an event topic is not a valid event."""
 
@@ -232,6 +236,82 @@ class SameAccount(Refused, code="same_account"):
 
 class CurrencyMismatch(Refused, code="currency_mismatch"):
     """A payment's accounts are in different currencies."""
+
+
+class UnknownRail(Refused, code="unknown_rail"):
+    """No rail of that name is set up."""
+
+
+class NoCorridor(Refused, code="no_corridor"):
+    """No corridor is open for these currencies and this rail."""
+
+
+class NoRate(Refused, code="no_rate"):
+    """There is no rate in this direction."""
+
+
+class StaleRate(Refused, code="stale_rate"):
+    """The newest rate's validity has run out."""
+
+
+class SameCurrency(Refused, code="same_currency"):
+    """A rate is between two different currencies."""
+
+
+class AmountTooSmall(Refused, code="amount_too_small"):
+    """Nothing would be delivered after fees and rounding."""
+
+
+class UnknownQuote(Refused, code="unknown_quote"):
+    """There is no such quote to execute."""
+
+
+class QuoteExpired(Refused, code="quote_expired"):
+    """The quote's time ran out."""
+
+
+class QuoteEnded(Refused, code="quote_ended"):
+    """The quote was already used, released or refused."""
+
+
+class NotRefundable(Refused, code="not_refundable"):
+    """The payment's kind or status allows no refund."""
+
+
+class ExceedsRefundable(Refused, code="exceeds_refundable"):
+    """The refund is for more than is left."""
+
+
+class TooLate(Refused, code="too_late"):
+    """The payment has left or ended, and cannot be cancelled."""
+
+
+class NotResolvable(Refused, code="not_resolvable"):
+    """The payment does not need attention, or not of that kind."""
+
+
+class MalformedXml(Refused, code="malformed_xml"):
+    """The file is not well-formed XML."""
+
+
+class UnknownFormat(Refused, code="unknown_format"):
+    """The file is not of a kind that can be read here."""
+
+
+class InvalidMessage(Refused, code="invalid_message"):
+    """An ISO 20022 message breaks the rules of its kind."""
+
+
+class RailRejected(Refused, code="rail_rejected"):
+    """The other side refused the payment. `detail` has its reason code."""
+
+
+class FloatUnavailable(Refused, code="float_unavailable"):
+    """The rail's float account cannot cover the payout."""
+
+
+class Cancelled(Refused, code="cancelled"):
+    """The payment was cancelled before it left."""
 
 
 class NumbersExhausted(Refused, code="numbers_exhausted"):

@@ -1,4 +1,4 @@
-"""What journals and batches are made of.
+"""What journals, payments and batches are made of.
 
 A batch gives an id to each item that has none, on the item itself, before anything is sent. So
 after `OutcomeUnknown`, sending the same items again resumes it.
@@ -6,11 +6,20 @@ after `OutcomeUnknown`, sending the same items again resumes it.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Protocol
 
 from counterfoil.client.errors import InvalidRequest
-from counterfoil.client.values import UNSET, AnyId, Money, Unset, given, minted, written
+from counterfoil.client.values import (
+    UNSET,
+    AnyId,
+    Money,
+    Unset,
+    given,
+    minted,
+    written,
+    written_if_given,
+)
 from counterfoil.common.chart import Direction
 
 
@@ -100,22 +109,71 @@ class NewTransfer(_Posting):
 
 
 @dataclass
-class NewPayment:
-    source: str
-    destination: str
-    amount: Money
+class Outsider:
+    """Someone beyond a rail. `account` is an IBAN, an account number or the acquirer's token."""
+
+    rail: str
+    account: str
+    name: str | None = None
     _: KW_ONLY
+    bank: str | None = None
+    remittance: str | None = None
+    customer_name: str | None = None
+    end_to_end_id: str | None = None
+
+
+def end(party: str | Outsider, ours: str, theirs: str) -> dict[str, object]:
+    """One end of a payment, under the field's name for an account or for an outsider."""
+    return {theirs: given(**vars(party))} if isinstance(party, Outsider) else {ours: party}
+
+
+@dataclass(kw_only=True)
+class _Payment:
     id: AnyId | None = None
     metadata: Mapping[str, str] | None = None
+
+
+@dataclass
+class NewPayment(_Payment):
+    """To an `Outsider` it is a payout, and from one a charge."""
+
+    source: str | Outsider
+    destination: str | Outsider
+    amount: Money
+    _: KW_ONLY
+    execute_at: datetime | None = None
 
     def body(self) -> dict[str, object]:
         return given(
             id=self.id,
-            source=self.source,
-            destination=self.destination,
+            **end(self.source, "source", "payer"),
+            **end(self.destination, "destination", "payee"),
             amount=written(self.amount),
+            execute_at=self.execute_at,
             metadata=self.metadata,
         )
+
+
+@dataclass
+class QuotedPayment(_Payment):
+    quote: AnyId
+
+    def body(self) -> dict[str, object]:
+        return given(id=self.id, quote=self.quote, metadata=self.metadata)
+
+
+@dataclass
+class NewFee:
+    """Paid to a revenue account. `percent` is of the amount that the source pays."""
+
+    account: str
+    _: KW_ONLY
+    fixed: Money | None = None
+    percent: Money | None = None
+
+    def body(self) -> dict[str, object]:
+        fixed, percent = written_if_given(self.fixed), written_if_given(self.percent)
+        return given(account=self.account, fixed=fixed, percent=percent)
 
 
 class _Item(Protocol):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 UNDECIDED = 3
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_REFERENCE = re.compile(r"PAY-([A-Z]{1,8}-)?[0-9]{6,20}", re.IGNORECASE | re.ASCII)
 
 
 def day_option(name: str, help: str) -> Any:
@@ -62,6 +63,7 @@ KnownAt = Annotated[
 Prefix = Annotated[str | None, typer.Option(help="The start of the accounts' codes.")]
 Currency = Annotated[str | None, typer.Option(help="Such as EUR.")]
 Limit = Annotated[int, typer.Option(min=0, max=10**9, help="The most to show, or 0 for all.")]
+Wait = Annotated[int, typer.Option(min=0, max=60, help="Seconds to wait for its end.")]
 Version = Annotated[
     int | None, typer.Option("--if-version", help="Refuse unless the account is at this version.")
 ]
@@ -85,6 +87,24 @@ def id_in(text: str) -> str:
     if not text.strip() or not text.isprintable():
         raise Failure(f"An id is a UUID or a name, and not {text!a}.")
     return text.strip().lower() if _UUID.fullmatch(text.strip()) else id_for(text)
+
+
+def payment_in(client: "Client", text: str) -> str:
+    """The id of the payment that has this reference, id or name."""
+    from counterfoil.client.errors import NotFound
+
+    named, reference = id_in(text), text.strip().upper()
+    if not _REFERENCE.fullmatch(reference):
+        return named
+    ids = {payment.id for payment in client.payments.search(reference=reference)}
+    with suppress(NotFound):
+        ids.add(client.payments.get(named).id)
+    if len(ids) > 1:
+        both = " or ".join(sorted(ids))
+        raise Failure(f"{reference} is one payment's reference and another's name. Give {both}.")
+    if not ids:
+        raise NotFound(f"there is no payment {reference}")
+    return ids.pop()
 
 
 def page_size(limit: int) -> int:
@@ -118,8 +138,25 @@ def writing(
         progress("This was a dry run: nothing was recorded.")
 
 
-def undecided(why: str, id: str) -> NoReturn:
+@contextmanager
+def repeatable(data: Data, service: str = "payments") -> Iterator["Client"]:
+    """The client, for a write that has no id because making it twice is harmless."""
+    from counterfoil.client import errors
+
+    with connect(data, service) as client:
+        try:
+            yield client
+        except (errors.OutcomeUnknown, KeyboardInterrupt) as error:
+            undecided(f"The outcome is unknown ({getattr(error, 'detail', 'interrupted')}).", None)
+
+
+def undecided(why: str, id: str | None) -> NoReturn:
+    how = f"with --id {id}" if id else "again."
+    stop_undecided(f"{why} Run the same command {how}")
+
+
+def stop_undecided(line: str) -> NoReturn:
     from counterfoil.cli.tables import printable
 
-    progress(printable(f"{why} Run the same command with --id {id}"))
+    progress(printable(line))
     raise typer.Exit(UNDECIDED)

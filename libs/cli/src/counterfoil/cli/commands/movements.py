@@ -8,7 +8,6 @@ import typer
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Amount, Code, DryRun, Effective, Id, Kind, Meta
 from counterfoil.cli.commands.options import Data, Json
-from counterfoil.cli.failure import Failure
 
 app = typer.Typer()
 holds = typer.Typer(help="Reserve funds, then capture or release them.", no_args_is_help=True)
@@ -45,33 +44,6 @@ def transfer(
             dry_run=dry_run,
         )
         views.show(journal, views.journal, json)
-
-
-@app.command()
-def pay(
-    source: Annotated[str, typer.Argument(help="The customer's account that pays.")],
-    destination: Annotated[str, typer.Argument(help="The customer's account that is paid.")],
-    amount: Amount,
-    meta: Meta = None,
-    wait: Annotated[int, typer.Option(min=0, max=60, help="Seconds to wait for its end.")] = 30,
-    id: Id = None,
-    data: Data = None,
-    json: Json = False,
-) -> None:
-    """Make a payment between customers. Exits 0 only if it completes."""
-    from counterfoil.cli import views
-    from counterfoil.cli.tables import printable
-
-    with daily.writing(data, id, service="payments") as (client, id):
-        payment = client.payments.pay(
-            source, destination, amount, metadata=daily.metadata_in(meta), id=id, wait=wait
-        )
-    if json or payment.status == "completed":
-        views.show(payment, views.payment, json)
-    if payment.status == "failed":
-        raise Failure(printable(f"{payment.code}: {payment.reference} failed: {payment.detail}"))
-    if payment.status != "completed":
-        daily.undecided(f"{payment.reference} is still {payment.status}.", id)
 
 
 @holds.command()

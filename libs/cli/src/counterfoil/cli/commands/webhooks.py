@@ -149,7 +149,7 @@ def replay(
         done = client.webhooks.replay(
             daily.id_in(endpoint), ids or None, status=status, since=since, until=until
         )
-    views.show(done, webhook_views.redelivered, json)
+    views.show(done, webhook_views.resumed, json)
 
 
 def _about(secret: str | None) -> None:

@@ -1,7 +1,7 @@
 from collections.abc import AsyncGenerator, Iterable
 from datetime import datetime
 
-from counterfoil.client.answers import Delivery, DeliveryStatus, Endpoint, Redelivered
+from counterfoil.client.answers import Delivery, DeliveryStatus, Endpoint, Resumed
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, listed, minted
@@ -75,12 +75,12 @@ class AsyncWebhooks:
         status: DeliveryStatus | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-    ) -> Redelivered:
+    ) -> Resumed:
         """Send again. With neither `deliveries` nor `status`, all that were not delivered."""
         where = path("/v1/webhooks/{}/replay", endpoint)
         body = given(deliveries=listed(deliveries), status=status, since=since, until=until)
         request = Request("payments", "POST", where, body, unhurried=True)
-        return await self._session.call(request, Redelivered)
+        return await self._session.call(request, Resumed)
 
 
 class Webhooks(Twin):
