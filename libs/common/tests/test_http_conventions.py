@@ -12,6 +12,8 @@ from support.basics import eventually, new_id, ok, refusal
 from support.books import code, transfer
 
 OPEN_TO_ALL = {"/health/live", "/health/ready", "/asyncapi.json"}
+# These take a signature in place of a token.
+SIGNED = {"/v1/rails/acquirer/callbacks"}
 
 
 async def operations(bank):
@@ -21,7 +23,7 @@ async def operations(bank):
             url = re.sub(r"{\w*id}", new_id(), path).replace("{code}", code("mina"))
             if path not in OPEN_TO_ALL:
                 found += [(client, method, url, operation) for method, operation in methods.items()]
-    assert len(found) > 40
+    assert len(found) > 80
     return found
 
 
@@ -46,6 +48,9 @@ async def test_asyncapi_describes_commands_and_events(bank):
 
 async def test_every_route_needs_a_token_with_its_scope(bank):
     for client, method, url, operation in await operations(bank):
+        assert (not operation["security"]) == (url in SIGNED)
+        if url in SIGNED:
+            continue
         (needed,) = operation["security"][0]["bearer"]
         assert (method == "get") == needed.endswith(":read") or needed == "admin"
         lacking = bank.database.token(*set(SCOPES) - {needed})
@@ -77,8 +82,65 @@ async def test_every_route_refuses_an_unknown_query_parameter(bank):
 )
 async def test_every_route_refuses_a_bad_body(bank, body, expected):
     for client, method, url, operation in await operations(bank):
-        if "requestBody" in operation:
+        if takes(operation) == "application/json":
             assert refusal(await client.request(method, url, content=body)) == expected, url
+
+
+def takes(operation):
+    return next(iter(operation.get("requestBody", {}).get("content", [None])))
+
+
+async def test_every_route_for_a_raw_body_refuses_rubbish_and_states_its_limit(bank):
+    raw = [it for it in await operations(bank) if takes(it[3]) not in (None, "application/json")]
+    assert raw
+    for client, method, url, _ in raw:
+        for body in (b"", b"\xff\xfe\x00", b"<" * 10_000):
+            response = await client.request(method, url, content=body)
+            assert 400 <= refusal(response)[0] < 500, url
+        response = await client.request(method, url, headers={"Content-Length": str(2**40)})
+        assert refusal(response) == (413, "too_large"), url
+
+
+ODD = ["", "\x00", "\u202e", "9" * 5000, "-1", "1e9", "0001-01-01T00:00:00+23:00"]
+
+
+async def test_no_odd_value_in_a_query_is_a_fault_of_ours(bank):
+    for client, method, url, operation in await operations(bank):
+        for parameter in operation.get("parameters", []):
+            for value in ODD if parameter["in"] == "query" else ():
+                response = await client.request(method, url, params={parameter["name"]: value})
+                assert response.status_code < 500, (url, parameter["name"], value[:30])
+
+
+PAYEE = {"rail": "bank", "account": "DE89370400440532013000", "name": "Payee"}
+PAIR = {"source_currency": "EUR", "destination_currency": "GBP"}
+MINA = {"source": code("mina"), "amount": "1.00"}
+# Bodies that pass validation, so that an odd value in one field reaches the code behind it.
+SOUND = {
+    "make_payment": MINA | {"destination": code("omar")},
+    "make_quote": MINA | {"payee": PAYEE},
+    "set_corridor": PAIR,
+    "set_rate": PAIR | {"rate": "0.8", "valid_until": "2999-01-01T00:00:00Z"},
+    "resolve_payment": {"outcome": "leave", "reason": "why"},
+    "create_webhook": {"url": "not a URL"},
+}
+
+
+async def test_no_odd_value_in_a_field_of_payments_is_a_fault_of_ours(bank):
+    schemas = ok(await bank.payments.get("/openapi.json"))["components"]["schemas"]
+    tried = set()
+    for client, method, url, operation in await operations(bank):
+        if client is not bank.payments or takes(operation) != "application/json":
+            continue
+        model = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+        tried.add(operation["operationId"])
+        for field in schemas[model.rpartition("/")[2]]["properties"]:
+            for value in (*ODD, None, 10**30, 1.5, [], [None], {}):
+                body = SOUND.get(operation["operationId"], {}) | {field: value}
+                headers = {"Idempotency-Key": new_id()}
+                response = await client.request(method, url, json=body, headers=headers)
+                assert response.status_code < 500, (url, field, repr(value)[:30])
+    assert tried > SOUND.keys()
 
 
 async def test_an_oversized_body_is_refused_even_without_a_length(bank):

@@ -7,6 +7,7 @@ import typer
 from counterfoil.cli.commands import (
     accounts,
     deployment,
+    inspecting,
     movements,
     moving,
     operations,
@@ -28,7 +29,7 @@ app = typer.Typer(
 )
 for commands in (
     *(stack, accounts, movements, paying, payments, quotes, webhooks),
-    *(reports, moving, operations, deployment),
+    *(reports, inspecting, moving, operations, deployment),
 ):
     app.add_typer(commands.app)
 
