@@ -52,7 +52,8 @@ async def test_every_route_needs_a_token_with_its_scope(bank):
         if url in SIGNED:
             continue
         (needed,) = operation["security"][0]["bearer"]
-        assert (method == "get") == needed.endswith(":read") or needed == "admin"
+        reads = method == "get" or url == "/v1/outcomes/used"
+        assert reads == needed.endswith(":read") or needed == "admin"
         lacking = bank.database.token(*set(SCOPES) - {needed})
         for header, expected in (("", 401), ("Bearer x.y.z", 401), (f"Bearer {lacking}", 403)):
             response = await client.request(method, url, headers={"Authorization": header})

@@ -35,7 +35,7 @@ def _known(name: str) -> str:
 EventType = Annotated[str, AfterValidator(_known), MustBe(f"one of {', '.join(TYPES)}")]
 Address = Annotated[
     str,
-    StringConstraints(max_length=2000, pattern=r"^[^\s\p{Cc}\\]+$"),
+    StringConstraints(max_length=2000, pattern=r"^[^\s\x00-\x1f\x7f-\x9f\\]+$"),
     MustBe("a URL of at most 2,000 characters, without spaces or backslashes"),
 ]
 
