@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from counterfoil.cli.importing import identity
-from counterfoil.cli.importing.amounts import Amounts
-from counterfoil.cli.importing.dates import Dates
-from counterfoil.cli.importing.files.table import Number, Rounded
-from counterfoil.cli.importing.model import Account, Unreadable
+from counterfoil.cli.importing.model import Account
+from counterfoil.common.tabular.amounts import Amounts
+from counterfoil.common.tabular.cells import Number, Rounded, Unreadable
+from counterfoil.common.tabular.dates import Dates
 
 EUROS = Account(0, "asset.bank.EUR", "EUR", 2, 1)
 

@@ -1,12 +1,12 @@
 """Tables of accounts and of opening balances. A row of balances also opens its account."""
 
 from counterfoil.cli.importing.cells import Cells
-from counterfoil.cli.importing.chart import Chart, keyword
+from counterfoil.cli.importing.chart import Chart
 from counterfoil.cli.importing.columns import Holds
-from counterfoil.cli.importing.files.table import BrokenFile
-from counterfoil.cli.importing.model import Account, Options, Unreadable, Wanted, quoted
+from counterfoil.cli.importing.model import Account, Options, Wanted
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.common.chart import currency_of, type_of
+from counterfoil.common.tabular.cells import BrokenFile, Unreadable, keyword, quoted
 
 _STATUSES = ("open", "frozen_debits", "frozen", "closed")
 _NO_FLOOR = ("none", "null", "unlimited")

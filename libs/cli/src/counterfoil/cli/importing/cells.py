@@ -8,25 +8,25 @@ from unicodedata import normalize
 from msgspec import DecodeError, json
 from pydantic import TypeAdapter, ValidationError
 
-from counterfoil.cli.importing.amounts import MARKS, Amounts
-from counterfoil.cli.importing.chart import keyword
-from counterfoil.cli.importing.dates import Dates
-from counterfoil.cli.importing.files.table import MAX_ROWS, BrokenFile, Row, Table
+from counterfoil.cli.importing.files.table import MAX_ROWS, Table
 from counterfoil.cli.importing.identity import is_uuid
-from counterfoil.cli.importing.model import (
-    PROBLEMS_KEPT,
-    Account,
-    Options,
-    Report,
-    Unreadable,
-    quoted,
-)
+from counterfoil.cli.importing.model import PROBLEMS_KEPT, Account, Options, Report
 from counterfoil.common.fields import Label, Metadata
+from counterfoil.common.tabular.amounts import MARKS, Amounts
+from counterfoil.common.tabular.cells import (
+    TOTALS,
+    BrokenFile,
+    Row,
+    Unreadable,
+    keyword,
+    quoted,
+    too_wide,
+)
+from counterfoil.common.tabular.dates import Dates
 
 _METADATA: TypeAdapter[dict[str, str]] = TypeAdapter(Metadata)
 _KIND: TypeAdapter[str] = TypeAdapter(Label)
 _SIDES = {"debit": 1, "dr": 1, "d": 1, "credit": -1, "cr": -1, "c": -1}
-_TOTALS = {"total", "totals", "grand total", "sum"}
 _AMOUNTS = ("amount", "balance", "floor", "history_floor")
 _decode = json.Decoder(dict[str, str | int | bool]).decode
 
@@ -58,11 +58,7 @@ class Cells:
             elif len(row) <= width:
                 yield number, row + [""] * (width - len(row))
             else:
-                self.reject(
-                    number,
-                    f"it has {len(row)} cells and the header has {width}; "
-                    "a cell that holds the separator must be in quotes",
-                )
+                self.reject(number, too_wide(row, width))
 
     def get(self, row: list[str], role: str) -> str:
         return row[self.at[role]] if role in self.at else ""
@@ -79,7 +75,7 @@ class Cells:
         """Whether a row that could not be read is only a spreadsheet's line of totals."""
         roles = ("account",) if "account" in self.at else ("debit", "credit")
         names = {keyword(self.get(row, role)).rstrip(":") for role in roles}
-        if names <= _TOTALS | {""} and any(keyword(c).rstrip(":") in _TOTALS for c in row):
+        if names <= TOTALS | {""} and any(keyword(c).rstrip(":") in TOTALS for c in row):
             self.note(number, "gives totals, and was left out")
             return True
         return False

@@ -4,8 +4,9 @@ from unicodedata import normalize
 
 from pydantic import TypeAdapter, ValidationError
 
-from counterfoil.cli.importing.model import Account, Unreadable, quoted
+from counterfoil.cli.importing.model import Account
 from counterfoil.common.chart import AccountCode, currency_of, normal_side
+from counterfoil.common.tabular.cells import Unreadable, keyword, quoted
 
 MAX_ACCOUNTS = 1_000_000
 
@@ -17,10 +18,6 @@ _TYPES = {name: name for name in ("asset", "liability", "equity", "revenue", "ex
     "revenues": "revenue",
     "expenses": "expense",
 }
-
-
-def keyword(cell: str) -> str:
-    return normalize("NFKC", cell).strip().removesuffix(".").lower()
 
 
 class Chart:

@@ -1,13 +1,12 @@
 """Which column is which, and so what a table holds."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from unicodedata import normalize
 
-from counterfoil.cli.importing.model import Unreadable, quoted
+from counterfoil.common.tabular.cells import Unreadable, quoted, squeezed
 
 # These give the date only in a table that has no plainer name for it.
 _OTHER_DATES = (
@@ -84,11 +83,7 @@ def role_of(name: str) -> str | None:
     name = normalize("NFKC", name).strip()
     if name.lower().startswith(_METADATA):
         return _METADATA + name[len(_METADATA) :]
-    return _ROLES.get(_squeezed(name))
-
-
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\s_./\ufeff-]", "", normalize("NFKC", name).lower())
+    return _ROLES.get(squeezed(name))
 
 
 def is_header(row: Sequence[str], *, alone: bool = False) -> bool:
@@ -101,7 +96,7 @@ def is_header(row: Sequence[str], *, alone: bool = False) -> bool:
 
 def read_header(header: Sequence[str], *, nested: bool = False) -> Columns:
     roles = [role_of(name) for name in header]
-    seconds = [n for n, name in enumerate(header) if _squeezed(name) in _SECOND_CHOICES]
+    seconds = [n for n, name in enumerate(header) if squeezed(name) in _SECOND_CHOICES]
     if roles.count("date") > len(seconds):
         roles = [None if n in seconds else role for n, role in enumerate(roles)]
     holds = _holds(set(roles), nested)

@@ -6,8 +6,9 @@ from typing import Any
 
 from counterfoil.cli.importing import identity
 from counterfoil.cli.importing.ledger import Ledger, net_debit
-from counterfoil.cli.importing.model import Journal, Progress, Report, Unreadable
+from counterfoil.cli.importing.model import Journal, Progress, Report
 from counterfoil.cli.importing.plan import POSTED, Plan
+from counterfoil.common.tabular.cells import Unreadable
 
 # A page of journals costs about as much as this many look-ups by id.
 _LOOKUPS_A_PAGE = 25

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from counterfoil.cli.importing.cells import Cells
-from counterfoil.cli.importing.files.table import BrokenFile
-from counterfoil.cli.importing.model import Line, Unreadable, quoted
+from counterfoil.cli.importing.model import Line
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.common.messages.commands import MAX_ENTRIES
 from counterfoil.common.money import format_amount
+from counterfoil.common.tabular.cells import BrokenFile, Unreadable, quoted
 
 
 def read_transfers(cells: Cells, plan: Plan) -> None:

@@ -15,15 +15,6 @@ Line: TypeAlias = tuple[int, int]
 Journal: TypeAlias = tuple[int, bytes, str | None, tuple[Line, ...], dict[str, Any] | None]
 
 
-class Unreadable(Exception):
-    """Why a row cannot be imported. Whoever catches it knows which row."""
-
-
-def quoted(value: str) -> str:
-    """A cell as a message shows it: short, and unable to steer the terminal."""
-    return repr(value if len(value) <= 80 else value[:80] + "...")
-
-
 @dataclass(frozen=True)
 class Options:
     check: bool = False

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 from counterfoil.cli.importing import identity
 from counterfoil.cli.importing.chart import Chart
-from counterfoil.cli.importing.files.table import BrokenFile
-from counterfoil.cli.importing.model import Journal, Line, Options, Progress, Unreadable, quoted
+from counterfoil.cli.importing.model import Journal, Line, Options, Progress
+from counterfoil.common.tabular.cells import BrokenFile, Unreadable, quoted
 
 MAX_JOURNALS = 10_000_000
 MAX_TABLES = 1000

@@ -10,12 +10,13 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.importing.accounts import read_accounts
 from counterfoil.cli.importing.cells import Cells
 from counterfoil.cli.importing.columns import Holds
-from counterfoil.cli.importing.dates import look_like_dates
 from counterfoil.cli.importing.files import delimited, json_lines
-from counterfoil.cli.importing.files.table import MAX_FILE_BYTES, BrokenFile, Table
+from counterfoil.cli.importing.files.table import MAX_FILE_BYTES, Table
 from counterfoil.cli.importing.history import read_entries, read_transfers
-from counterfoil.cli.importing.model import PROBLEMS_KEPT, Options, Report, Unreadable, quoted
+from counterfoil.cli.importing.model import PROBLEMS_KEPT, Options, Report
 from counterfoil.cli.importing.plan import MAX_TABLES, Plan
+from counterfoil.common.tabular.cells import BrokenFile, Unreadable, quoted
+from counterfoil.common.tabular.dates import look_like_dates
 
 _ROWS_SAMPLED = 100
 

@@ -7,15 +7,9 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from counterfoil.cli.importing.columns import EXPECTED, is_header, read_header, role_of
-from counterfoil.cli.importing.files.table import (
-    MAX_COLUMNS,
-    BrokenFile,
-    Number,
-    Row,
-    Table,
-    lines_of,
-)
-from counterfoil.cli.importing.model import quoted
+from counterfoil.cli.importing.files.table import ENCODINGS, MAX_COLUMNS, Table
+from counterfoil.common.tabular.cells import BrokenFile, Number, Row, quoted
+from counterfoil.common.tabular.delimited import lines_of
 
 _decode = json.Decoder(float_hook=Number).decode
 _encode = json.Encoder(enc_hook=str.__str__).encode
@@ -59,7 +53,7 @@ def read(path: Path, encoding: str) -> Table:
 
 
 def _records(path: Path, encoding: str) -> Iterator[_Record]:
-    for number, line in enumerate(lines_of(path, encoding), 1):
+    for number, line in enumerate(lines_of(path, encoding, ENCODINGS), 1):
         if line.isspace():
             continue
         try:

@@ -3,37 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import TypeAlias
 
 from counterfoil.cli.importing.columns import Columns, is_header
-from counterfoil.cli.importing.model import Unreadable
+from counterfoil.common.tabular.cells import BrokenFile, Row
+from counterfoil.common.tabular.delimited import HEADER_WITHIN
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 256
-# Room for the largest metadata that the ledger takes, written as JSON.
-MAX_CELL = 400_000
-MAX_LINE = 2**20
-HEADER_WITHIN = 30
-
-Row: TypeAlias = tuple[int, list[str]]
-
-
-class Number(str):
-    """A cell that its format types as a number: its point is a decimal point in any locale."""
-
-
-class Rounded(str):
-    """A workbook's number that is so long that the spreadsheet may have dropped digits."""
-
-
-class BrokenFile(Unreadable):
-    """Nothing from this row on can be read."""
-
-    def __init__(self, row: int | None, cause: str) -> None:
-        super().__init__(cause)
-        self.row = row
+ENCODINGS = "--encoding cp1252 or --encoding utf-16"
 
 
 @dataclass(frozen=True)
@@ -61,18 +39,3 @@ def find_header(rows: Iterable[Row]) -> Row | None:
                     raise BrokenFile(number, f"there are more than {MAX_COLUMNS} columns")
                 return number, row
     return None
-
-
-def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    with path.open(encoding=encoding, newline="") as file:
-        try:
-            while line := file.readline(MAX_LINE):
-                if len(line) == MAX_LINE:
-                    raise BrokenFile(None, f"a line has more than {MAX_LINE:,} characters")
-                yield line
-        except UnicodeError:
-            raise BrokenFile(
-                None,
-                f"it is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or name its "
-                "encoding, as in --encoding cp1252 or --encoding utf-16",
-            ) from None

@@ -11,16 +11,9 @@ from zipfile import ZipFile
 from openpyxl import load_workbook
 
 from counterfoil.cli.importing.columns import EXPECTED, read_header
-from counterfoil.cli.importing.files.table import (
-    MAX_CELL,
-    BrokenFile,
-    Number,
-    Rounded,
-    Row,
-    Table,
-    find_header,
-)
-from counterfoil.cli.importing.model import Unreadable, quoted
+from counterfoil.cli.importing.files.table import Table, find_header
+from counterfoil.common.tabular.cells import BrokenFile, Number, Rounded, Row, Unreadable, quoted
+from counterfoil.common.tabular.delimited import MAX_CELL
 
 MAX_UNPACKED = 512 * 2**20
 # Sheets are streamed. The other parts, such as shared strings, are held in memory.

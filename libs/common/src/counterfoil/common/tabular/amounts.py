@@ -6,11 +6,11 @@ another amount in the file does. Nothing is rounded, and no float is involved.
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Protocol
 from unicodedata import normalize
 
-from counterfoil.cli.importing.files.table import Number, Rounded
-from counterfoil.cli.importing.model import Account, Unreadable, quoted
 from counterfoil.common.money import LIMIT, MAX_DECIMALS
+from counterfoil.common.tabular.cells import Number, Rounded, Unreadable, quoted
 
 MARKS = {"point": ".", "comma": ","}
 
@@ -37,16 +37,26 @@ _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _PLAIN = str.maketrans("\u2212\u2019", "-'")
 
 
+class Denominated(Protocol):
+    currency: str
+    decimals: int
+
+
 class Amounts:
     def __init__(
-        self, mark: str | None, all_amounts: Callable[[], Iterable[str]], fallback: str | None
+        self,
+        mark: str | None,
+        all_amounts: Callable[[], Iterable[str]],
+        fallback: str | None,
+        advice: str = "pass --decimal point or --decimal comma",
     ) -> None:
+        self._advice = advice
         self._mark = mark
         self._settled_by = "--decimal"
         self._all_amounts: Callable[[], Iterable[str]] | None = all_amounts
         self._fallback = fallback
 
-    def units(self, text: str, account: Account) -> int:
+    def units(self, text: str, account: Denominated) -> int:
         """Signed minor units."""
         whole, mark, fraction = text.partition(self._mark or ".")
         digits = whole + fraction
@@ -60,7 +70,7 @@ class Amounts:
             return int(digits) * _POWERS[short]
         return self._carefully(text, account)
 
-    def _carefully(self, text: str, account: Account) -> int:
+    def _carefully(self, text: str, account: Denominated) -> int:
         if isinstance(text, Rounded):
             raise Unreadable(
                 f"the amount {text} has more digits than a spreadsheet keeps; store it as text"
@@ -107,7 +117,7 @@ class Amounts:
         if self._mark is None:
             raise Unreadable(
                 f"the amount {quoted(text)} could have a decimal mark or a thousands separator, "
-                "and no other amount shows which; pass --decimal point or --decimal comma"
+                f"and no other amount shows which; {self._advice}"
             )
         if self._mark not in readings:
             name = "point" if self._mark == "." else "comma"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 from unicodedata import normalize
 
-from counterfoil.cli.importing.model import Unreadable, quoted
+from counterfoil.common.tabular.cells import Unreadable, quoted
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
@@ -35,7 +35,13 @@ _REMEMBERED = 50_000
 class Dates(dict[str, str]):
     """Maps a cell to its ISO date. A time of day is dropped: the date is as it was written."""
 
-    def __init__(self, order: str | None, all_dates: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self,
+        order: str | None,
+        all_dates: Callable[[], Iterable[str]],
+        advice: str = "pass --dates dmy or --dates mdy",
+    ) -> None:
+        self._advice = advice
         self._order = order
         self._settled_by = "--dates"
         self._all_dates: Callable[[], Iterable[str]] | None = all_dates
@@ -63,7 +69,7 @@ class Dates(dict[str, str]):
         if self._order is None:
             raise Unreadable(
                 f"the date {quoted(text)} could be {readings['dmy']} or {readings['mdy']}, "
-                "and no other date shows which; pass --dates dmy or --dates mdy"
+                f"and no other date shows which; {self._advice}"
             )
         if self._order not in readings:
             first = "day" if self._order == "dmy" else "month"
