@@ -1,0 +1,112 @@
+"""pain.002: what became of a customer's order. It is written in pieces, however long."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from textwrap import wrap
+from typing import Literal
+
+from counterfoil.payments.iso20022 import writing
+from counterfoil.payments.iso20022.pain001 import NO_ID, Defect
+from counterfoil.payments.iso20022.writing import leaf, node
+
+FORMAT, _MESSAGE = "pain.002.001.10", "CstmrPmtStsRpt"
+LONGEST_ID = 35
+
+# Settled, under way, accepted for a later day, waiting for a person, rejected.
+Status = Literal["ACSC", "ACSP", "ACCP", "PDNG", "RJCT"]
+
+
+@dataclass(slots=True)
+class Original:
+    """The message that is reported on."""
+
+    message_id: str | None
+    format: str
+    count: int | None
+
+
+@dataclass(slots=True)
+class Transaction:
+    """`id` names this status, and `reference` is ours for the payment."""
+
+    id: str
+    group: str | None
+    instruction_id: str | None
+    end_to_end_id: str | None
+    status: Status
+    reason: Defect | None
+    reference: str | None
+
+
+def head(
+    id: str,
+    now: datetime,
+    bic: str,
+    original: Original,
+    counts: Mapping[Status, int],
+    defects: Iterable[Defect],
+) -> str:
+    """All that comes before the transactions. With no `counts`, the whole message was refused."""
+    header = node(
+        "GrpHdr",
+        leaf("MsgId", id),
+        leaf("CreDtTm", writing.moment(now)),
+        leaf("DbtrAgt/FinInstnId/BICFI", bic),
+    )
+    group = node(
+        "OrgnlGrpInfAndSts",
+        leaf("OrgnlMsgId", (original.message_id or NO_ID)[:LONGEST_ID]),
+        leaf("OrgnlMsgNmId", original.format),
+        leaf("OrgnlNbOfTxs", original.count),
+        leaf("GrpSts", _group_status(counts)),
+        *map(_reason, defects),
+        *(
+            node("NbOfTxsPerSts", leaf("DtldNbOfTxs", count), leaf("DtldSts", status))
+            for status, count in sorted(counts.items())
+        ),
+    )
+    return f"{writing.opening(FORMAT, _MESSAGE)}\n{header}\n{group}\n"
+
+
+class Body:
+    """All that comes after `head`. Neighbours with one `group` share an `OrgnlPmtInfAndSts`."""
+
+    def __init__(self) -> None:
+        self._group: str | None = None
+
+    def add(self, each: Transaction) -> str:
+        before = ""
+        if (group := each.group or NO_ID) != self._group:
+            before = f"{self._end_group()}<OrgnlPmtInfAndSts>{leaf('OrgnlPmtInfId', group)}\n"
+            self._group = group
+        status = node(
+            "TxInfAndSts",
+            leaf("StsId", each.id),
+            leaf("OrgnlInstrId", each.instruction_id),
+            leaf("OrgnlEndToEndId", each.end_to_end_id or NO_ID),
+            leaf("TxSts", each.status),
+            _reason(each.reason) if each.reason else "",
+            leaf("AcctSvcrRef", each.reference),
+        )
+        return f"{before}{status}\n"
+
+    def end(self) -> str:
+        return f"{self._end_group()}{writing.closing(_MESSAGE)}\n"
+
+    def _end_group(self) -> str:
+        return "" if self._group is None else "</OrgnlPmtInfAndSts>\n"
+
+
+def _group_status(counts: Mapping[Status, int]) -> str:
+    """The one that its transactions share, PART if some were rejected, else the least advanced."""
+    if counts.keys() <= {"RJCT"}:
+        return "RJCT"
+    if "RJCT" in counts:
+        return "PART"
+    return next(status for status in ("PDNG", "ACCP", "ACSP", "ACSC") if status in counts)
+
+
+def _reason(defect: Defect) -> str:
+    words = (leaf("AddtlInf", piece) for piece in wrap(defect.detail, 105, break_on_hyphens=False))
+    return node("StsRsnInf", leaf("Rsn/Cd", defect.reason), *words)

@@ -1,0 +1,213 @@
+"""CSV payment lists. They give the same transfers as a pain.001."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+
+from counterfoil.common.chart import currency_of, is_account_code
+from counterfoil.common.errors import Problem
+from counterfoil.common.money import decimals_of, format_amount
+from counterfoil.common.tabular.amounts import Amounts
+from counterfoil.common.tabular.cells import (
+    TOTALS,
+    BrokenFile,
+    Row,
+    Unreadable,
+    keyword,
+    quoted,
+    squeezed,
+    too_wide,
+)
+from counterfoil.common.tabular.dates import Dates, look_like_dates
+from counterfoil.common.tabular.delimited import find_table, lines_of
+from counterfoil.payments.iso20022.amounts import Total, plain
+from counterfoil.payments.iso20022.pain001 import Debtor, Defects, Transfer, given
+
+# In the order that `_transfer` takes them.
+_HEADINGS = {
+    "source": "source, source account, from, from account, debit, debit account, debtor account, "
+    "debtor iban, payer account",
+    "destination": "destination, destination account, to, to account, credit, credit account, "
+    "creditor account, creditor iban, payee account, payee iban, beneficiary account, "
+    "beneficiary iban, iban, account, account number",
+    "amount": "amount",
+    "currency": "currency, ccy",
+    "name": "name, creditor, creditor name, payee, payee name, beneficiary, beneficiary name",
+    "bank": "bic, swift, swift code, creditor bic, sort code",
+    "remittance": "remittance, remittance information, reference, description, memo",
+    "date": "date, execution date, requested execution date, payment date, pay date",
+    "end_to_end_id": "end to end id, id",
+    "debtor_name": "debtor name, payer name",
+    "message_id": "message id, msg id",
+}
+_ROLES = {squeezed(name): role for role, names in _HEADINGS.items() for name in names.split(",")}
+_AMOUNT_IN = re.compile(r"amount(?:\(([a-z]{3})\)|in([a-z]{3}))")
+_EXPECTED = (
+    "it is neither XML nor a payment list, "
+    "whose header row has columns named source, destination and amount"
+)
+_CHARSET = "Content-Type: text/csv; charset=cp1252, or the SFTP sender's encoding setting"
+_SHORTENED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+_MOST_COLUMNS, _ROWS_SAMPLED = 256, 100
+
+
+@dataclass(slots=True)
+class _Money:
+    currency: str
+    decimals: int
+
+
+class PaymentList:
+    """`message_id`, `count` and `defects` are complete once `transfers` has ended."""
+
+    format = "csv"
+
+    def __init__(self, path: Path, encoding: str, decimals: Mapping[str, int]) -> None:
+        self.message_id: str | None = None
+        self.count = 0
+        self.defects = Defects()
+        lines = partial(lines_of, path, encoding, _CHARSET)
+        self._table = table = find_table(lines, _find_header, _role_of, _EXPECTED)
+        self._at = _positions(table.header)
+        if "date" not in self._at:
+            self._refuse_unread_dates()
+        # Each row gets a blank cell at its end, which stands for the columns that are absent.
+        self._pick = itemgetter(*(self._at.get(role, -1) for role in _HEADINGS))
+        named = _AMOUNT_IN.fullmatch(squeezed(table.header[self._at["amount"]]))
+        self._named_currency = (named[1] or named[2]).upper() if named else ""
+        self._decimals = decimals
+        self._money: _Money | None = None
+        self._total = Total()
+        advice = "write it with no thousands separator, and with other than three decimals"
+        self._amounts = Amounts(None, partial(self._column, "amount"), None, advice)
+        self._dates = Dates(None, partial(self._column, "date"), "write it like 2030-01-31")
+
+    def transfers(self) -> Iterator[Transfer]:
+        """Those with no defect. It raises `BrokenFile` if the text cannot be read to its end."""
+        width = len(self._table.header)
+        for number, row in self._table.rows():
+            if not "".join(row).strip() or row == self._table.header:
+                continue
+            try:
+                if len(row) > width:
+                    raise Unreadable(too_wide(row, width))
+                row += [""] * (width + 1 - len(row))
+                cells = [cell.strip() for cell in self._pick(row)]
+                if not self._is_total(number, row, *cells[:3]):
+                    self.count += 1
+                    yield self._transfer(number, cells)
+            except BrokenFile:
+                raise
+            except (Unreadable, Problem) as cause:
+                self.defects.add("FF01", f"row {number}: {cause}")
+        if not self.count and not self.defects.count:
+            self.defects.add("FF01", "there are no payments under the header")
+
+    def _transfer(self, number: int, cells: list[str]) -> Transfer:
+        source, to, amount, currency, name, bank, remittance, day, id, debtor, message_id = cells
+        self._note_message_id(given(message_id))
+        source, to = _account(source, "source"), _account(to, "destination")
+        money = self._money = self._money_of(currency.upper(), source)
+        units = self._amounts.units(amount, money)
+        if units <= 0:
+            raise Unreadable(f"an amount must be more than zero, not {quoted(amount)}")
+        amount = format_amount(units, money.decimals)
+        self._total.add(amount)
+        when = datetime.fromisoformat(self._dates[day]).replace(tzinfo=UTC) if day else None
+        payer = Debtor(source, debtor, None, when)
+        return Transfer(
+            number, payer, amount, money.currency, to, name, bank, remittance, given(id)
+        )
+
+    def _note_message_id(self, id: str | None) -> None:
+        if id and self.message_id not in (None, id):
+            raise Unreadable(f"the message id {quoted(id)} is not that of the rows above it")
+        self.message_id = self.message_id or id
+
+    def _money_of(self, currency: str, source: str) -> _Money:
+        if currency and self._named_currency not in ("", currency):
+            raise Unreadable(f"the amounts are in {self._named_currency}, not {quoted(currency)}")
+        currency = currency or self._named_currency
+        if not currency and not is_account_code(source):
+            raise Unreadable("the currency is missing; give it in a column named currency")
+        currency = currency or currency_of(source)
+        if not currency.isalnum() or len(currency) > 12:
+            raise Unreadable(f"{quoted(currency)} is not a currency code such as EUR")
+        return _Money(currency, decimals_of(currency, self._decimals))
+
+    def _is_total(self, number: int, row: list[str], source: str, to: str, amount: str) -> bool:
+        """A row that names no account is the list's control sum, and is checked as one."""
+        if len(to) > 12 or any(cell and not _says_total(cell) for cell in (source, to)):
+            return False
+        others = [cell for cell in row if cell.strip() not in ("", amount)]
+        if self._money is None or (others and not any(map(_says_total, others))):
+            return False
+        if amount and not self.defects.count:
+            widest = _Money(self._money.currency, 18)
+            stated = plain(format_amount(self._amounts.units(amount, widest), widest.decimals))
+            if stated != str(self._total):
+                cause = f"the total is {quoted(amount)}, but the amounts add up to {self._total}"
+                self.defects.add("AM16", f"row {number}: {cause}")
+        return True
+
+    def _column(self, role: str) -> Iterator[str]:
+        position = self._at[role]
+        return (row[position] for _, row in self._table.rows() if position < len(row))
+
+    def _refuse_unread_dates(self) -> None:
+        """The payments would go today."""
+        rows: list[list[str]] = []
+        with suppress(BrokenFile):  # reported when the rows are read
+            rows.extend(row for _, row in islice(self._table.rows(), _ROWS_SAMPLED))
+        for at, heading in enumerate(self._table.header):
+            cells = [row[at] for row in rows if at < len(row)]
+            if at not in self._at.values() and look_like_dates(heading, cells):
+                raise Unreadable(
+                    f"no column is named date, but the column {quoted(heading)} seems to hold "
+                    "dates. Name it date or, to pay at once, remove it"
+                )
+
+
+def _role_of(heading: str) -> str | None:
+    name = squeezed(heading[:200])
+    return "amount" if _AMOUNT_IN.fullmatch(name) else _ROLES.get(name)
+
+
+def _find_header(rows: Iterable[Row]) -> Row | None:
+    for number, row in rows:
+        if {"source", "destination", "amount"} <= set(map(_role_of, row[:_MOST_COLUMNS])):
+            if len(row) > _MOST_COLUMNS:
+                raise BrokenFile(number, f"there are more than {_MOST_COLUMNS} columns")
+            return number, row
+    return None
+
+
+def _positions(header: list[str]) -> dict[str, int]:
+    at: dict[str, int] = {}
+    for position, heading in enumerate(header):
+        if role := _role_of(heading):
+            if role in at:
+                both = f"{quoted(header[at[role]])} and {quoted(heading)}"
+                raise Unreadable(f"the columns {both} both give the {role}; rename one")
+            at[role] = position
+    return at
+
+
+def _says_total(cell: str) -> bool:
+    return keyword(cell).rstrip(":") in TOTALS
+
+
+def _account(cell: str, role: str) -> str:
+    """A spreadsheet keeps a number as text behind an apostrophe, or in `="..."`."""
+    account = cell.strip("='\"")
+    if not account:
+        raise Unreadable(f"the {role} is missing")
+    if "+" in account and _SHORTENED.fullmatch(account):
+        raise Unreadable(f"a spreadsheet has shortened the {role} account; store it as text")
+    return account

@@ -1,0 +1,188 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, msgpack
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.ids import Id
+from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.money import Amount, Currency
+from counterfoil.payments.iso20022.pain001 import Defect, Defects
+from counterfoil.payments.rails.files.options import UTF_8
+
+MAX_BYTES = 512 << 20
+MAX_LINES = 1_000_000
+CHUNK_LINES = 1000
+
+FileStatus = Literal["paying", "done", "refused"]
+Door = Literal["upload", "sftp"]
+
+
+class Line(Struct, array_like=True, gc=False):
+    """A checked payment. These are stored, so a new field goes last and has a default."""
+
+    # Its line or row in the file's text.
+    place: int
+    source: str
+    # None for a payout.
+    destination: str | None
+    amount: str
+    execute_at: datetime | None
+    group: str | None
+    instruction_id: str | None
+    end_to_end_id: str | None
+
+
+class Names(Struct, array_like=True, gc=False):
+    """The personal part of a line, stored likewise. `account` and `bank` are for a payout."""
+
+    name: str | None = None
+    account: str | None = None
+    bank: str | None = None
+    remittance: str | None = None
+    customer_name: str | None = None
+
+
+_LINES, _NAMES = msgpack.Decoder(list[Line]), msgpack.Decoder(list[Names])
+
+
+def unpack(lines: bytes, names: bytes | None) -> list[tuple[Line, Names]]:
+    """Names that have been erased are blank."""
+    decoded = _LINES.decode(lines)
+    people = _NAMES.decode(names) if names else [Names()] * len(decoded)
+    return list(zip(decoded, people, strict=True))
+
+
+@dataclass
+class Arrival:
+    """A file on our disk that has not been looked at."""
+
+    path: Path
+    sender: str
+    door: Door
+    traceparent: str
+    name: str | None = None
+    encoding: str = UTF_8
+    # Those that it may debit.
+    accounts: Sequence[str] = ("*",)
+
+
+@dataclass
+class Findings:
+    """What reading a file showed. Any defect refuses it."""
+
+    format: str = "unknown"
+    message_id: str | None = None
+    digest: str = ""
+    lines: int = 0
+    totals: dict[str, str] = field(default_factory=dict)
+    defects: Defects = field(default_factory=Defects)
+    has_payouts: bool = False
+
+    @property
+    def place(self) -> str:
+        return "row" if self.format == "csv" else "line"
+
+
+@dataclass(slots=True)
+class Counts:
+    """`pending` includes lines for a later day, and `failed` those that were returned."""
+
+    pending: int
+    completed: int
+    failed: int
+    needs_attention: int
+
+
+@dataclass(slots=True)
+class File:
+    """It is `done` when no line is pending, but for those that ask for a later day.
+
+    `problems` has the first hundred reasons for which it was `refused`.
+    """
+
+    id: Id
+    status: FileStatus
+    sender: str
+    door: Door
+    name: str | None
+    format: str
+    message_id: str | None
+    lines: int
+    totals: dict[Currency, Amount]
+    counts: Counts
+    problems: list[Defect]
+    problem_count: int
+    received_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(slots=True)
+class Chunk:
+    """`refusals` has, by line number, the code and detail of each line that made no payment."""
+
+    first: int
+    lines: list[tuple[Line, Names]]
+    refusals: dict[int, tuple[str, str]]
+
+
+@dataclass(slots=True)
+class Work:
+    """A chunk to pay, with what it needs of its file."""
+
+    file: str
+    sender: str
+    rail: str
+    traceparent: str
+    received_at: datetime
+    chunk: Chunk
+
+
+@dataclass
+class Begun:
+    """The payments of a chunk. `in_flight` is the last that went to the ledger."""
+
+    at_once: list[str] = field(default_factory=list)
+    scheduled: list[str] = field(default_factory=list)
+    refusals: dict[int, tuple[str, str]] = field(default_factory=dict)
+    in_flight: str | None = None
+
+
+@dataclass(slots=True)
+class Outcome:
+    """How a line's payment stands."""
+
+    reference: str | None
+    status: PaymentStatus
+    code: str | None
+    detail: str | None
+
+
+@dataclass(slots=True)
+class FileLine:
+    """`line` counts payments from 1. `payment` is null until it has been begun.
+
+    `destination` is null for a payout, whose creditor is in `account`. `reason` is ISO's code.
+    """
+
+    line: int
+    payment: Id | None
+    reference: str | None
+    status: PaymentStatus
+    code: str | None
+    detail: str | None
+    reason: str | None
+    source: AccountCode
+    destination: AccountCode | None
+    amount: Amount
+    currency: Currency
+    execute_at: datetime | None
+    payment_information_id: str | None
+    instruction_id: str | None
+    end_to_end_id: str | None
+    name: str | None
+    account: str | None
+    remittance: str | None

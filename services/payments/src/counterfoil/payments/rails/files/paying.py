@@ -1,0 +1,91 @@
+"""Begins the payments of stored files: files in the order that they came, and lines in order.
+
+A line's payment has an id that follows from its file and place, so beginning a chunk again after a
+kill, or in two replicas at once, pays nothing twice. Replicas take turns only to save the work.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from functools import partial
+
+from counterfoil.payments.payments.intake import Intake
+
+from counterfoil.common.database import Pool, is_passing, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.waiting import Waiters
+from counterfoil.payments.rails.files import rules, store
+from counterfoil.payments.rails.files.model import Begun, File, Work
+
+log = logging.getLogger(__name__)
+
+# No further chunk is begun while this many lines await the ledger.
+MOST_IN_FLIGHT = 5000
+
+_IDLE_SECONDS, _BUSY_SECONDS, _SHORTEST_PAUSE = 1.0, 0.1, 0.005
+
+
+class Payer:
+    def __init__(self, pool: Pool, intake: Intake) -> None:
+        self._pool = pool
+        self._intake = intake
+        self._woken = asyncio.Event()
+        self.waiters: Waiters[File] = Waiters(partial(store.ended, pool))
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        while True:
+            self._woken.clear()
+            try:
+                pause = await self._step()
+            except Exception as error:
+                pause = _IDLE_SECONDS
+                if is_passing(error):
+                    log.warning("files must wait for the database", extra={"cause": repr(error)})
+                else:
+                    log.exception("paying a file failed")
+            if pause:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await self._woken.wait()
+
+    async def _step(self) -> float:
+        """Do what there is to do, and give the seconds to wait before looking again."""
+        paying, until_due = await store.backlog(self._pool)
+        until_due = _IDLE_SECONDS if until_due is None else until_due
+        if paying or until_due <= 0:
+            async with transaction(self._pool) as turn:
+                if not await store.take_turn(turn):
+                    return _BUSY_SECONDS
+                if until_due <= 0:
+                    await store.count_outcomes(self._pool)
+                if ids := await store.end_files(self._pool):
+                    self.waiters.announce(await store.ended(self._pool, ids))
+                if work := await store.next_work(self._pool, MOST_IN_FLIGHT):
+                    begun = await self._begin(work)
+                    await store.mark_begun(self._pool, work.file, work.chunk.first, begun)
+                    return 0
+        return min(max(until_due, _SHORTEST_PAUSE), _IDLE_SECONDS)
+
+    async def _begin(self, work: Work) -> Begun:
+        first, metadata = work.chunk.first, {"file": work.file}
+        requests = [
+            (
+                rules.payment_id(work.file, number),
+                rules.request(line, names, work.rail, work.received_at, metadata),
+            )
+            for number, (line, names) in enumerate(work.chunk.lines, first)
+        ]
+        results = await self._intake.accept(work.sender, work.traceparent, requests)
+        begun = Begun()
+        for number, ((id, request), result) in enumerate(
+            zip(requests, results, strict=True), first
+        ):
+            (begun.scheduled if request.execute_at else begun.at_once).append(id)
+            if isinstance(result, Problem):
+                begun.refusals[number] = result.code, result.detail
+            elif not request.execute_at:
+                begun.in_flight = id
+        return begun

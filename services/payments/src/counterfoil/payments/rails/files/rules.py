@@ -1,0 +1,251 @@
+"""Which payment a line asks for, and what identifies it."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from unicodedata import normalize
+
+from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
+from counterfoil.common.errors import Problem
+from counterfoil.common.ids import derive_id, fingerprint
+from counterfoil.common.money import decimals_of, format_amount, parse_amount
+from counterfoil.payments.directory import Directory
+from counterfoil.payments.iso20022.pain001 import Defect, Transfer
+from counterfoil.payments.iso20022.pain002 import LONGEST_ID, Status, Transaction
+from counterfoil.payments.payments.requests import Outsider, PaymentRequest
+from counterfoil.payments.rails.files.model import File, FileLine, Line, Names, Outcome
+
+_LONGEST_TEXT = 140
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
+_ISO_CODE = re.compile(r"\b[A-Z]{2}[A-Z0-9]{2}\b")
+# ISO's status reason for each of our codes. Any other is NARR, and our code follows it.
+_REASONS = {
+    "account_closed": "AC04",
+    "account_frozen": "AC06",
+    "cancelled": "DS02",
+    "insufficient_funds": "AM04",
+    "invalid_amount": "AM12",
+    "unknown_account": "AC01",
+    "unknown_asset": "AM11",
+}
+_STATUSES: dict[str, Status] = {
+    "completed": "ACSC",
+    "pending": "ACSP",
+    "needs_attention": "PDNG",
+    "failed": "RJCT",
+    "returned": "RJCT",
+}
+# The problem that an upload is answered with, for the first defect that has one.
+_CODES = {
+    "DU01": "id_conflict",
+    "AM19": "wrong_count",
+    "AM20": "wrong_count",
+    "AM16": "wrong_control_sum",
+    "AM17": "wrong_control_sum",
+}
+
+
+class Faulty(Exception):
+    """A line's defect: ISO's reason, and the cause."""
+
+
+class Checker:
+    """Checks one file's transfers, and keeps their totals and digest."""
+
+    def __init__(
+        self, directory: Directory, decimals: Mapping[str, int], accounts: Sequence[str]
+    ) -> None:
+        self._directory = directory
+        self._decimals = decimals
+        self._accounts = accounts
+        self._allowed: dict[str, set[str | None]] = {}
+        self._last_source = ("", "", "")
+        self._units: Counter[str] = Counter()
+        self._digest = 0
+
+    @property
+    def totals(self) -> dict[str, str]:
+        return {c: format_amount(units, self._decimals[c]) for c, units in self._units.items()}
+
+    @property
+    def digest(self) -> str:
+        """A sum over the lines, so sorting a list does not make it another."""
+        return fingerprint(str(self._digest)).hex()
+
+    def check(self, transfer: Transfer) -> tuple[Line, Names]:
+        """Raises `Faulty` for the first defect that applies."""
+        debtor, currency = transfer.debtor, transfer.currency
+        if debtor.method == "CHK":
+            raise Faulty("AG03", "cheques are not issued; PmtMtd must be TRF")
+        if debtor.currency not in (None, currency) or transfer.delivered_in not in (None, currency):
+            raise Faulty("AM03", "it needs a conversion, which takes a quote and not a file")
+        try:
+            decimals = decimals_of(currency, self._decimals)
+            units = parse_amount(transfer.amount, currency, decimals)
+        except Problem as problem:
+            raise Faulty(reason_of(problem.code), problem.detail) from None
+        source, destination = self._source(debtor.account, currency), self._destination(transfer)
+        if source == destination:
+            raise Faulty("AC03", "the debtor's and the creditor's account are the same")
+        amount = format_amount(units, decimals)
+        line = Line(
+            transfer.line,
+            source,
+            destination,
+            amount,
+            debtor.execute_at,
+            one_line(debtor.group, "PmtInfId", LONGEST_ID),
+            one_line(transfer.instruction_id, "InstrId", LONGEST_ID),
+            one_line(transfer.end_to_end_id, "end-to-end id", LONGEST_ID),
+        )
+        names = Names(one_line(transfer.name, "creditor's name"))
+        names.remittance = one_line(transfer.remittance, "remittance information")
+        if destination is None:
+            names.account = one_line(_compact(transfer.account), "creditor's account")
+            names.bank = one_line(_compact(transfer.bank), "creditor's bank")
+            names.customer_name = one_line(debtor.name, "debtor's name")
+        self._units[currency] += units
+        meaning = source, destination, amount, line.execute_at, line.end_to_end_id
+        words = names.name, names.account, names.bank, names.remittance
+        self._digest += int.from_bytes(fingerprint(meaning, words))
+        return line, names
+
+    def _source(self, identifier: str, currency: str) -> str:
+        if self._last_source[:2] == (identifier, currency):
+            return self._last_source[2]
+        source = self._directory.account(identifier, currency)
+        if source is None:
+            raise Faulty("AC02", f"the debtor's account is not one of ours in {currency}")
+        if currency not in self._allowed:
+            self._allowed[currency] = {self._directory.account(a, currency) for a in self._accounts}
+        if source not in self._allowed[currency] and "*" not in self._accounts:
+            raise Faulty("AG01", f"this sender may not debit {source}")
+        self._last_source = identifier, currency, source
+        return source
+
+    def _destination(self, transfer: Transfer) -> str | None:
+        account = transfer.account
+        if account is None:
+            raise Faulty("AC03", "the creditor's account is missing")
+        if transfer.bank and not self._may_be_ours(account, _compact(transfer.bank) or ""):
+            return None
+        destination = self._directory.account(account, transfer.currency)
+        if destination is None and account.count(".") > 1 and account[0].isalpha():
+            wanted = f"{CUSTOMER_PREFIX}<name>.{transfer.currency}"
+            raise Faulty("AC03", f"the creditor's account code is not of the form {wanted}")
+        return destination
+
+    def _may_be_ours(self, account: str, bank: str) -> bool:
+        """Another bank's customer may have the same account number as one of ours."""
+        settings = self._directory.settings
+        return not account[0].isdecimal() or bank[:8] in (settings.bic[:8], settings.sort_code)
+
+
+def one_line(text: str | None, what: str, longest: int = _LONGEST_TEXT) -> str | None:
+    if not text:
+        return None
+    if not (text.isascii() and text.isprintable()) or "  " in text:
+        text = _BLANKS.sub(" ", normalize("NFC", text)).strip()
+    if len(text) > longest:
+        raise Faulty("FF01", f"the {what} has more than {longest} characters")
+    return text or None
+
+
+def _compact(identifier: str | None) -> str | None:
+    """Without the spaces that an IBAN is printed with, or the hyphens of a sort code."""
+    if not identifier:
+        return None
+    compact = "".join(identifier.split())
+    if compact.replace("-", "").isdecimal():
+        return compact.replace("-", "")
+    # A rail's token, such as card_4242, keeps its case.
+    return compact.upper() if compact.isalnum() else compact
+
+
+def file_id(sender: str, message_id: str | None, digest: str) -> str:
+    """A file with no message id is known by its payments."""
+    return derive_id("file", sender, message_id or "", "" if message_id else digest)
+
+
+def payment_id(file: str, line: int) -> str:
+    return derive_id("file line", file, line)
+
+
+def request(
+    line: Line, names: Names, rail: str, now: datetime, metadata: dict[str, str] | None = None
+) -> PaymentRequest:
+    """`now` is when the file came, so that a line makes the same request each time."""
+    later = line.execute_at if line.execute_at and line.execute_at > now else None
+    fields: dict[str, object] = {"source": line.source, "amount": line.amount, "metadata": metadata}
+    if later:
+        fields["execute_at"] = later
+    if line.destination:
+        fields["destination"] = line.destination
+    else:
+        assert names.account
+        fields["payee"] = Outsider(
+            rail=rail,
+            account=names.account,
+            name=names.name,
+            bank=names.bank,
+            remittance=names.remittance,
+            customer_name=names.customer_name,
+            end_to_end_id=line.end_to_end_id,
+        )
+    return PaymentRequest.model_validate(fields)
+
+
+def reason_of(code: str | None, detail: str | None = None) -> str:
+    if code == "rail_rejected" and (theirs := _ISO_CODE.search(detail or "")):
+        return theirs[0]
+    return _REASONS.get(code or "", "NARR")
+
+
+def shown(number: int, id: str, line: Line, names: Names, outcome: Outcome) -> FileLine:
+    rejected = outcome.status in ("failed", "returned")
+    return FileLine(
+        number,
+        id if outcome.reference else None,
+        outcome.reference,
+        outcome.status,
+        outcome.code,
+        outcome.detail,
+        reason_of(outcome.code, outcome.detail) if rejected else None,
+        line.source,
+        line.destination,
+        line.amount,
+        currency_of(line.source),
+        line.execute_at,
+        line.group,
+        line.instruction_id,
+        line.end_to_end_id,
+        names.name,
+        names.account,
+        names.remittance,
+    )
+
+
+def reported(line: FileLine, now: datetime) -> Transaction:
+    status = _STATUSES[line.status]
+    if line.status == "pending" and line.execute_at and line.execute_at > now:
+        status = "ACCP"
+    return Transaction(
+        str(line.line),
+        line.payment_information_id,
+        line.instruction_id,
+        line.end_to_end_id,
+        status,
+        Defect(line.reason, line.code or line.status) if line.reason else None,
+        line.reference,
+    )
+
+
+def refusal(file: File) -> Problem:
+    """What an upload that was refused is told."""
+    defects = sorted(file.problems, key=lambda defect: defect.reason not in _CODES)
+    causes = [defect.detail for defect in defects[:5]]
+    if file.problem_count > len(causes):
+        causes.append(f"and {file.problem_count - len(causes):,} more")
+    detail = f"file {file.id} was refused, and nothing in it was paid: {'; '.join(causes)}"
+    return Problem(_CODES.get(defects[0].reason, "invalid_file"), detail)
