@@ -1,5 +1,6 @@
 """Payment files, written and sent as a customer would."""
 
+import asyncio
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -82,6 +83,19 @@ def read_report(xml):
         " ".join(e.text for e in part.iter(f"{XML}GrpSts", f"{XML}TxSts", f"{XML}Cd"))
         for part in root.iter(f"{XML}OrgnlGrpInfAndSts", f"{XML}TxInfAndSts")
     ]
+
+
+def hang_after(patch, owner, name):
+    """Make a step hang once it is done. The event that is given says when."""
+    step, reached = getattr(owner, name), asyncio.Event()
+
+    async def hang(*arguments):
+        await step(*arguments)
+        reached.set()
+        await asyncio.Event().wait()
+
+    patch.setattr(owner, name, hang)
+    return reached
 
 
 async def with_funds(services, amount="100"):

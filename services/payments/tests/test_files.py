@@ -15,6 +15,7 @@ from support.books import code
 from support.files import (
     OTHERS,
     group,
+    hang_after,
     lines_of,
     listing,
     pain,
@@ -115,7 +116,9 @@ async def test_a_wrong_count_or_sum_refuses_the_file_which_can_then_be_corrected
         assert (await upload(bank, content)).json() == response.json()
         file = ok(await bank.payments.get(response.headers["location"]))
         assert await report_of(bank, file) == [f"RJCT {reason}"]
-    assert len(await every_item(bank.payments, "/v1/files", status="refused", limit=3)) == len(cases)
+    assert len(await every_item(bank.payments, "/v1/files", status="refused", limit=3)) == len(
+        cases
+    )
     assert await count_payments(bank) == 0
     assert ok(await upload(bank, pain(group("mina", *lines))))["counts"]["completed"] == 2
 
@@ -150,7 +153,7 @@ async def test_a_later_day_schedules_its_lines_and_does_not_hold_up_the_report(b
 
 async def test_our_own_creditors_are_paid_inside_and_others_by_the_rail(database):
     rails = {"bank": {"bic": "BANKGB2L"}}
-    async with in_process(database, *OTHERS, "payments", rails=rails) as bank:
+    async with in_process(database, *OTHERS, "payments", rails=rails, sandbox=True) as bank:
         await with_funds(bank)
         await bank.books.open("10000001")
         iban = Directory(database.settings("payments")).iban(code("10000001"))
@@ -169,9 +172,10 @@ async def test_our_own_creditors_are_paid_inside_and_others_by_the_rail(database
         assert await report_of(bank, file) == ["ACSP", "ACSC", "ACSC", "ACSP", "ACSP"]
         assert await bank.books.balances("mina", "10000001") == ["85.00", "3.00"]
         payout = (await lines_of(bank, file))[2]
-        trail = await bank.payments.get(f"/v1/payments/{payout['payment']}/trail")
-        assert ABROAD in trail.text
-        assert "<EndToEndId>E4<" in trail.text
+        path = f"/v1/payments/{payout['payment']}/trail"
+        (sent,) = await eventually(lambda: every_item(bank.payments, path))
+        assert ABROAD in sent["body"]
+        assert "<EndToEndId>E4<" in sent["body"]
         # The bank is silent, and the next file does not wait for it.
         assert ok(await upload(bank, payroll("1", id="M2")))["status"] == "done"
 
@@ -205,15 +209,9 @@ async def test_a_kill_after_any_step_resumes_without_doubling(database, small_ch
     async with in_process(database, *OTHERS) as bank:
         await with_funds(bank)
         for owner, name in STEPS:
-            content, reached = payroll(*["1"] * 5, id=name), asyncio.Event()
-
-            async def hang(*arguments, step=getattr(owner, name), reached=reached):
-                await step(*arguments)
-                reached.set()
-                await asyncio.Event().wait()
-
+            content = payroll(*["1"] * 5, id=name)
             with monkeypatch.context() as patch:
-                patch.setattr(owner, name, hang)
+                reached = hang_after(patch, owner, name)
                 async with AsyncExitStack() as stack:
                     doomed = InProcess(database, stack)
                     await doomed.start("payments", parts=["files"])

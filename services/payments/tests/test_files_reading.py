@@ -64,7 +64,10 @@ def test_a_list_as_people_save_it_is_the_same_list(read, saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN.replace("1234.50", '"1,234"').replace("7.00", "7"), "row 2: the amount '1,234' could"),
+        (
+            CLEAN.replace("1234.50", '"1,234"').replace("7.00", "7"),
+            "row 2: the amount '1,234' could",
+        ),
         (CLEAN.replace("7.00", '"7,00"'), "row 3: the amount '7,00' does not fit a decimal point"),
         (CLEAN.replace("7.00", "7,00"), "row 3: it has 7 cells"),
         (CLEAN.replace("7.00", "-7.00"), "more than zero"),
@@ -86,7 +89,10 @@ def test_a_list_as_people_save_it_is_the_same_list(read, saved):
         ("a,b\n1,2\n", "neither XML nor a payment list"),
         (b"PK\x03\x04...", "a workbook"),
         (payroll("1").replace(b"TRF", b"CHK"), "cheques"),
-        (payroll("1").replace(b"</Id></DbtrAcct>", b"</Id><Ccy>USD</Ccy></DbtrAcct>"), "conversion"),
+        (
+            payroll("1").replace(b"</Id></DbtrAcct>", b"</Id><Ccy>USD</Ccy></DbtrAcct>"),
+            "conversion",
+        ),
         (payroll("1").replace(b"2020-01-31", b"2020-02-30"), "not a date"),
         (payroll("1").replace(b"<NbOfTxs>1</NbOfTxs>", b""), "GrpHdr has no NbOfTxs"),
         (payroll("0"), "more than zero"),

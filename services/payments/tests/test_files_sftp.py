@@ -12,7 +12,7 @@ from counterfoil.payments.rails.files.receiving import Receiver
 from counterfoil.payments.rails.files.remote import Remote
 from support.basics import eventually, every_item, ok
 from support.books import code
-from support.files import OTHERS, listing, payroll, read_report, upload, with_funds
+from support.files import OTHERS, hang_after, listing, payroll, read_report, upload, with_funds
 from support.in_process import in_process
 
 
@@ -201,16 +201,9 @@ async def test_a_kill_after_any_step_of_collecting_pays_and_reports_once(
         (collecting.Collector, "_put_away"),
     ]
     for owner, name in steps:
-        reached = asyncio.Event()
-
-        async def hang(*arguments, step=getattr(owner, name), reached=reached):
-            await step(*arguments)
-            reached.set()
-            await asyncio.Event().wait()
-
         customer.send(f"{name}.csv", listing(f"mina omar 1 {name}", header="from,to,amount,memo"))
         with monkeypatch.context() as patch:
-            patch.setattr(owner, name, hang)
+            reached = hang_after(patch, owner, name)
             async with collector(bank, {"acme": customer.settings}):
                 await reached.wait()
         async with collector(bank, {"acme": customer.settings}):

@@ -156,7 +156,9 @@ class Initiation:
         self.totals[currency].add(amount)
         try:
             account = _account(part, "CdtrAcct")
-            return debtor and Transfer(
+            if debtor is None:
+                return None
+            return Transfer(
                 part.line,
                 debtor,
                 amount,

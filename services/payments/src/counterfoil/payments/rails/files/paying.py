@@ -9,11 +9,10 @@ import logging
 from contextlib import suppress
 from functools import partial
 
-from counterfoil.payments.payments.intake import Intake
-
 from counterfoil.common.database import Pool, is_passing, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.waiting import Waiters
+from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.rails.files import rules, store
 from counterfoil.payments.rails.files.model import Begun, File, Work
 
