@@ -7,6 +7,7 @@ import typer
 from counterfoil.cli.commands import (
     accounts,
     deployment,
+    files,
     inspecting,
     movements,
     moving,
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for commands in (
-    *(stack, accounts, movements, paying, payments, quotes, webhooks),
+    *(stack, accounts, movements, paying, payments, quotes, files, webhooks),
     *(reports, inspecting, moving, operations, deployment),
 ):
     app.add_typer(commands.app)

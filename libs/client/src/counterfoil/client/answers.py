@@ -23,6 +23,7 @@ from counterfoil.common.messages.payments import PaymentStatus, Price
 
 Item = TypeVar("Item")
 LetterStatus = Literal["parked", "replayed", "discarded"]
+FileStatus = Literal["paying", "done", "refused"]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
@@ -233,6 +234,64 @@ class Quote(Struct):
     actor: str
     created_at: datetime
     expires_at: datetime
+
+
+class Counts(Struct):
+    """`pending` includes lines for a later day, and `failed` those that were returned."""
+
+    pending: int
+    completed: int
+    failed: int
+    needs_attention: int
+
+
+class Defect(Struct):
+    """`reason` is one of ISO 20022's status reason codes."""
+
+    reason: str
+    detail: str
+
+
+class File(Struct):
+    """`problems` has the first hundred reasons for which it was `refused`."""
+
+    id: str
+    status: FileStatus
+    sender: str
+    door: Literal["upload", "sftp"]
+    name: str | None
+    format: str
+    message_id: str | None
+    lines: int
+    totals: dict[str, str]
+    counts: Counts
+    problems: list[Defect]
+    problem_count: int
+    received_at: datetime
+    ended_at: datetime | None
+
+
+class FileLine(Struct):
+    """`payment` is None until it has begun. A payout has `account`, and no `destination`."""
+
+    line: int
+    payment: str | None
+    reference: str | None
+    status: PaymentStatus
+    code: str | None
+    detail: str | None
+    reason: str | None
+    source: str
+    destination: str | None
+    amount: str
+    currency: str
+    execute_at: datetime | None
+    payment_information_id: str | None
+    instruction_id: str | None
+    end_to_end_id: str | None
+    name: str | None
+    account: str | None
+    remittance: str | None
 
 
 class Customer(Struct):

@@ -10,6 +10,7 @@ from counterfoil.client.routes.accounts import Accounts, AsyncAccounts
 from counterfoil.client.routes.admin import Admin, AsyncAdmin
 from counterfoil.client.routes.assets import Assets, AsyncAssets
 from counterfoil.client.routes.customers import AsyncCustomers, Customers
+from counterfoil.client.routes.files import AsyncFiles, Files
 from counterfoil.client.routes.holds import AsyncHolds, Holds
 from counterfoil.client.routes.journals import AsyncJournals, Journals
 from counterfoil.client.routes.outcomes import AsyncOutcomes, Outcomes
@@ -50,6 +51,7 @@ class AsyncClient:
         self.assets = AsyncAssets(session)
         self.corridors = AsyncCorridors(session)
         self.customers = AsyncCustomers(session)
+        self.files = AsyncFiles(session)
         self.holds = AsyncHolds(session)
         self.journals = AsyncJournals(session)
         self.outcomes = AsyncOutcomes(session)
@@ -95,6 +97,7 @@ class Client:
         self.assets = Assets(AsyncAssets(session))
         self.corridors = Corridors(AsyncCorridors(session))
         self.customers = Customers(AsyncCustomers(session))
+        self.files = Files(AsyncFiles(session))
         self.holds = Holds(AsyncHolds(session))
         self.journals = Journals(AsyncJournals(session))
         self.outcomes = Outcomes(AsyncOutcomes(session))

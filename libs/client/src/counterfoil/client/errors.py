@@ -290,6 +290,18 @@ class NotResolvable(Refused, code="not_resolvable"):
     """The payment does not need attention, or not of that kind."""
 
 
+class InvalidFile(Refused, code="invalid_file"):
+    """A payment file has a defect, and nothing in it was paid."""
+
+
+class WrongCount(Refused, code="wrong_count"):
+    """A file does not hold the number of payments that it states."""
+
+
+class WrongControlSum(Refused, code="wrong_control_sum"):
+    """A file's amounts do not add up to the sum that it states."""
+
+
 class MalformedXml(Refused, code="malformed_xml"):
     """The file is not well-formed XML."""
 

@@ -10,7 +10,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import count
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeGuard, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -18,7 +18,7 @@ import msgspec
 
 from counterfoil.client import errors
 from counterfoil.client.retries import Retries
-from counterfoil.client.wire import AsyncWire, BlockingWire
+from counterfoil.client.wire import PIECE, AsyncWire, BlockingWire
 
 Answer = TypeVar("Answer")
 Service = Literal["ledger", "payments", "customers", "readmodel"]
@@ -34,7 +34,7 @@ class Request:
     method: str
     path: str
     # An iterable gives JSON that is already encoded, and gives it again for each attempt.
-    body: Mapping[str, object] | AsyncIterable[bytes] | None = None
+    body: Mapping[str, object] | AsyncIterable[bytes] | bytes | None = None
     query: Mapping[str, object] = field(default_factory=dict)
     id: str | None = None
     ids: tuple[str, ...] = ()
@@ -42,6 +42,7 @@ class Request:
     wait: int = 0
     # For work that takes as long as the history is large.
     unhurried: bool = False
+    media_type: str = "application/json"
 
 
 class _Page(msgspec.Struct, Generic[Answer]):
@@ -147,7 +148,7 @@ class Session:
                     return response
                 error = _error_in(response, request, made)
                 retry_after = response.headers.get("retry-after")
-            error.id, error.ids = request.id, request.ids
+            error.id, error.ids = request.id or error.id, request.ids
             pause = self.retries.pause(made, time.monotonic() - began, retry_after)
             if pause is None or error.status not in (None, *_PASSING):
                 raise error
@@ -159,14 +160,16 @@ class Session:
         token = self.token() if callable(self.token) else self.token
         headers = {"Authorization": f"Bearer {token.strip()}"}
         if content is not None:
-            headers["Content-Type"] = "application/json"
+            headers["Content-Type"] = request.media_type
+        if isinstance(content, bytes):
+            headers["Content-Length"] = str(len(content))
         if request.wait:
             headers["Prefer"] = f"wait={request.wait}"
         patience = None if request.unhurried else self.timeout + request.wait
         return self.wire.http.build_request(
             request.method,
             self._url_of(request.service) + request.path,
-            content=content,
+            content=self.wire.pieces(content) if _is_large(content) else content,
             params=_parameters(request.query),
             headers=headers,
             timeout=httpx.Timeout(self.timeout, read=patience),
@@ -190,7 +193,14 @@ def _error_in(response: httpx.Response, request: Request, made: int) -> errors.C
         # This attempt was stopped at the door, which says nothing of the one before it.
         detail = f"an attempt got no decision, and the next got {problem.code}: {problem.detail}"
         return errors.OutcomeUnknown(detail, status=status)
-    return errors.error_for(problem.code, problem.detail, status=status)
+    # A file that was refused is kept, under an id that the service chose.
+    kept = response.headers.get("location", "").rpartition("/")[2] or None
+    return errors.error_for(problem.code, problem.detail, status=status, id=kept)
+
+
+def _is_large(content: object) -> TypeGuard[bytes]:
+    """Given it whole, httpcore would copy all that is left after each write to the socket."""
+    return isinstance(content, bytes) and len(content) > 16 * PIECE
 
 
 def _encoded(body: Mapping[str, object]) -> bytes:

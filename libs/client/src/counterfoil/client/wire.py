@@ -6,12 +6,14 @@ Everything above this is written once, as coroutines. On the blocking wire they 
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable
+from collections.abc import AsyncGenerator, Awaitable, Iterator
 from typing import TypeVar
 
 import httpx
 
 Result = TypeVar("Result")
+
+PIECE = 1 << 20
 
 
 class AsyncWire:
@@ -30,6 +32,10 @@ class AsyncWire:
                 yield chunk
         finally:
             await response.aclose()
+
+    async def pieces(self, content: bytes) -> AsyncGenerator[bytes]:
+        for piece in BlockingWire.pieces(content):
+            yield piece
 
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -51,6 +57,10 @@ class BlockingWire:
                 yield chunk
         finally:
             response.close()
+
+    @staticmethod
+    def pieces(content: bytes) -> Iterator[bytes]:
+        return (content[at : at + PIECE] for at in range(0, len(content), PIECE))
 
     async def pause(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
