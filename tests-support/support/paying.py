@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from counterfoil.cli.verify.audit import verify
+from counterfoil.cli.verify.agreement import Snapshots, payments_posted
+from counterfoil.common.database import connected
 from support.basics import eventually, every_item, new_id, ok
 from support.books import code
 
@@ -70,4 +71,13 @@ class Paying:
         return await every_item(self.http, "/v1/payments", **query)
 
     async def audit(self):
-        assert (await verify(self.bank.database.target(), 30)).first_faults == []
+        """Each payment's journals add up to what it says, as `counterfoil verify` would find."""
+        dsn = self.bank.database.dsn
+        async with (
+            connected(dsn("payments"), "payments") as payments,
+            connected(dsn("ledger"), "ledger") as ledger,
+            payments.transaction(),
+            ledger.transaction(),
+        ):
+            at = Snapshots(None, None, payments, ledger, datetime.now(UTC))
+            assert [fault async for fault in payments_posted(at)] == []

@@ -29,12 +29,12 @@ class Snapshots:
 
 
 async def faults(at: Snapshots) -> AsyncIterator[str]:
-    for check in (_payments_posted, _accounts_opened, _balances, _statuses, _counts):
+    for check in (payments_posted, _accounts_opened, _balances, _statuses, _counts):
         async for fault in check(at):
             yield fault
 
 
-async def _payments_posted(at: Snapshots) -> AsyncIterator[str]:
+async def payments_posted(at: Snapshots) -> AsyncIterator[str]:
     payments = _rows(at.payments, f"SELECT id, status, {STATE} FROM payment ORDER BY id")
     operations = _rows(
         at.ledger,
