@@ -10,12 +10,12 @@ from counterfoil.common.ids import Id
 from counterfoil.common.money import Amount
 from counterfoil.payments.rails.model import Parties, Party
 
-_PRINTABLE = r"[^\p{Cc}\x{FFFE}\x{FFFF}]"
-_VISIBLE = r"[^\s\p{Cc}\x{FFFE}\x{FFFF}]"
+# Control characters, and the two others that XML cannot hold.
+_UNFIT = r"\x00-\x1f\x7f-\x9f\ufffe\uffff"
 
 Line = Annotated[
     str,
-    StringConstraints(max_length=140, pattern=f"^{_PRINTABLE}*{_VISIBLE}{_PRINTABLE}*$"),
+    StringConstraints(max_length=140, pattern=rf"^[^{_UNFIT}]*[^\s{_UNFIT}][^{_UNFIT}]*$"),
     MustBe("one line of 1 to 140 characters"),
 ]
 
