@@ -84,7 +84,7 @@ async def test_a_corridor_leaves_its_exposure_in_the_position_accounts(world):
     assert balances == ["0.00", "5.00", "5.00", "990.00", "-138402.00"]
     await world.agrees()
 
-    world.acquirer.send_back(key_of(paid))
+    await world.acquirer.send_back(key_of(paid))
     await world.ends(paid, "returned")
     await world.agrees()
     balances = await world.books.balances("mina", *FEES, *POSITIONS)
@@ -197,7 +197,7 @@ async def test_a_person_says_what_the_rail_did(world, behaviour, outcome, status
 async def test_a_settlement_that_a_person_denied_is_booked_when_the_rail_shows_it(world):
     payout = await parked(world, "lose_answer")
     ok(await world.paying.resolve(payout, "rejected"))
-    world.acquirer.send_back(key_of(payout))
+    await world.acquirer.send_back(key_of(payout))
     await world.agrees()
     children = await world.paying.find(parent=payout["id"])
     assert {(child["kind"], child["source"], child["status"]) for child in children} == {
