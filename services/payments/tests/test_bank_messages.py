@@ -63,6 +63,18 @@ async def test_only_settlement_completes_and_only_a_definite_rejection_unwinds(l
     await line.agrees()
 
 
+async def test_after_a_resend_a_rejection_that_names_no_question_waits_for_a_person(database):
+    async with bank_line(database, pauses=[0.1, 0.1]) as line:
+        payment, id = await line.unanswered("40.00")
+        await line.until(payment, "needs_attention")
+        await line.hear(statuses(status(id, "RJCT", because("AM04"))))
+        assert await is_undecided(line, payment)
+
+        await line.hear(statuses(status(id, "ACSC")))
+        await line.until(payment, "completed")
+        await line.agrees(EUR=-40)
+
+
 async def test_a_status_may_name_its_transfer_by_any_id_alone_or_with_others(line):
     (a, one), (b, two), (c, three), (d, four) = [await line.unanswered("10.00") for _ in range(4)]
     await line.hear(

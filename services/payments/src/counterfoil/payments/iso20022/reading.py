@@ -127,11 +127,11 @@ def _events(chunks: Iterable[bytes]) -> Iterator[tuple[str, Element]]:
         tag=[f"{{*}}{name}" for name in (*KINDS, *PARTS)],
         encoding="utf-8",
         resolve_entities=False,
+        # Leave `collect_ids` alone: with it off, libxml2 opens the DTD after all.
         load_dtd=False,
         no_network=True,
         remove_comments=True,
         remove_pis=True,
-        collect_ids=False,
     )
     unbroken = line = 0
     try:

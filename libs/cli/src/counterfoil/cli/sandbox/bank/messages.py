@@ -36,13 +36,15 @@ def read(xml: bytes) -> Request:
 
 
 def status(request: Request, code: str, reason: str = "", paid: Entry | None = None) -> bytes:
-    id, query = UUID(request.key).hex, ""
+    id, format, query = UUID(request.key).hex, "pacs.002.001.10", ""
     if request.format.startswith("pacs.028"):
+        # The version of 2019 has no way to name the question that it answers.
+        format = "pacs.002.001.15"
         query = f"<OrgnlBizQry><MsgId>{escape(request.message)}</MsgId></OrgnlBizQry>"
     why = f"<StsRsnInf><Rsn><Cd>{reason}</Cd></Rsn></StsRsnInf>" if reason else ""
     moved = f"<OrgnlTxRef>{_money('IntrBkSttlmAmt', paid)}</OrgnlTxRef>" if paid else ""
     return _document(
-        "pacs.002.001.10",
+        format,
         "FIToFIPmtStsRpt",
         f"<GrpHdr><MsgId>{uuid4().hex}</MsgId><CreDtTm>{now()}</CreDtTm>{query}</GrpHdr>\n"
         f"<TxInfAndSts>{_original(id)}<TxSts>{code}</TxSts>{why}{moved}</TxInfAndSts>",
