@@ -23,7 +23,7 @@ from starlette.types import Message, Receive, Scope, Send
 from counterfoil.common.auth import Verifier
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.calls import Call, answer, read_body, stream_body
-from counterfoil.common.http.openapi import Description
+from counterfoil.common.http.openapi import Description, Write
 from counterfoil.common.http.problems import problem_response
 from counterfoil.common.telemetry import metrics, tracing
 
@@ -80,10 +80,14 @@ class Api:
                 result = await handler(**arguments)
                 return result if isinstance(result, Response) else answer(result)
 
-            extra = self._description.of_read(needed)
-            self.app.get(path, dependencies=[Depends(guard)], openapi_extra=extra, **route)(
-                endpoint
+            self.app.add_api_route(
+                path,
+                endpoint,
+                dependencies=[Depends(guard)],
+                response_model=None,
+                include_in_schema=False,
             )
+            self._description.add_read(path, handler, needed, route)
             return handler
 
         return register
@@ -109,7 +113,7 @@ class Api:
             hints = get_type_hints(handler, include_extras=True)
             model = hints.get("body")
             in_path: dict[str, Any] = {n: hint for n, hint in hints.items() if f"{{{n}}}" in path}
-            parameters = create_model("Path", **in_path)
+            parameters = create_model("Path", **in_path) if in_path else None
 
             async def endpoint(request: Scope, receive: Receive) -> Response:
                 headers = request["header_map"]
@@ -119,7 +123,7 @@ class Api:
                     actor = (await self._verifier.require(token, needed)).subject
                 if not (dry_run and request["query_string"] in _DRY_RUN):
                     _refuse_query(request)
-                arguments = dict(parameters(**request["path_params"])) if in_path else {}
+                arguments = dict(parameters(**request["path_params"])) if parameters else {}
                 if model == AsyncIterator[bytes]:
                     arguments["body"] = stream_body(headers, receive, limit)
                 elif model:
@@ -135,21 +139,13 @@ class Api:
                 )
                 return await handler(call, **arguments)
 
-            async def through_fastapi(request: Request) -> Response:
+            async def routed(request: Request) -> Response:
                 return await endpoint(request.scope, request.receive)
 
-            self.app.add_api_route(
-                path,
-                through_fastapi,
-                methods=[method],
-                name=handler.__name__,
-                description=handler.__doc__,
-                status_code=next(iter(statuses)),
-                responses={status: {"model": answers} for status in statuses},
-                openapi_extra=self._description.of_write(
-                    None if needed == OPEN else needed, model, parameters, dry_run
-                ),
-            )
+            self.app.add_route(path, routed, [method], include_in_schema=False)
+            scoped = None if needed == OPEN else needed
+            write = Write(path, method, handler, scoped, model, parameters, dry_run)
+            self._description.add_write(write, answers, list(statuses))
             if not in_path:
                 self._fixed[method, path] = endpoint
             return handler
