@@ -25,7 +25,7 @@ from counterfoil.payments.iso20022.latin import transliterate
 from counterfoil.payments.iso20022.reading import Document
 from counterfoil.payments.rails.bank.composing import Composer
 from counterfoil.payments.rails.model import Instruction, Parties, Party
-from support.bank_rail import transfer, transfers
+from support.bank_rail import returned, transfer, transfers
 from support.basics import new_id
 
 SAMPLES = Path(__file__).parents[4] / "shared" / "bank-files"
@@ -143,6 +143,16 @@ def test_a_long_message_is_read_without_keeping_what_has_been_read():
     assert max(held) < 200
     with pytest.raises(Problem, match="larger than 1 MiB"):
         parts(data, most_bytes=1 << 20)
+
+
+def test_a_version_with_no_schema_here_is_checked_but_for_what_versions_disagree_on():
+    referred = "<RfrdDocInf><RltdDt>2030-01-31</RltdDt></RfrdDocInf>"
+    quoted = f"<OrgnlTxRef><RmtInf><Strd>{referred}</Strd></RmtInf></OrgnlTxRef></TxInf>"
+    older = returned("T1", "1.00").replace("</TxInf>", quoted)
+    assert inspect(io.BytesIO(older.encode())).problems == []
+    for faulty in (older.replace(".001.09", ".001.14"), older.replace("RtrId", "Unknown")):
+        (problem,) = inspect(io.BytesIO(faulty.encode())).problems
+        assert problem.startswith("line 1: not valid pacs.004.001.14")
 
 
 def test_an_amount_has_one_spelling():

@@ -1,6 +1,7 @@
 """The command that reads a bank file, with no stack."""
 
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,7 @@ def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")], json: Json = 
     from counterfoil.payments.iso20022 import inspection
 
     with file.open("rb") as source:
-        found = inspection.inspect(source)
+        found = inspection.inspect(source if source.seekable() else BytesIO(source.read()))
     if json:
         print_json(asdict(found))
     else:
