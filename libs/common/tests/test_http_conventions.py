@@ -179,7 +179,9 @@ async def test_unknown_paths_methods_and_bad_path_parameters_are_problems(bank):
 
 async def test_metrics_count_requests_by_route_and_not_by_id(bank):
     await bank.books.account("mina")
+    ok(await bank.books.control("freeze", "mina"))
     text = (await bank.ledger.get("/metrics")).text
+    assert 'route="/v1/accounts/{code}/freeze",service="ledger",status="201"' in text
     assert 'route="/v1/accounts/{code}",service="ledger",status="200"' in text
     assert "mina" not in text
 

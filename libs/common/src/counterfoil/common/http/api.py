@@ -18,6 +18,7 @@ from prometheus_client import Histogram
 from pydantic import create_model
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
+from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from counterfoil.common.auth import Verifier
@@ -140,9 +141,11 @@ class Api:
                 return await handler(call, **arguments)
 
             async def routed(request: Request) -> Response:
+                request.scope["route"] = routing
                 return await endpoint(request.scope, request.receive)
 
-            self.app.add_route(path, routed, [method], include_in_schema=False)
+            routing = Route(path, routed, methods=[method], include_in_schema=False)
+            self.app.router.routes.append(routing)
             scoped = None if needed == OPEN else needed
             write = Write(path, method, handler, scoped, model, parameters, dry_run)
             self._description.add_write(write, answers, list(statuses))
