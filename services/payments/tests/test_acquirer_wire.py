@@ -96,10 +96,10 @@ async def test_nothing_but_an_operation_with_our_key_is_an_outcome():
 
 
 @pytest.mark.parametrize(
-    ("body", "timeout", "said"), [(endless, 20, "over 65,536 bytes"), (trickling, 0.2, "in 0.2 s")]
+    ("body", "seconds", "said"), [(endless, 20, "over 65,536 bytes"), (trickling, 0.2, "in time")]
 )
-async def test_an_answer_that_never_ends_is_cut_off(body, timeout, said):
-    async with facing(always(StreamingResponse(body())), timeout=timeout) as rail:
+async def test_an_answer_that_never_ends_is_cut_off(body, seconds, said):
+    async with facing(always(StreamingResponse(body())), timeout=seconds) as rail:
         (report,) = await rail.send([instruction()])
     assert report.verdict == "unknown" and said in report.note.summary
 
@@ -141,7 +141,7 @@ async def test_calls_are_bounded_and_each_carries_its_key():
     assert (most, sorted(keys)) == (3, sorted(i.key for i in batch * 2))
 
 
-async def test_the_rest_of_a_batch_waits_when_the_acquirer_asks_for_it():
+async def test_other_calls_wait_when_the_acquirer_asks_for_it():
     calls = []
 
     async def handler(request):
@@ -151,7 +151,7 @@ async def test_the_rest_of_a_batch_waits_when_the_acquirer_asks_for_it():
     async with facing(handler, concurrency=1) as rail:
         reports = await rail.send([instruction(new_id()) for _ in range(4)])
     assert len(calls) == 1
-    assert all(r.verdict == "unknown" and 100 < r.retry_after <= 120 for r in reports)
+    assert all(r.verdict == "unknown" and 40 < r.retry_after <= 120 for r in reports)
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from counterfoil.payments.rails.model import Action, Instruction, Note, Parties,
 
 MAX_ANSWER = 64 * 1024
 
-# A batch is this many calls for each connection.
+# How many timeouts a call may take in all, with its wait for a connection.
 _ROUNDS = 4
 # With `Retry-After`, these speak for the whole API and not for one key.
 _BUSY = (429, 503)
+# So that one wild header cannot stop the rail for a day.
+_LONGEST_QUIET = 60
 
 
 class _TooLarge(Exception):
@@ -44,12 +46,13 @@ class AcquirerRail:
         self.patience = Patience(
             options.pauses,
             timedelta(seconds=options.key_lifetime),
-            batch=options.concurrency * _ROUNDS,
+            batch=options.concurrency,
             deadline=options.timeout * _ROUNDS + 1,
         )
         self._http = http
         self._timeout = options.timeout
         self._slots = asyncio.Semaphore(options.concurrency)
+        self._quiet_until = 0.0
 
     def check(self, action: Action, amount: str, currency: str, parties: Parties) -> None:
         rules.check(action, parties)
@@ -61,28 +64,27 @@ class AcquirerRail:
         return await self._call_each(instructions, sending=False)
 
     async def _call_each(self, instructions: Sequence[Instruction], sending: bool) -> list[Report]:
-        quiet_until = 0.0
+        async with asyncio.TaskGroup() as group:
+            calls = [group.create_task(self._call(each, sending)) for each in instructions]
+        return [call.result() for call in calls]
 
-        async def call(instruction: Instruction) -> Report:
-            nonlocal quiet_until
-            body = rules.request_body(instruction) if sending else None
-            async with self._slots:
-                if (wait := quiet_until - time.monotonic()) > 0:
+    async def _call(self, instruction: Instruction, sending: bool) -> Report:
+        body = rules.request_body(instruction) if sending else None
+        try:
+            # Each ends by itself, so that the batch's deadline never loses the others' answers.
+            async with asyncio.timeout(self._timeout * _ROUNDS), self._slots:
+                if (wait := self._quiet_until - time.monotonic()) > 0:
                     note = Note("Not called: the acquirer had asked us to wait")
                     return Report(instruction.key, "unknown", note, retry_after=wait)
-                try:
-                    answer = await self._exchange(instruction, body)
-                except (TimeoutError, httpx.HTTPError, _TooLarge) as error:
-                    summary = f"{'Sent' if sending else 'Asked'}: {self._why(error)}"
-                    note = Note(summary, body.decode() if body else None)
-                    return Report(instruction.key, "unknown", note)
-                if answer.status in _BUSY:
-                    quiet_until = max(quiet_until, time.monotonic() + answer.retry_after)
-            return rules.read_answer(instruction, answer, body)
-
-        async with asyncio.TaskGroup() as group:
-            calls = [group.create_task(call(instruction)) for instruction in instructions]
-        return [done.result() for done in calls]
+                answer = await self._exchange(instruction, body)
+        except (TimeoutError, httpx.HTTPError, _TooLarge) as error:
+            summary = f"{'Sent' if sending else 'Asked'}: {_why(error)}"
+            note = Note(summary, body.decode() if body else None)
+            return Report(instruction.key, "unknown", note)
+        if answer.status in _BUSY:
+            quiet = min(answer.retry_after, _LONGEST_QUIET)
+            self._quiet_until = max(self._quiet_until, time.monotonic() + quiet)
+        return rules.read_answer(instruction, answer, body)
 
     async def _exchange(self, instruction: Instruction, body: bytes | None) -> rules.Answer:
         headers = {"Idempotency-Key": instruction.key}
@@ -106,13 +108,14 @@ class AcquirerRail:
         wait = rules.seconds_to_wait(said.get("retry-after"), said.get("date"), time.time())
         return rules.Answer(response.status_code, bytes(answer), wait)
 
-    def _why(self, error: Exception) -> str:
-        match error:
-            case TimeoutError():
-                return f"the acquirer did not answer in {self._timeout:g} s"
-            case _TooLarge():
-                return f"the acquirer's answer was over {MAX_ANSWER:,} bytes"
-            case httpx.ConnectError():
-                return f"the acquirer could not be reached: {error}"
-        # Other errors may quote what was on the wire.
-        return f"the call to the acquirer failed with {type(error).__name__}"
+
+def _why(error: Exception) -> str:
+    match error:
+        case TimeoutError():
+            return "the acquirer did not answer in time"
+        case _TooLarge():
+            return f"the acquirer's answer was over {MAX_ANSWER:,} bytes"
+        case httpx.ConnectError():
+            return f"the acquirer could not be reached: {error}"
+    # Other errors may quote what was on the wire.
+    return f"the call to the acquirer failed with {type(error).__name__}"
