@@ -1,10 +1,11 @@
 """`counterfoil serve`: runs one service on Kafka, or all five joined directly."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from importlib import import_module
 
 import uvloop
 
+from counterfoil.cli.stack.folder import Addresses
 from counterfoil.common.bus.direct import DirectTransport
 from counterfoil.common.bus.kafka.transport import KafkaTransport
 from counterfoil.common.bus.transport import Transport
@@ -22,14 +23,30 @@ def builder(name: str) -> Builder:
 
 def serve_alone(name: str) -> None:
     settings = Settings()
-    _run(name, {name: settings}, KafkaTransport(settings))
+    _run(name, [(builder(name), settings)], KafkaTransport(settings))
 
 
-def serve_together(settings: Mapping[str, Settings]) -> None:
-    _run("services", settings, DirectTransport())
+def serve_together(addresses: Addresses) -> None:
+    from counterfoil.cli.stack.services import EVERY, settings_of
+
+    plans = [(builder(name), Settings(**settings_of(name, addresses))) for name in EVERY]
+    if addresses.folder.state().simulated:
+        plans.append(_sandbox(addresses))
+    _run("services", plans, DirectTransport())
 
 
-def _run(label: str, services: Mapping[str, Settings], transport: Transport) -> None:
-    logs.configure(label, next(iter(services.values())).log_level)
+def serve_sandbox(addresses: Addresses) -> None:
+    build, settings = _sandbox(addresses)
+    _run("sandbox", [(build, settings)], KafkaTransport(settings))
+
+
+def _sandbox(addresses: Addresses) -> tuple[Builder, Settings]:
+    from counterfoil.cli.sandbox.app import plan
+
+    return plan(addresses)
+
+
+def _run(label: str, plans: Sequence[tuple[Builder, Settings]], transport: Transport) -> None:
+    logs.configure(label, plans[0][1].log_level)
     tracing.configure(label)
-    uvloop.run(serve([(builder(name), settings) for name, settings in services.items()], transport))
+    uvloop.run(serve(plans, transport))

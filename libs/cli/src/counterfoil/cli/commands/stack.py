@@ -20,22 +20,30 @@ def up(
         typer.Option("--one-process", help="Run the services together, with no Kafka or Java."),
     ] = False,
     sandbox: Annotated[
-        bool, typer.Option("--sandbox", help="Use a folder that never holds real books.")
+        bool,
+        typer.Option("--sandbox", help="Simulate the rails, apart from real books."),
     ] = False,
     demo: Annotated[
         bool, typer.Option("--demo", help="Drive a small bank. Implies --sandbox.")
+    ] = False,
+    rails_apart: Annotated[
+        bool, typer.Option("--rails-apart", help="Give each rail a process of its own.")
     ] = False,
 ) -> None:
     """Run PostgreSQL, Kafka and the five services until Ctrl-C."""
     import asyncio
 
+    if one_process and rails_apart:
+        raise Failure("Give --one-process or --rails-apart, not both.")
     progress("Starting Counterfoil")
     from counterfoil.cli.stack import up
     from counterfoil.cli.stack.folder import Folder
 
     sandbox = sandbox or demo
     folder = Folder(data) if data else Folder.default(sandbox)
-    work = up.up(folder, port, one_process=one_process, sandbox=sandbox, demo=demo)
+    work = up.up(
+        folder, port, one_process=one_process, sandbox=sandbox, demo=demo, rails_apart=rails_apart
+    )
     asyncio.run(up.until_signalled(work))
 
 
@@ -53,9 +61,10 @@ def status(data: Data = None, json: Json = False) -> None:
     if json:
         print_json(found)
     elif found["pids"]["supervisor"]:
+        urls = found["urls"] | ({"sandbox": found["sandbox"]["url"]} if found["sandbox"] else {})
         for name, pid in found["pids"].items():
             state = "not ready" if name in found["waiting_for"] else "ready" if pid else "not used"
-            print(f"{name:<13} {state:<10} {pid or '':<8} {found['urls'].get(name, '')}".rstrip())
+            print(f"{name:<13} {state:<10} {pid or '':<8} {urls.get(name, '')}".rstrip())
         if found["ready"]:
             print(f"\nDashboard: {tokens.dashboard_link(folder.path, found['urls']['readmodel'])}")
     if not found["pids"]["supervisor"]:
@@ -109,11 +118,17 @@ def serve_together(data: Annotated[Path, typer.Option()]) -> None:
     """The child process of `up --one-process`."""
     from counterfoil.cli import serving
     from counterfoil.cli.stack.folder import Addresses, Folder
-    from counterfoil.cli.stack.services import EVERY, settings_of
-    from counterfoil.common.settings import Settings
 
-    addresses = Addresses(Folder(data), Folder(data).state().port)
-    serving.serve_together({name: Settings(**settings_of(name, addresses)) for name in EVERY})
+    serving.serve_together(Addresses(Folder(data), Folder(data).state().port))
+
+
+@app.command(hidden=True)
+def serve_sandbox(data: Annotated[Path, typer.Option()]) -> None:
+    """The child process of `up --sandbox`."""
+    from counterfoil.cli import serving
+    from counterfoil.cli.stack.folder import Addresses, Folder
+
+    serving.serve_sandbox(Addresses(Folder(data), Folder(data).state().port))
 
 
 @app.command(hidden=True)
@@ -121,11 +136,15 @@ def drive_demo(data: Annotated[Path, typer.Option()]) -> None:
     """The child process of `up --demo`."""
     import asyncio
 
-    from counterfoil.cli import demo
+    from counterfoil.cli.demo.run import drive
+    from counterfoil.cli.stack import rails
     from counterfoil.cli.stack.folder import Addresses, Folder
     from counterfoil.cli.target import Target
 
     state = Folder(data).state()
     if not state.sandbox:
         raise Failure("The demo runs only on sandbox data.")
-    asyncio.run(demo.drive(Target.local(Addresses(Folder(data), state.port), "demo")))
+    addresses = Addresses(Folder(data), state.port)
+    sandbox = rails.describe(addresses)
+    target = Target.local(addresses, "demo")
+    asyncio.run(drive(target, sandbox["url"], Path(sandbox["sftp"]["folder"])))

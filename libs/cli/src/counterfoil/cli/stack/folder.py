@@ -15,10 +15,11 @@ import psutil
 from platformdirs import user_data_path
 
 from counterfoil.cli.failure import Failure
-from counterfoil.cli.stack.ports import HOST, OFFSETS
+from counterfoil.cli.stack.ports import HOST, OFFSETS, RAIL_OFFSETS
 
 SERVICES = ("ledger", "payments", "customers", "readmodel")
 RELAY = "outbox-relay"
+RAIL_PREFIX = "rail-"
 DATABASE = KAFKA_USER = "counterfoil"
 
 
@@ -27,6 +28,10 @@ class State:
     sandbox: bool
     port: int = 0
     one_process: bool = False
+    # Whether the simulated counterparties run.
+    simulated: bool = False
+    # The rails that have processes of their own, by process name.
+    rails_apart: list[str] = field(default_factory=list)
     # Whether Kafka holds no record that has still to take effect.
     drained: bool = True
     # Process id and start time by name. The time tells our process from a later one with its id.
@@ -127,6 +132,8 @@ class Addresses:
     first_port: int
 
     def port(self, name: str) -> int:
+        if name.startswith(RAIL_PREFIX):
+            return self.first_port + RAIL_OFFSETS[self.folder.state().rails_apart.index(name)]
         return self.first_port + OFFSETS[name]
 
     def url(self, service: str) -> str:

@@ -2,27 +2,32 @@
 
 import random
 import socket
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from counterfoil.cli.failure import Failure
 
 HOST = "127.0.0.1"
 SPAN = 20
+SANDBOX, SFTP = "sandbox", "sftp"
 OFFSETS = {
     "readmodel": 0,
     "ledger": 1,
     "payments": 2,
     "customers": 3,
     "outbox-relay": 4,
+    SANDBOX: 5,
+    SFTP: 6,
     "postgres": 10,
     "kafka": 11,
     "kafka-controller": 12,
 }
+# For rails that run as processes of their own.
+RAIL_OFFSETS = range(13, SPAN)
 
 
-def require_free(first: int, names: Iterable[str]) -> None:
-    for name in names:
-        if not _is_free(port := first + OFFSETS[name]):
+def require_free(ports: Mapping[str, int]) -> None:
+    for name, port in ports.items():
+        if not _is_free(port):
             raise Failure(
                 f"Port {port}, wanted for {name}, is not free. "
                 f"Stop what is using it, or choose {SPAN} other ports with --port."

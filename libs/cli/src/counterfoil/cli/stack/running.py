@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from counterfoil.cli import tokens
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack import ports, services
-from counterfoil.cli.stack.folder import RELAY, Addresses, Folder
+from counterfoil.cli.stack.folder import RAIL_PREFIX, RELAY, Addresses, Folder
 from counterfoil.cli.stack.kafka import Kafka
 from counterfoil.cli.stack.postgres import Postgres
 from counterfoil.cli.stack.supervisor import Child, Supervisor
@@ -30,7 +30,7 @@ class Stack:
         self._was_ready = False
         self.supervisor = Supervisor(addresses.folder, self._state, say)
 
-    async def start(self) -> None:
+    async def start(self, simulate: bool, rails_apart: bool) -> None:
         await self.supervisor.take_over()
         folder, state = self.addresses.folder, self._state
         if not self.kafka and not state.drained:
@@ -38,8 +38,13 @@ class Stack:
                 "Kafka may still hold messages for these books. Run `counterfoil up` without "
                 "--one-process, stop it with Ctrl-C, then try again."
             )
-        needed = [name for name in ports.OFFSETS if self.kafka or not name.startswith("kafka")]
-        ports.require_free(self.addresses.first_port, needed)
+        state.simulated = simulate
+        state.rails_apart = _rail_processes() if rails_apart else []
+        folder.save(state)
+        needed = [*services.serving(state), "postgres"]
+        needed += ["kafka", "kafka-controller"] if self.kafka else []
+        needed += [ports.SFTP] if simulate else []
+        ports.require_free({name: self.addresses.port(name) for name in needed})
         if self.kafka:
             await self.kafka.obtain(self._say)
         tokens.ensure_keys(folder.path, folder.path)
@@ -50,7 +55,9 @@ class Stack:
         )
         if self.kafka:
             state.drained = False
-            children = [services.child(name, self.addresses) for name in services.EVERY]
+            names = (*services.EVERY, *state.rails_apart)
+            children = [services.child(name, self.addresses) for name in names]
+            children += [services.simulators(self.addresses)] if simulate else []
         else:
             children = [services.one_process(self.addresses)]
         await _together(*map(self._start, children))
@@ -86,16 +93,29 @@ class Stack:
 
 @asynccontextmanager
 async def running(
-    folder: Folder, port: int, *, sandbox: bool, one_process: bool, say: Callable[[str], None]
+    folder: Folder,
+    port: int,
+    *,
+    sandbox: bool,
+    one_process: bool,
+    say: Callable[[str], None],
+    simulate: bool = False,
+    rails_apart: bool = False,
 ) -> AsyncIterator[Stack]:
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     with folder.claim(sandbox):
         stack = Stack(Addresses(folder, port), one_process, say)
         try:
-            await stack.start()
+            await stack.start(simulate, rails_apart)
             yield stack
         finally:
             await stack.stop()
+
+
+def _rail_processes() -> list[str]:
+    from counterfoil.payments.rails.hosting import NAMES
+
+    return [RAIL_PREFIX + name for name in NAMES]
 
 
 async def _together(*work: Awaitable[None]) -> None:

@@ -12,13 +12,17 @@ from typing import IO, Any
 import httpx
 
 from counterfoil.cli import tokens
-from counterfoil.cli.stack.folder import RELAY, SERVICES, Addresses
-from counterfoil.cli.stack.ports import HOST
+from counterfoil.cli.stack import rails
+from counterfoil.cli.stack.folder import RAIL_PREFIX, RELAY, SERVICES, Addresses, State
+from counterfoil.cli.stack.ports import HOST, SANDBOX
 from counterfoil.cli.stack.supervisor import Child
 from counterfoil.common.messages.topics import OWNERS
 
 EVERY = (*SERVICES, RELAY)
 ONE_PROCESS = "services"
+
+# A stray variable must not point the private stack at some other database, or at a real rail.
+_NOT_INHERITED = ("COUNTERFOIL_DATABASE", "COUNTERFOIL_RAILS", "COUNTERFOIL_SANDBOX")
 
 
 def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") -> dict[str, Any]:
@@ -33,30 +37,50 @@ def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") 
     }
     if name == RELAY:
         return settings | {"databases": dict.fromkeys(OWNERS, addresses.dsn(RELAY, database))}
+    if name == SANDBOX:
+        return settings
     return settings | {"database_url": addresses.dsn(name, database)}
 
 
+def serving(state: State) -> list[str]:
+    """All that answers over HTTP."""
+    return [*EVERY, *state.rails_apart, *([SANDBOX] if state.simulated else [])]
+
+
 def child(name: str, addresses: Addresses) -> Child:
-    variables = {
-        f"COUNTERFOIL_{key.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
-        for key, value in settings_of(name, addresses).items()
-    }
+    """A service, or a process of the payments service that works on one rail."""
+    state = addresses.folder.state()
+    service = "payments" if name in state.rails_apart else name
+    settings = settings_of(service, addresses) | {"sandbox": state.sandbox}
+    if service == "payments":
+        settings["rails"] = rails.settings(addresses)
+    if name in state.rails_apart:
+        parts = [name.removeprefix(RAIL_PREFIX)]
+        settings |= {"parts": parts, "port": addresses.port(name), "instance": f"local-{name}"}
+    elif name == "payments" and state.rails_apart:
+        settings["parts"] = ["core", "webhooks"]
     # When the machine is full, money moves first and the dashboard settles later.
     niceness = 10 if name == "readmodel" else 0
-    start = partial(spawn, ["serve", name], variables, niceness=niceness)
+    start = partial(spawn, ["serve", service], _variables(settings), niceness=niceness)
     return Child(name, start, partial(_listens, name, addresses))
 
 
 def one_process(addresses: Addresses) -> Child:
     arguments = ["serve-together", "--data", str(addresses.folder.path)]
-    return Child(ONE_PROCESS, partial(spawn, arguments, {}), partial(_listens, "ledger", addresses))
+    settings = {"sandbox": addresses.folder.state().sandbox, "rails": rails.settings(addresses)}
+    start = partial(spawn, arguments, _variables(settings))
+    return Child(ONE_PROCESS, start, partial(_listens, "ledger", addresses))
+
+
+def simulators(addresses: Addresses) -> Child:
+    arguments = ["serve-sandbox", "--data", str(addresses.folder.path)]
+    return Child(SANDBOX, partial(spawn, arguments, {}), partial(_listens, SANDBOX, addresses))
 
 
 def spawn(
     arguments: Sequence[str], variables: dict[str, str], log: IO[bytes], niceness: int = 0
 ) -> "subprocess.Popen[bytes]":
-    # A stray variable must not point the private stack at some other database.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("COUNTERFOIL_DATABASE")}
+    inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_NOT_INHERITED)}
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "counterfoil.cli", *arguments],
         env=inherited | variables,
@@ -84,8 +108,16 @@ async def not_ready(http: httpx.AsyncClient, addresses: Addresses) -> list[str]:
             return False
         return response.is_success and response.json()["messaging"] is True
 
-    answers = await asyncio.gather(*map(is_ready, EVERY))
-    return [name for name, ready in zip(EVERY, answers, strict=True) if not ready]
+    names = serving(addresses.folder.state())
+    answers = await asyncio.gather(*map(is_ready, names))
+    return [name for name, ready in zip(names, answers, strict=True) if not ready]
+
+
+def _variables(settings: dict[str, Any]) -> dict[str, str]:
+    return {
+        f"COUNTERFOIL_{key.upper()}": value if isinstance(value, str) else json.dumps(value)
+        for key, value in settings.items()
+    }
 
 
 async def _listens(name: str, addresses: Addresses) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from counterfoil.cli.stack import services
+from counterfoil.cli.stack import rails, services
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
 from counterfoil.common.settings import Settings
 
@@ -11,8 +11,8 @@ async def status(folder: Folder) -> dict[str, Any]:
     state = folder.state()
     addresses = Addresses(folder, state.port)
     pids: dict[str, int | None] = {}
-    for name in (*services.EVERY, "postgres", "kafka", "supervisor"):
-        shared = state.one_process and name in services.EVERY
+    for name in (*services.serving(state), "postgres", "kafka", "supervisor"):
+        shared = state.one_process and name in services.serving(state)
         process = state.process(services.ONE_PROCESS if shared else name)
         pids[name] = process.pid if process else None
     waiting = [n for n, pid in pids.items() if not pid and not (state.one_process and n == "kafka")]
@@ -23,7 +23,7 @@ async def status(folder: Folder) -> dict[str, Any]:
         "ready": not waiting,
         "waiting_for": waiting,
         "data": str(folder.path),
-        "sandbox": state.sandbox,
+        "sandbox": rails.describe(addresses) if state.simulated else None,
         "urls": {service: addresses.url(service) for service in SERVICES},
         "pids": pids,
         "databases": {service: addresses.dsn(service) for service in SERVICES},

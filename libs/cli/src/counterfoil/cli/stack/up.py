@@ -11,6 +11,7 @@ from typing import Any
 from counterfoil.cli import tokens
 from counterfoil.cli.stack import services
 from counterfoil.cli.stack.folder import SERVICES, Folder
+from counterfoil.cli.stack.ports import SANDBOX
 from counterfoil.cli.stack.running import running
 from counterfoil.cli.stack.supervisor import Child
 
@@ -37,15 +38,27 @@ async def until_signalled(work: Coroutine[Any, Any, None]) -> bool:
     return not task.cancelled()
 
 
-async def up(folder: Folder, port: int, *, one_process: bool, sandbox: bool, demo: bool) -> None:
+async def up(
+    folder: Folder, port: int, *, one_process: bool, sandbox: bool, demo: bool, rails_apart: bool
+) -> None:
     began = time.monotonic()
-    async with running(folder, port, sandbox=sandbox, one_process=one_process, say=say) as stack:
+    async with running(
+        folder,
+        port,
+        sandbox=sandbox,
+        one_process=one_process,
+        say=say,
+        simulate=sandbox,
+        rails_apart=rails_apart,
+    ) as stack:
         if demo:
             arguments = ["drive-demo", "--data", str(folder.path)]
             await stack.supervisor.start(Child("demo", partial(services.spawn, arguments, {})))
         say(f"\nCounterfoil is ready, after {time.monotonic() - began:.1f} s. Ctrl-C stops it.\n")
         for service in SERVICES:
             say(f"  {service:<10} {stack.addresses.url(service)}")
+        if sandbox:
+            say(f"  {SANDBOX:<10} {stack.addresses.url(SANDBOX)}")
         say(f"  {'data':<10} {folder.path}\n")
         say(f"Dashboard: {tokens.dashboard_link(folder.path, stack.addresses.url('readmodel'))}")
         try:

@@ -13,17 +13,17 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, get_args
-from uuid import uuid4
 
 import httpx
 import msgspec
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from counterfoil.cli.sandbox.acquirer import callbacks
 from counterfoil.cli.sandbox.acquirer.book import Book, Entry, Kind
 from counterfoil.cli.sandbox.script import Behaviour, Script
+from counterfoil.common.errors import Problem
 
 # `first` is acknowledged before the call is answered. `late` answers "pending", and calls later.
 Timing = Literal["after", "first", "late", "never"]
@@ -68,13 +68,13 @@ class Acquirer:
         return list(self._book.entries.values())
 
     async def send_back(self, key: str) -> None:
-        """A chargeback, or a bounce. Raises LookupError if that key moved no money."""
+        """A chargeback, or a bounce. For money that is back already, repeat the callback."""
         original = self._book.operations.get(key)
         if original is None or original.status != "succeeded":
-            raise LookupError(f"the acquirer moved no money for the key {key}")
+            raise Problem("not_found", f"the acquirer moved no money for the key {key}")
         reversal = replace(
             original,
-            id=f"rv_{uuid4().hex}",
+            id=f"rv_{original.id.removeprefix('op_')}",
             status="reversed",
             at=time.time(),
             reason="fraudulent" if original.kind == "charge" else "account_closed",
@@ -115,7 +115,10 @@ class Acquirer:
         return self._show(entry, 200) if entry else _problem(404, "unknown_key")
 
     async def _take(self, kind: Kind, request: Request) -> Response:
-        body = await request.body()
+        try:
+            body = await request.body()
+        except ClientDisconnect:
+            return _problem(400, "invalid_request")
         if refusal := self._turn_away(request):
             return refusal
         try:

@@ -1,14 +1,11 @@
-"""A small bank, driven through the public API alone.
-
-Set-up uses fixed ids, so starting the demo again replays it and adds nothing.
-"""
+"""The demo's customers, and the money that they pay each other."""
 
 import asyncio
 import random
 from contextlib import suppress
 
-from counterfoil.cli.target import Target
 from counterfoil.client import AsyncClient, credit, debit, errors, id_for
+from counterfoil.client.answers import CustomerAccount
 from counterfoil.common.money import format_amount
 
 _CUSTOMERS = 24
@@ -16,38 +13,34 @@ _CUSTOMERS = 24
 _CURRENCIES = {"EUR": (2, 40_00), "GBP": (2, 35_00), "JPY": (0, 6_000)}
 
 
-async def drive(target: Target) -> None:
-    async with target.async_client() as client:
-        accounts = await _open_bank(client)
-        while True:
-            currency = random.choice(list(_CURRENCIES))
-            await asyncio.gather(
-                *(
-                    _move_money(client, currency, accounts[currency])
-                    for _ in range(random.randint(1, 4))
-                )
-            )
-            await asyncio.sleep(random.expovariate(3))
+async def keep_paying(client: AsyncClient, accounts: dict[str, list[CustomerAccount]]) -> None:
+    while True:
+        currency = random.choice(list(_CURRENCIES))
+        codes = [account.code for account in accounts[currency]]
+        await asyncio.gather(
+            *(_move_money(client, currency, codes) for _ in range(random.randint(1, 4)))
+        )
+        await asyncio.sleep(random.expovariate(3))
 
 
-async def _open_bank(client: AsyncClient) -> dict[str, list[str]]:
+async def open_bank(client: AsyncClient) -> dict[str, list[CustomerAccount]]:
     async def deposit(currency: str, account: str, payments: int) -> None:
         decimals, typical = _CURRENCIES[currency]
         amount = format_amount(typical * payments, decimals)
         id = id_for(f"demo/deposit/{account}")
         await client.journals.transfer(_float(currency), account, amount, id=id)
 
-    async def open_customer(number: int) -> list[str]:
+    async def open_customer(number: int) -> list[CustomerAccount]:
         name = f"demo/customer/{number}"
         customer = await client.customers.create(f"Demo customer {number}", id=id_for(name))
-        codes = []
+        accounts = []
         for currency in _CURRENCIES:
             account = await client.customers.open_account(
                 customer.id, currency, id=id_for(f"{name}/{currency}"), wait=60
             )
-            codes.append(account.code)
+            accounts.append(account)
             await deposit(currency, account.code, 20 + number)
-        return codes
+        return accounts
 
     for currency in _CURRENCIES:
         capital = f"equity.capital.{currency}"
@@ -55,7 +48,7 @@ async def _open_bank(client: AsyncClient) -> dict[str, list[str]]:
             await client.accounts.open(code)
         await deposit(currency, capital, 100)
     opened = await asyncio.gather(*map(open_customer, range(1, _CUSTOMERS + 1)))
-    return {currency: [codes[at] for codes in opened] for at, currency in enumerate(_CURRENCIES)}
+    return {currency: [theirs[at] for theirs in opened] for at, currency in enumerate(_CURRENCIES)}
 
 
 async def _move_money(client: AsyncClient, currency: str, accounts: list[str]) -> None:
