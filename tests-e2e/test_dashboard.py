@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from support.basics import ok
+from support.basics import eventually, every_item, ok
 from support.books import Books
 from support.local_stack import local_stack
 
@@ -57,6 +58,26 @@ async def test_the_demo_bank_moves_on_the_page(demo, page):
     assert "token" not in page.url
     assert hosts == {f"127.0.0.1:{demo.port}"}
     demo.verify()
+
+
+async def test_the_demo_uses_every_rail(demo):
+    wanted = {
+        ("charge", "acquirer", "completed", False),
+        ("payout", "bank", "completed", True),
+        ("payout", "bank", "failed", True),
+        ("incoming", "bank", "completed", False),
+        ("return", "bank", "completed", True),
+    }
+
+    async def all_have_happened():
+        payments = await every_item(demo.client("payments"), "/v1/payments", limit=1000)
+        return wanted <= {(p["kind"], p["rail"], p["status"], bool(p["price"])) for p in payments}
+
+    await eventually(all_have_happened)
+    reports = Path(demo.status["sandbox"]["sftp"]["folder"], "reports")
+    report = (await eventually(lambda: list(reports.glob("*-salaries-*.xml"))))[0]
+    assert "ACSC" in report.read_text()
+    assert (demo.data / "logs/demo.log").read_text() == ""
 
 
 async def test_a_large_amount_is_exact_and_a_shortfall_shows_on_a_phone(demo, page):

@@ -17,6 +17,11 @@ def test_a_tutorial_prints_what_it_says(stack, page):
     check(stack, page, "sh", ["bash", "-euo", "pipefail", "-c"])
 
 
+def test_the_sandboxs_examples_print_what_they_say(stack):
+    stack.up("--one-process", "--sandbox")
+    check(stack, "sandbox.md", "sh", ["bash", "-euo", "pipefail", "-c"])
+
+
 def test_the_clients_examples_print_what_they_say(stack):
     stack.up()
     check(stack, "client.md", "python", [sys.executable, "-c"])

@@ -12,12 +12,6 @@ from support.basics import eventually, every_item, ok
 from support.traffic import PEOPLE, Traffic
 
 
-async def kill(stack, name):
-    victim = stack.live(name)
-    victim.kill()
-    await eventually(lambda: stack.live(name) not in (None, victim))
-
-
 async def check_settled(stack, traffic):
     """Judged from the clients' own record and the public API, then by `verify` too."""
     await asyncio.to_thread(stack.verify)
@@ -69,9 +63,9 @@ async def test_each_process_is_killed_while_payments_flow(stack):
     async with traffic.flowing():
         for name in (*EVERY, "postgres", "kafka"):
             await traffic.until_a_payment_ends()
-            await kill(stack, name)
+            await stack.kill(name)
         await traffic.until_a_payment_ends()
-        await asyncio.gather(*(kill(stack, name) for name in EVERY))
+        await asyncio.gather(*(stack.kill(name) for name in EVERY))
         await traffic.until_a_payment_ends()
     await asyncio.to_thread(stack.until_ready)
     await check_settled(stack, traffic)
@@ -87,7 +81,7 @@ async def test_one_process_is_killed_while_payments_flow(stack):
     async with traffic.flowing():
         for name in ("services", "postgres", "services"):
             await traffic.until_a_payment_ends()
-            await kill(stack, name)
+            await stack.kill(name)
         await traffic.until_a_payment_ends()
     await check_settled(stack, traffic)
 

@@ -14,6 +14,7 @@ import psutil
 
 from counterfoil.cli.stack import ports
 from counterfoil.cli.stack.folder import Folder
+from support.basics import eventually
 
 COUNTERFOIL = Path(sys.executable).with_name("counterfoil")
 
@@ -69,14 +70,21 @@ class LocalStack:
     def live(self, name):
         return Folder(self.data).state().process(name)
 
+    async def kill(self, name):
+        """With SIGKILL. Returns once it has been started again."""
+        victim = self.live(name)
+        victim.kill()
+        await eventually(lambda: self.live(name) not in (None, victim))
+
     def processes(self):
         """All that the stack has running."""
         parent = psutil.Process(self.process.pid)
         return [parent, *parent.children(recursive=True)]
 
     def client(self, service):
+        sandbox = self.status["sandbox"]
         return httpx.AsyncClient(
-            base_url=self.status["urls"][service],
+            base_url=sandbox["url"] if service == "sandbox" else self.status["urls"][service],
             headers={"Authorization": f"Bearer {self.token}"},
             timeout=90,
             trust_env=False,
