@@ -38,6 +38,16 @@ x-service: &service
       - import urllib.request as r; r.urlopen("http://127.0.0.1:8000/health/ready", timeout=3)
     interval: 10s
 
+# Every process of the payments service has the same rail settings.
+x-payments: &payments
+  <<: *service
+  command: [serve, payments]
+  env_file: [{path: rails.env, required: false}]
+
+x-payments-settings: &payments-settings
+  <<: *settings
+  COUNTERFOIL_DATABASE_URL: *payments-database
+
 services:
   postgres:
     image: postgres:17
@@ -117,12 +127,36 @@ services:
       COUNTERFOIL_DATABASE_URL: *ledger-database
 
   payments:
-    <<: *service
-    command: [serve, payments]
+    <<: *payments
     ports: ["127.0.0.1:8402:8000"]
     environment:
-      <<: *settings
-      COUNTERFOIL_DATABASE_URL: *payments-database
+      <<: *payments-settings
+      # Empty means all of them.
+      COUNTERFOIL_PARTS: ${PAYMENTS_PARTS:-}
+
+  rail-acquirer:
+    <<: *payments
+    profiles: [rails]
+    environment:
+      <<: *payments-settings
+      COUNTERFOIL_INSTANCE: compose-acquirer
+      COUNTERFOIL_PARTS: '["acquirer"]'
+
+  rail-bank:
+    <<: *payments
+    profiles: [rails]
+    environment:
+      <<: *payments-settings
+      COUNTERFOIL_INSTANCE: compose-bank
+      COUNTERFOIL_PARTS: '["bank"]'
+
+  rail-files:
+    <<: *payments
+    profiles: [rails]
+    environment:
+      <<: *payments-settings
+      COUNTERFOIL_INSTANCE: compose-files
+      COUNTERFOIL_PARTS: '["files"]'
 
   customers:
     <<: *service
