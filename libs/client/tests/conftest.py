@@ -11,7 +11,7 @@ from support.local_stack import local_stack
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with local_stack(tmp_path_factory.mktemp("client")) as stack:
-        yield stack.up("--one-process")
+        yield stack.up("--one-process", "--sandbox")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The client against the real services. The tour is held against their OpenAPI documents."""
 
+import asyncio
 import json
 import re
 from datetime import UTC, date, datetime, timedelta
@@ -14,15 +15,21 @@ from counterfoil.client import (
     AsyncClient,
     Client,
     NewAccount,
+    NewFee,
     NewJournal,
     NewPayment,
     NewTransfer,
+    Outsider,
+    QuotedPayment,
     credit,
     debit,
     errors,
     id_for,
 )
 from counterfoil.client.session import Session
+from counterfoil.common.messages.payments import BY_STATUS
+from support.basics import eventually
+from support.receiver import receiver
 
 MAY, JUNE = date(2020, 5, 1), date(2020, 6, 1)
 FLOAT, LEA, TOM = "asset.float.tour.EUR", "liability.customer.lea.EUR", "liability.customer.tom.EUR"
@@ -185,6 +192,84 @@ def tour_customers_and_payments(client):
     assert client.readmodel.activity(minutes=1).intervals
 
 
+def tour_quotes(client):
+    pounds, fees = "liability.customer.lea.GBP", "revenue.fee.tour.EUR"
+    client.accounts.open(pounds)
+    later = datetime.now(UTC) + timedelta(days=1)
+    with pytest.raises(errors.NoCorridor):
+        client.quotes.create(LEA, pounds, "11")
+    fee = NewFee(fees, fixed="0.89", percent=Decimal("1.0"))
+    corridors = [
+        client.corridors.set("EUR", "GBP", rail=rail, fees=[fee], quote_seconds=60)
+        for rail in (None, "acquirer")
+    ]
+    assert list(client.corridors.all(page_size=1)) == corridors
+    rate = client.rates.set("EUR", "GBP", "0.8", valid_until=later, spread_percent="0.5")
+    assert (list(client.rates.all(page_size=1)), rate.offered) == ([rate], "0.796")
+
+    quote = client.quotes.create(LEA, pounds, "11")
+    assert (quote.status, quote.price.delivered) == ("open", "7.96")
+    paid = client.payments.execute(quote.id, metadata=TAG)
+    assert (paid.price, client.quotes.get(quote.id).payment) == (quote.price, paid.id)
+    refund = client.payments.refund(paid.id, "1", metadata=TAG)
+    assert list(client.payments.search(parent=paid.id, kind="refund")) == [refund]
+    assert list(client.payments.search(reference=refund.reference)) == [refund]
+    with pytest.raises(errors.ExceedsRefundable):
+        client.payments.refund(paid.id, "7")
+    abroad = client.quotes.create(LEA, Outsider("acquirer", "tok_1"), "11", currency="GBP")
+    assert client.quotes.release(abroad.id).status == "released"
+    (result,) = client.payments.pay_many([QuotedPayment(abroad.id)])
+    assert isinstance(result.error, errors.QuoteEnded)
+
+
+def tour_rails(client):
+    payments, card = client.payments, Outsider("acquirer", "tok_1")
+    assert payments.pay(card, LEA, "20").status == "completed"
+    payout = payments.pay(LEA, Outsider("acquirer", "tok_2", "Tom", remittance="rent"), "5")
+    assert (payout.kind, payout.status) == ("payout", "completed")
+    with pytest.raises(errors.TooLate):
+        payments.cancel(payout.id)
+    later = payments.pay(LEA, TOM, "5", execute_at=datetime.now(UTC) + timedelta(days=1))
+    assert payments.cancel(later.id, reason="not needed").code == "cancelled"
+
+    (stray,) = payments.pay_many([NewPayment(card, "liability.customer.nobody.EUR", "3")])
+    assert isinstance(stray.error, errors.OutcomeUnknown)
+    assert [p.id for p in payments.search(rail="acquirer", code="in_suspense")] == [stray.id]
+    assert payments.replay(stray.id, rail="bank", code="in_suspense", reason="why").replayed == 0
+    assert payments.resolve(stray.id, "move", account=TOM, reason="his").status == "completed"
+    assert "(his)" in list(payments.trail(stray.id, page_size=1))[-1].summary
+
+
+def tour_files(client):
+    listing = f"source,destination,amount,name\n{LEA},{TOM},1.00,Würth\n{LEA},{TOM},900.00,B\n"
+    file = client.files.send(listing.encode("cp1252"), encoding="cp1252")
+    assert (file.status, file.counts.completed, file.counts.failed) == ("done", 1, 1)
+    assert list(client.files.search(status="done", sender=file.sender, page_size=1)) == [file]
+    (line,) = client.files.lines(file.id, status="completed", page_size=1)
+    assert line.name == "Würth"
+    assert b"pain.002" in b"".join(client.files.report(file.id))
+    with pytest.raises(errors.InvalidFile) as refused:
+        client.files.send(listing.replace("900.00", "much").encode())
+    assert client.files.get(refused.value.id).problems
+
+
+def tour_webhooks(client):
+    webhooks = client.webhooks
+    with receiver() as team:
+        made = webhooks.create(team.url, types=[BY_STATUS["completed"].name], description="tour")
+        assert webhooks.rotate(made.id, overlap_seconds=0).secret not in (None, made.secret)
+        paid = client.payments.pay(LEA, TOM, "1")
+        query = {"status": "delivered", "subject": paid.id, "page_size": 1}
+        (delivery,) = asyncio.run(eventually(lambda: list(webhooks.deliveries(made.id, **query))))
+        assert webhooks.delivery(made.id, delivery.id) == delivery
+        assert webhooks.disable(made.id).status == "disabled"
+        assert webhooks.enable(made.id).status == "enabled"
+        assert [webhooks.disable(made.id)] == list(webhooks.all(page_size=1))
+        span = {"since": made.created_at, "until": datetime.now(UTC)}
+        assert webhooks.replay(made.id, [delivery.id], status="delivered", **span).replayed == 1
+        assert webhooks.get(made.id).secret is None
+
+
 def tour_admin(client):
     admin = client.admin
     for service in ("ledger", "payments", "customers", "readmodel"):
@@ -205,13 +290,19 @@ def offered(urls):
         for path, methods in document["paths"].items():
             for method, route in methods.items():
                 names = {p["name"] for p in route.get("parameters", []) if p["in"] == "query"}
-                if body := route.get("requestBody"):
-                    schema = body["content"]["application/json"]["schema"]
+                if body := route.get("requestBody", {}).get("content", {}).get("application/json"):
+                    schema = body["schema"]
                     if name := schema.get("$ref", "").rpartition("/")[2]:
                         schema = document["components"]["schemas"][name]
                     names |= set(schema["properties"]) if schema.get("properties") else set()
-                if path.startswith("/v1/"):
+                # One that takes no token is a rail's callback.
+                if path.startswith("/v1/") and route["security"]:
                     yield urls[service], method.upper(), path, names - {"cursor"}
+
+
+def fields_sent(request):
+    is_json = request.headers.get("content-type") == "application/json"
+    return json.loads(request.content) if is_json else {}
 
 
 def fields_in(value, place=""):
@@ -237,10 +328,14 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
         tour_journals(client)
         tour_holds(client)
         tour_customers_and_payments(client)
+        tour_quotes(client)
+        tour_rails(client)
+        tour_files(client)
+        tour_webhooks(client)
         tour_admin(client)
 
     routes, lacking = list(offered(running.status["urls"])), {}
-    assert len(routes) > 50
+    assert len(routes) > 80
     for url, method, path, names in routes:
         pattern = re.escape(url) + re.sub(r"\{\w+\}", "[^/]*[-.][^/]*", path) + r"(\?.*)?"
         sent = [
@@ -248,7 +343,7 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
             for e in exchanges
             if e.request.method == method and re.fullmatch(pattern, str(e.request.url))
         ]
-        used = {name for r in sent for name in (*r.url.params, *json.loads(r.content or "{}"))}
+        used = {name for r in sent for name in (*r.url.params, *fields_sent(r))}
         if not sent or names - used:
             lacking[method, path] = names - used
     assert not lacking

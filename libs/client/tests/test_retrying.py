@@ -5,11 +5,12 @@ import inspect
 import pickle
 import time
 from email.utils import formatdate
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
-from counterfoil.client import AsyncClient, Client, NewTransfer, Retries, errors
+from counterfoil.client import AsyncClient, Client, NewTransfer, Retries, errors, session, wire
 from support.proxy import proxy_to
 
 QUICK = Retries(attempts=3, first_pause=0.001)
@@ -135,3 +136,17 @@ def test_pauses_grow_to_a_bound_and_follow_a_retry_after_date():
     assert 2 <= retries.pause(4000, 0, None) <= 4
     assert 19 < retries.pause(1, 0, formatdate(time.time() + 30, usegmt=True)) <= 31
     assert retries.pause(1, 0, "3600") is None
+
+
+async def test_a_file_whose_answer_is_lost_is_sent_again_whole_and_pays_once(
+    running, client, accounts, proxy, behind, tmp_path, monkeypatch
+):
+    # So that this small file goes in pieces, as a large one does.
+    monkeypatch.setattr(session, "PIECE", 1)
+    monkeypatch.setattr(wire, "PIECE", 7)
+    proxy.upstream, proxy.plan = urlsplit(running.status["urls"]["payments"]), ["cut"]
+    path = tmp_path / "pay.csv"
+    path.write_text(f"source,destination,amount\n{accounts.mina},{accounts.omar},30.00\n")
+    assert (await done(behind().files.send(path))).counts.completed == 1
+    assert (proxy.statuses, proxy.bodies) == ([201, 200], [path.read_bytes()] * 2)
+    assert client.accounts.get(accounts.omar).posted == "30.00"
