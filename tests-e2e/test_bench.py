@@ -12,6 +12,8 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "1",
         "--journals",
         "2000",
+        "--file-lines",
+        "2500",
         XDG_DATA_HOME=str(tmp_path),
     )
     assert finished.returncode == 0, finished.stderr
@@ -21,8 +23,10 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "Verify",
         "Ledger alone",
         "Whole stack",
+        "File of 2,500 payments",
     }
     for rate in results["rates"]:
         assert abs(rate["times_b"] - rate["per_second"] / results["b"]) < 0.05
-    assert "Balance on a date" in [timing["name"] for timing in results["features"]]
+    timed = {timing["name"] for timing in results["features"]}
+    assert timed >= {"Balance on a date", "Refund", "Payouts by the sandbox's bank", "pain.002"}
     assert not list(tmp_path.glob("counterfoil/*"))

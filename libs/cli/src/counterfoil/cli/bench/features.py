@@ -1,43 +1,21 @@
-"""One client's median time for each read and write, on a small input and on a large one."""
+"""One client's median time for each of the ledger's reads and writes."""
 
 import random
-import statistics
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import httpx
-
 from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE, SMALL
+from counterfoil.cli.bench.timing import Case, Request, Stopwatch, Timing
 from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, new_id
-from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
-
-# Does any set-up, and gives the request to time: a path, and a body if it is a write.
-_Request = tuple[str, dict[str, Any] | None]
-_Case = Callable[[bool], _Request]
-
-_MOST_SAMPLES, _FEWEST_SAMPLES, _SECONDS_A_CASE = 40, 2, 0.5
-
-
-@dataclass
-class Timing:
-    name: str
-    sizes: str
-    small_ms: float
-    large_ms: float
 
 
 class Features:
     """Each case takes `large`. `imported` is when the import began and ended."""
 
     def __init__(self, target: Target, imported: tuple[datetime, datetime]) -> None:
-        headers = {"Authorization": f"Bearer {target.token}"}
-        self._http = httpx.Client(
-            base_url=target.urls["ledger"], headers=headers, timeout=90, trust_env=False
-        )
+        self._watch = Stopwatch(target, "ledger", "refused")
         self._imported = imported
 
     def measure(self) -> list[Timing]:
@@ -47,34 +25,10 @@ class Features:
             "writes of 1 and 1,000 items": self._sized_writes(),
             "writes by size of account": self._account_writes(),
         }
-        with self._http:
-            return [
-                Timing(name, sizes, *self._medians(case))
-                for sizes, cases in groups.items()
-                for name, case in cases.items()
-            ]
+        return self._watch.measure(groups)
 
-    def _medians(self, case: _Case) -> tuple[float, float]:
-        """Small and large take turns, so that a slow moment falls on both."""
-        times: tuple[list[float], list[float]] = ([], [])
-        deadline = time.perf_counter() + _SECONDS_A_CASE
-        while len(times[0]) < (
-            _MOST_SAMPLES if time.perf_counter() < deadline else _FEWEST_SAMPLES
-        ):
-            for large in (False, True):
-                request = case(large)
-                began = time.perf_counter()
-                self._send(*request)
-                times[large].append((time.perf_counter() - began) * 1000)
-        return round(statistics.median(times[0]), 2), round(statistics.median(times[1]), 2)
-
-    def _send(self, path: str, body: dict[str, Any] | None) -> None:
-        response = self._http.request("GET" if body is None else "POST", path, json=body)
-        if response.is_error or b'"status":"refused"' in response.content:
-            raise Failure(f"{path} answered {response.status_code}: {response.text[:300]}")
-
-    def _history(self) -> dict[str, _Case]:
-        def read(query: Callable[[], str]) -> _Case:
+    def _history(self) -> dict[str, Case]:
+        def read(query: Callable[[], str]) -> Case:
             return lambda large: (f"/v1/accounts/{LARGE if large else SMALL}{query()}", None)
 
         def moment() -> str:
@@ -100,8 +54,8 @@ class Features:
             "One hold": lambda large: (f"/v1/holds/{self._hold(LARGE if large else SMALL)}", None),
         }
 
-    def _searches(self) -> dict[str, _Case]:
-        def either(path: str, narrow: str, wide: str) -> _Case:
+    def _searches(self) -> dict[str, Case]:
+        def either(path: str, narrow: str, wide: str) -> Case:
             return lambda large: (f"{path}?{(wide if large else narrow).format(day=_day())}", None)
 
         few, all = f"prefix={ACCOUNTS[0].rpartition('.')[0][:-1]}", "prefix=liability."
@@ -120,7 +74,7 @@ class Features:
             "Totals by prefix": either("/v1/totals", few, all),
         }
 
-    def _sized_writes(self) -> dict[str, _Case]:
+    def _sized_writes(self) -> dict[str, Case]:
         def some(large: bool) -> list[str]:
             return random.sample(ACCOUNTS, 1000 if large else 1)
 
@@ -129,14 +83,14 @@ class Features:
                 {"id": new_id(), "debit": FLOAT, "credit": c, "amount": "1"} for c in some(large)
             ]
 
-        def journals(large: bool) -> _Request:
+        def journals(large: bool) -> Request:
             made = [
                 {"id": new_id(), "entries": [_entry(FLOAT, "debit"), _entry(c, "credit")]}
                 for c in some(large)
             ]
             return "/v1/journals/batch", {"journals": made}
 
-        def capture(large: bool) -> _Request:
+        def capture(large: bool) -> Request:
             payer, *payees = random.sample(ACCOUNTS, 1000 if large else 2)
             entries = [_entry(code, "credit") for code in payees]
             return f"/v1/holds/{self._hold(payer, '1000')}/capture", {
@@ -144,22 +98,22 @@ class Features:
                 "entries": entries,
             }
 
-        def seal(large: bool) -> _Request:
-            self._send("/v1/transfers/batch", {"transfers": transfers(large)})
+        def seal(large: bool) -> Request:
+            self._watch.send("/v1/transfers/batch", {"transfers": transfers(large)})
             return "/v1/seals", {}
 
-        def head(large: bool) -> _Request:
-            self._send(*seal(large))
+        def head(large: bool) -> Request:
+            self._watch.send(*seal(large))
             return "/v1/seals/head", None
 
-        def close(large: bool) -> _Request:
+        def close(large: bool) -> Request:
             code = f"liability.closing.{new_id()}.EUR"
-            self._send("/v1/accounts", {"code": code})
+            self._watch.send("/v1/accounts", {"code": code})
             there_and_back = [
                 {"id": new_id(), "debit": debit, "credit": credit, "amount": "1"}
                 for debit, credit in [(FLOAT, code), (code, FLOAT)] * (500 if large else 1)
             ]
-            self._send("/v1/transfers/batch", {"transfers": there_and_back})
+            self._watch.send("/v1/transfers/batch", {"transfers": there_and_back})
             return f"/v1/accounts/{code}/close", {"id": new_id()}
 
         return {
@@ -182,9 +136,9 @@ class Features:
             ),
         }
 
-    def _account_writes(self) -> dict[str, _Case]:
-        def on(request: Callable[[str], tuple[str, dict[str, Any]]]) -> _Case:
-            def case(large: bool) -> _Request:
+    def _account_writes(self) -> dict[str, Case]:
+        def on(request: Callable[[str], tuple[str, dict[str, Any]]]) -> Case:
+            def case(large: bool) -> Request:
                 path, fields = request(LARGE if large else SMALL)
                 return path, {"id": new_id(), **fields}
 
@@ -208,7 +162,7 @@ class Features:
 
     def _hold(self, code: str, amount: str = "1") -> str:
         id = new_id()
-        self._send("/v1/holds", {"id": id, "account": code, "amount": amount})
+        self._watch.send("/v1/holds", {"id": id, "account": code, "amount": amount})
         return id
 
 

@@ -24,7 +24,8 @@ def show(results: Results) -> None:
         for timing in timings:
             table.add_row(timing.name, f"{timing.small_ms:.2f}", f"{timing.large_ms:.2f}")
         console.print(table, "")
-    console.print(f"Entries: {SMALL_ENTRIES:,} small, {results.large_account_entries:,} large")
+    if results.features:
+        console.print(f"Entries: {SMALL_ENTRIES:,} small, {results.large_account_entries:,} large")
     for name, milliseconds in results.median_ms.items():
         console.print(f"{name}, median: {milliseconds} ms")
     console.print(f"Ledger storage: {results.bytes_a_journal} bytes a journal")

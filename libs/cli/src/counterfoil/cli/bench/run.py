@@ -17,9 +17,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from counterfoil.cli.bench import baseline, history, workloads
-from counterfoil.cli.bench.features import Features, Timing
+from counterfoil.cli.bench import baseline, files, history, workloads
+from counterfoil.cli.bench.features import Features
 from counterfoil.cli.bench.load import Load
+from counterfoil.cli.bench.payments import Payments
+from counterfoil.cli.bench.timing import Timing
 from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, Workload
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack import ports, services
@@ -62,6 +64,15 @@ class Results:
     journals_verified: int
 
 
+@dataclass
+class Plan:
+    rounds: int
+    seconds: int
+    journals: int
+    file_lines: int
+    files_only: bool
+
+
 class Bench:
     def __init__(self, stack: Stack, target: Target, api: Session, seconds: int) -> None:
         self._stack = stack
@@ -97,6 +108,27 @@ class Bench:
         for workload in _LATENCY:
             self.latencies[f"Whole stack: {workload.name}"] += await self._drive(workload)
             await self._settle()
+
+    async def pay_files(self, large: int) -> tuple[str, str]:
+        """Time a small file and a large one, from upload to the last payment. Gives their ids."""
+        self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
+        return await self._pay_file(files.SMALL_LINES), await self._pay_file(large)
+
+    async def _pay_file(self, lines: int) -> str:
+        folder, name = self._stack.addresses.folder, f"File of {lines:,} payments"
+        files.write_file(folder.path / "payments.xml", lines)
+        process, began = folder.state().process("payments"), time.perf_counter()
+        if process is None:
+            raise Failure("The payments service has stopped.")
+        settled = await files.settle(self._target, process, folder.path / "payments.xml")
+        self._journals += lines
+        self._payments += lines
+        await self._settle()
+        shown = time.perf_counter() - began
+        self.rates[name].append(lines / settled.seconds)
+        self.rates[f"{name}, until sealed and on the dashboard"].append(lines / shown)
+        self.peak_mb[name] = max(settled.peak_mb, self.peak_mb.get(name, 0))
+        return settled.id
 
     async def move_history(self, journals: int) -> tuple[datetime, datetime]:
         """Time the commands that handle whole books. Says when the import began and ended."""
@@ -159,7 +191,7 @@ class Bench:
         await self._api.call(Request("ledger", "POST", "/v1/seals", unhurried=True), dict)
 
 
-async def bench(rounds: int, seconds: int, journals: int, say: Callable[[str], None]) -> Results:
+async def bench(plan: Plan, say: Callable[[str], None]) -> Results:
     # Not /tmp, which is often in memory, where a flush would cost nothing.
     parent = Folder.default(sandbox=True).path.parent
     parent.mkdir(parents=True, exist_ok=True)
@@ -174,18 +206,30 @@ async def bench(rounds: int, seconds: int, journals: int, say: Callable[[str], N
         ) as stack:
             target = Target.local(stack.addresses, "bench")
             async with target.session() as api:
-                runner = Bench(stack, target, api, seconds)
+                runner = Bench(stack, target, api, plan.seconds)
                 await baseline.prepare(stack)
                 await runner.open_accounts()
-                for number in range(1, rounds + 1):
-                    say(f"Round {number} of {rounds}")
-                    await runner.round()
-                say(f"Importing, exporting and verifying {journals:,} journals")
-                imported = await runner.move_history(journals)
-            say("Timing each read and write")
-            features = await asyncio.to_thread(Features(target, imported).measure)
+                features = await _run(runner, target, plan, say)
             say("Verifying")
-            return await _results(runner, target, Path(path), journals, features)
+            large = 0 if plan.files_only else plan.journals
+            return await _results(runner, target, Path(path), large, features)
+
+
+async def _run(
+    runner: Bench, target: Target, plan: Plan, say: Callable[[str], None]
+) -> list[Timing]:
+    for number in range(1, plan.rounds + 1):
+        say(f"Round {number} of {plan.rounds}")
+        await (runner.pay_files(plan.file_lines) if plan.files_only else runner.round())
+    if plan.files_only:
+        return []
+    say(f"Paying a file of {plan.file_lines:,} payments")
+    paid = await runner.pay_files(plan.file_lines)
+    say(f"Importing, exporting and verifying {plan.journals:,} journals")
+    imported = await runner.move_history(plan.journals)
+    say("Timing each read and write")
+    of_ledger = await asyncio.to_thread(Features(target, imported).measure)
+    return of_ledger + await asyncio.to_thread(Payments(target, paid).measure)
 
 
 async def _results(

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-ACCOUNTS = [f"liability.customer.bench{number:05}.EUR" for number in range(10_000)]
+ACCOUNTS = [f"liability.customer.{90_000_000 + number}.EUR" for number in range(10_000)]
 FLOAT = "asset.float.bench.EUR"
 BATCH = 1000
 

@@ -98,6 +98,10 @@ def bench(
     rounds: Annotated[int, typer.Option(min=1, help="Each figure is the median of these.")] = 3,
     seconds: Annotated[int, typer.Option(min=1, help="For each workload in each round.")] = 3,
     journals: Annotated[int, typer.Option(min=1000, help="To import on one account.")] = 100_000,
+    file_lines: Annotated[
+        int, typer.Option(min=1001, max=1_000_000, help="Payments in the large file.")
+    ] = 100_000,
+    files_only: Annotated[bool, typer.Option("--files-only", help="Time only the files.")] = False,
 ) -> None:
     """Measure a stack of its own against pgbench."""
     import uvloop
@@ -106,7 +110,8 @@ def bench(
     from counterfoil.cli.stack.up import until_signalled
 
     async def measure() -> None:
-        results = await run.bench(rounds, seconds, journals, progress)
+        plan = run.Plan(rounds, seconds, journals, file_lines, files_only)
+        results = await run.bench(plan, progress)
         (print_json if json else report.show)(results)
 
     if not uvloop.run(until_signalled(measure())):

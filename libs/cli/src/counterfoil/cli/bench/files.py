@@ -1,0 +1,96 @@
+"""Uploads a pain.001 of payments between our own customers, and waits until the last is paid."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.target import Target
+from counterfoil.common.money import format_amount
+from counterfoil.common.settings import Settings
+from counterfoil.payments.directory import Directory
+
+SMALL_LINES = 1000
+
+_LINES_A_PAYER = 1000
+_HEAD = """<?xml version="1.0" encoding="UTF-8"?>
+<Document xmlns="urn:iso:std:iso:20022:tech:xsd:pain.001.001.03"><CstmrCdtTrfInitn>
+<GrpHdr><MsgId>{id}</MsgId><CreDtTm>2020-01-31T09:00:00</CreDtTm><NbOfTxs>{count}</NbOfTxs>
+<CtrlSum>{total}</CtrlSum><InitgPty><Nm>Payroll bureau</Nm></InitgPty></GrpHdr>
+"""
+_PAYER = """<PmtInf><PmtInfId>P{number}</PmtInfId><PmtMtd>TRF</PmtMtd>
+<ReqdExctnDt>2020-01-31</ReqdExctnDt><Dbtr><Nm>Employer {number}</Nm></Dbtr>
+<DbtrAcct><Id><IBAN>{iban}</IBAN></Id></DbtrAcct>
+<DbtrAgt><FinInstnId><BIC>{bic}</BIC></FinInstnId></DbtrAgt>
+"""
+_LINE = """<CdtTrfTxInf>
+  <PmtId><EndToEndId>E{number}</EndToEndId></PmtId>
+  <Amt><InstdAmt Ccy="EUR">{amount}</InstdAmt></Amt>
+  <Cdtr><Nm>Employee {number}</Nm></Cdtr>
+  <CdtrAcct><Id><IBAN>{iban}</IBAN></Id></CdtrAcct>
+  <RmtInf><Ustrd>Salary for January</Ustrd></RmtInf>
+</CdtTrfTxInf>
+"""
+
+
+@dataclass
+class Settled:
+    """`peak_mb` is the payments process's."""
+
+    id: str
+    seconds: float
+    peak_mb: int
+
+
+def write_file(path: Path, lines: int) -> None:
+    settings = Settings()
+    ibans = list(map(Directory(settings).iban, ACCOUNTS))
+    cents = [random.randint(100, 9999) for _ in range(lines)]
+    id, total = new_id().replace("-", ""), format_amount(sum(cents), 2)
+    with path.open("w") as file:
+        file.write(_HEAD.format(id=id, count=lines, total=total))
+        for first in range(0, lines, _LINES_A_PAYER):
+            payer, *payees = random.sample(ibans, _LINES_A_PAYER + 1)
+            file.write(_PAYER.format(number=first, iban=payer, bic=settings.bic))
+            for number, iban in zip(range(first, lines), payees, strict=False):
+                amount = format_amount(cents[number], 2)
+                file.write(_LINE.format(number=number, amount=amount, iban=iban))
+            file.write("</PmtInf>\n")
+        file.write("</CstmrCdtTrfInitn></Document>\n")
+
+
+async def settle(target: Target, payments: psutil.Process, path: Path) -> Settled:
+    began, peak = time.perf_counter(), 0
+    sending = asyncio.ensure_future(_send(target, path))
+    while not sending.done():
+        peak = max(peak, payments.memory_info().rss)
+        await asyncio.wait([sending], timeout=0.05)
+    return Settled(sending.result(), time.perf_counter() - began, peak // 2**20)
+
+
+async def _send(target: Target, path: Path) -> str:
+    headers = {"Authorization": f"Bearer {target.token}", "Prefer": "wait=60"}
+    async with httpx.AsyncClient(
+        base_url=target.urls["payments"], headers=headers, timeout=600, trust_env=False
+    ) as http:
+        response = await http.post("/v1/files", content=_blocks(path))
+        while response.is_success and response.json()["status"] == "paying":
+            await asyncio.sleep(0.1)
+            response = await http.get(f"/v1/files/{response.json()['id']}")
+    file = response.json()
+    if response.is_error or file["counts"]["completed"] != file["lines"]:
+        raise Failure(f"/v1/files answered {response.status_code}: {response.text[:500]}")
+    return str(file["id"])
+
+
+async def _blocks(path: Path) -> AsyncIterator[bytes]:
+    with await asyncio.to_thread(path.open, "rb") as file:
+        while block := file.read(1 << 20):
+            yield block
