@@ -151,7 +151,8 @@ async def test_a_later_day_schedules_its_lines_and_does_not_hold_up_the_report(b
     assert await report_of(bank, file) == ["PART", "RJCT DS02", "ACSC"]
 
 
-async def test_our_own_creditors_are_paid_inside_and_others_by_the_rail(database):
+async def test_our_own_creditors_are_paid_inside_and_others_by_the_rail(database, monkeypatch):
+    monkeypatch.setattr(paying, "MOST_IN_FLIGHT", 1)
     rails = {"bank": {"bic": "BANKGB2L"}}
     async with in_process(database, *OTHERS, "payments", rails=rails, sandbox=True) as bank:
         await with_funds(bank)

@@ -74,7 +74,13 @@ def test_a_list_as_people_save_it_is_the_same_list(read, saved):
         (CLEAN.replace("7.00", "$7.00"), "not an amount of EUR"),
         (CLEAN.replace("2030-02-01", "01/02/2030"), "could be 2030-02-01 or 2030-01-02"),
         (CLEAN.replace("date", "when"), "'when' seems to hold dates"),
-        (CLEAN.replace("10000002", "9.90001E+13"), "a spreadsheet has shortened"),
+        (CLEAN.replace("10000002", "9.90001E+13"), "taken the destination for a number"),
+        (CLEAN.replace("10000002", "10000002.0"), "taken the destination for a number"),
+        (CLEAN.replace("10000002", "\x01"), "the creditor's account is missing"),
+        (
+            payroll("1").replace(b"Dt>2020-01-31</Dt", b"DtTm>2999-12-31T23:00-05:00</DtTm"),
+            "a date",
+        ),
         (CLEAN.replace("10000002", ""), "row 2: the destination is missing"),
         (CLEAN.replace("10000002", "10000001"), "are the same"),
         (CLEAN.replace("10000002", "revenue.fee.EUR"), "not of the form liability.customer."),
@@ -116,6 +122,10 @@ def test_a_file_past_the_limit_of_lines_is_refused(read, monkeypatch):
     monkeypatch.setattr(reading, "MAX_LINES", 2)
     assert read(payroll("1", "1")).said == ""
     assert "more than 2 payments" in read(payroll("1", "1", "1")).said
+
+
+def test_a_list_with_endless_problems_is_not_read_to_its_end(read):
+    assert read(CLEAN + "x,y,z\n" * 20_000).defects.count == 10_001
 
 
 def test_every_defect_is_counted_and_the_first_hundred_are_kept(read):

@@ -106,7 +106,7 @@ async def test_a_half_written_file_is_not_read(bank, customer):
 
 
 async def test_a_file_that_is_still_growing_is_not_read(bank, customer):
-    async with collector(bank, {"acme": customer.settings}, quiet_seconds=1):
+    async with collector(bank, {"acme": customer.settings}, quiet_seconds=1.2):
         await eventually(lambda: (customer.home / "refused").exists())
         customer.send("a.csv", listing())
         for _ in range(30):

@@ -5,7 +5,7 @@ A defect does not stop the reading, so that the sender hears of them all at once
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -81,7 +81,7 @@ class _Tally:
 
     part: Part
     count: int = 0
-    total: Total = field(default_factory=Total)
+    by_currency: dict[str, Total] = field(default_factory=lambda: defaultdict(Total))
     all_read: bool = True
 
 
@@ -111,7 +111,7 @@ class Initiation:
                 self._tallies.append(_Tally(part))
                 debtor = self._debtor(part)
             elif part.name == "GrpHdr" and not depth:
-                self._tallies.append(_Tally(part))
+                self._tallies.append(_Tally(part, by_currency=self.totals))
                 self.message_id = given(part.need("MsgId"))
                 part.need("NbOfTxs")
             else:
@@ -152,8 +152,9 @@ class Initiation:
             header.all_read = group.all_read = False
             self.defects.add("AM12", problem.detail)
             return None
-        group.total.add(amount)
-        self.totals[currency].add(amount)
+        group.by_currency[currency].add(amount)
+        # With nothing given twice there is nothing to refuse, and a plain look-up is quicker.
+        text: Callable[[str], str | None] = part.text if part.repeats else part.fields.get
         try:
             account = _account(part, "CdtrAcct")
             if debtor is None:
@@ -164,12 +165,12 @@ class Initiation:
                 amount,
                 currency,
                 account,
-                part.text("Cdtr/Nm"),
+                text("Cdtr/Nm"),
                 part.agent("CdtrAgt"),
                 part.remittance(),
-                given(part.text("PmtId/EndToEndId")),
-                given(part.text("PmtId/InstrId")),
-                part.text("Amt/EqvtAmt/CcyOfTrf"),
+                given(text("PmtId/EndToEndId")),
+                given(text("PmtId/InstrId")),
+                text("Amt/EqvtAmt/CcyOfTrf"),
             )
         except Problem as problem:
             self.defects.add("FF01", problem.detail)
@@ -179,7 +180,8 @@ class Initiation:
         while len(self._tallies) > depth:
             tally = self._tallies.pop()
             if self._tallies:
-                self._tallies[0].total.add(str(tally.total))
+                for currency, total in tally.by_currency.items():
+                    self.totals[currency].add(str(total))
             try:
                 self._compare(tally)
             except Problem as problem:
@@ -187,13 +189,15 @@ class Initiation:
 
     def _compare(self, tally: _Tally) -> None:
         """A control sum adds the amounts whatever their currencies."""
-        part = tally.part
+        part, total = tally.part, Total()
+        for each in tally.by_currency.values():
+            total.add(str(each))
         wrong_count, wrong_sum = _WRONG[part.name]
         if part.count("NbOfTxs") not in (None, tally.count):
             cause = f"has NbOfTxs {part.text('NbOfTxs')}, but the transactions number {tally.count}"
             self.defects.add(wrong_count, part.fault(cause).detail)
-        if part.decimal("CtrlSum") not in (None, str(tally.total)) and tally.all_read:
-            cause = f"has CtrlSum {part.text('CtrlSum')}, but the amounts add up to {tally.total}"
+        if part.decimal("CtrlSum") not in (None, str(total)) and tally.all_read:
+            cause = f"has CtrlSum {part.text('CtrlSum')}, but the amounts add up to {total}"
             self.defects.add(wrong_sum, part.fault(cause).detail)
 
 
@@ -213,8 +217,12 @@ def _account(part: Part, path: str) -> str | None:
 def _requested_time(part: Part) -> datetime:
     """A day begins at midnight UTC, and a time with no offset is in UTC."""
     found = _DAY.fullmatch(part.need("ReqdExctnDt", "ReqdExctnDt/Dt", "ReqdExctnDt/DtTm"))
+    when: datetime | None
     try:
         when = datetime.fromisoformat(found[1] or found[2] if found else "")
+        when = when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
     except ValueError:
-        raise part.fault("has a ReqdExctnDt that is not a date such as 2030-01-31") from None
-    return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+        when = None
+    if when is None or when.year > 2999:
+        raise part.fault("has a ReqdExctnDt that is not a date such as 2030-01-31")
+    return when

@@ -28,6 +28,7 @@ from counterfoil.common.tabular.dates import Dates, look_like_dates
 from counterfoil.common.tabular.delimited import find_table, lines_of
 from counterfoil.payments.iso20022.amounts import Total, plain
 from counterfoil.payments.iso20022.pain001 import Debtor, Defects, Transfer, given
+from counterfoil.payments.rails.files.model import MAX_LINES
 
 # In the order that `_transfer` takes them.
 _HEADINGS = {
@@ -53,8 +54,9 @@ _EXPECTED = (
     "whose header row has columns named source, destination and amount"
 )
 _CHARSET = "Content-Type: text/csv; charset=cp1252, or the SFTP sender's encoding setting"
-_SHORTENED = re.compile(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
-_MOST_COLUMNS, _ROWS_SAMPLED = 256, 100
+_AS_A_NUMBER = re.compile(r"[0-9.,]+[eE]\+[0-9]+|[0-9]+[.,]0+|[0-9]{1,3}(?:[.,][0-9]{3})+")
+_MOST_COLUMNS, _MOST_ROWS, _MOST_DEFECTS = 256, 2 * MAX_LINES, 10_000
+_ROWS_SAMPLED = 100
 
 
 @dataclass(slots=True)
@@ -92,6 +94,8 @@ class PaymentList:
         """Those with no defect. It raises `BrokenFile` if the text cannot be read to its end."""
         width = len(self._table.header)
         for number, row in self._table.rows():
+            if number > _MOST_ROWS or self.defects.count >= _MOST_DEFECTS:
+                raise BrokenFile(number, "there are too many rows or problems to read on")
             if not "".join(row).strip() or row == self._table.header:
                 continue
             try:
@@ -208,6 +212,6 @@ def _account(cell: str, role: str) -> str:
     account = cell.strip("='\"")
     if not account:
         raise Unreadable(f"the {role} is missing")
-    if "+" in account and _SHORTENED.fullmatch(account):
-        raise Unreadable(f"a spreadsheet has shortened the {role} account; store it as text")
+    if _AS_A_NUMBER.fullmatch(account):
+        raise Unreadable(f"a spreadsheet has taken the {role} for a number; store it as text")
     return account

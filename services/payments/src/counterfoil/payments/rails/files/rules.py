@@ -1,9 +1,10 @@
 """Which payment a line asks for, and what identifies it."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from unicodedata import normalize
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
@@ -16,8 +17,9 @@ from counterfoil.payments.iso20022.pain002 import LONGEST_ID, Status, Transactio
 from counterfoil.payments.payments.requests import Outsider, PaymentRequest
 from counterfoil.payments.rails.files.model import File, FileLine, Line, Names, Outcome
 
-_LONGEST_TEXT = 140
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ufffe\uffff]+")
+_LONGEST_TEXT, _LONGEST_CODE = 140, 200
+_ACCOUNTS_REMEMBERED = 20_000
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 _ISO_CODE = re.compile(r"\b[A-Z]{2}[A-Z0-9]{2}\b")
 # ISO's status reason for each of our codes. Any other is NARR, and our code follows it.
 _REASONS = {
@@ -56,12 +58,12 @@ class Checker:
     def __init__(
         self, directory: Directory, decimals: Mapping[str, int], accounts: Sequence[str]
     ) -> None:
-        self._directory = directory
+        self._our_banks = directory.settings.bic[:8], directory.settings.sort_code
+        self._account = lru_cache(_ACCOUNTS_REMEMBERED)(directory.account)
         self._decimals = decimals
         self._accounts = accounts
         self._allowed: dict[str, set[str | None]] = {}
-        self._last_source = ("", "", "")
-        self._units: Counter[str] = Counter()
+        self._units: dict[str, int] = defaultdict(int)
         self._digest = 0
 
     @property
@@ -112,25 +114,22 @@ class Checker:
         return line, names
 
     def _source(self, identifier: str, currency: str) -> str:
-        if self._last_source[:2] == (identifier, currency):
-            return self._last_source[2]
-        source = self._directory.account(identifier, currency)
+        source = self._account(identifier, currency)
         if source is None:
             raise Faulty("AC02", f"the debtor's account is not one of ours in {currency}")
         if currency not in self._allowed:
-            self._allowed[currency] = {self._directory.account(a, currency) for a in self._accounts}
+            self._allowed[currency] = {self._account(a, currency) for a in self._accounts}
         if source not in self._allowed[currency] and "*" not in self._accounts:
             raise Faulty("AG01", f"this sender may not debit {source}")
-        self._last_source = identifier, currency, source
         return source
 
     def _destination(self, transfer: Transfer) -> str | None:
-        account = transfer.account
+        account = one_line(transfer.account, "creditor's account", _LONGEST_CODE)
         if account is None:
             raise Faulty("AC03", "the creditor's account is missing")
         if transfer.bank and not self._may_be_ours(account, _compact(transfer.bank) or ""):
             return None
-        destination = self._directory.account(account, transfer.currency)
+        destination = self._account(account, transfer.currency)
         if destination is None and account.count(".") > 1 and account[0].isalpha():
             wanted = f"{CUSTOMER_PREFIX}<name>.{transfer.currency}"
             raise Faulty("AC03", f"the creditor's account code is not of the form {wanted}")
@@ -138,8 +137,7 @@ class Checker:
 
     def _may_be_ours(self, account: str, bank: str) -> bool:
         """Another bank's customer may have the same account number as one of ours."""
-        settings = self._directory.settings
-        return not account[0].isdecimal() or bank[:8] in (settings.bic[:8], settings.sort_code)
+        return not account[0].isdecimal() or bank[:8] in self._our_banks
 
 
 def one_line(text: str | None, what: str, longest: int = _LONGEST_TEXT) -> str | None:
