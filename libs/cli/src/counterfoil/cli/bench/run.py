@@ -202,6 +202,7 @@ async def bench(plan: Plan, say: Callable[[str], None]) -> Results:
             ports.free_span(),
             sandbox=True,
             one_process=False,
+            simulate=not plan.files_only,
             say=lambda _: None,
         ) as stack:
             target = Target.local(stack.addresses, "bench")
