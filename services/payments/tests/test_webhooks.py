@@ -220,6 +220,7 @@ async def test_a_bulk_replay_goes_in_steps_and_takes_each_delivery_once(hooks, m
         assert await hooks.do(endpoint, "replay", status="delivered") == {"replayed": 30}
         log = await hooks.settled(endpoint, "delivered", 30)
     assert [statuses(delivery) for delivery in log] == [[200, 200]] * 30
+    assert team.connections < len(team.heard)
 
 
 async def test_retry_after_is_honoured_for_the_whole_endpoint(hooks):

@@ -82,35 +82,44 @@ class Poster:
         self._sandbox = sandbox
         self._seconds = seconds
         self._dialler = _Dialler(sandbox)
-        self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=_trust() if self._target.scheme == "https" else None,
-            max_connections=rules.AT_ONCE,
-            keepalive_expiry=KEEP_ALIVE,
-            network_backend=self._dialler,
-        )
+        # A pool for each request: a shared one looks over all its connections at every step.
+        self._free: list[httpcore.AsyncConnectionPool] = []
 
     async def post(self, due: Due, secrets: Sequence[str]) -> Tried:
         now, began = datetime.now(UTC), time.monotonic()
         tried = Tried(due, Attempt(now, 0, None, None))
+        pool = self._free.pop() if self._free else self._new_pool()
         try:
             async with asyncio.timeout(self._seconds):
-                await self._exchange(tried, rules.headers_of(due, secrets, now))
+                await self._exchange(pool, tried, rules.headers_of(due, secrets, now))
         except (Problem, *_FAULTS) as error:
             # The status decides, whatever becomes of the rest of the answer.
             if tried.attempt.status is None:
                 tried.attempt.error = self._explain(error)
+        finally:
+            self._free.append(pool)
         tried.attempt.duration_ms = round((time.monotonic() - began) * 1000)
         return tried
 
     async def aclose(self) -> None:
         self._dialler.close()
-        await self._pool.aclose()
+        for pool in self._free:
+            await pool.aclose()
 
-    async def _exchange(self, tried: Tried, headers: dict[str, str]) -> None:
+    def _new_pool(self) -> httpcore.AsyncConnectionPool:
+        return httpcore.AsyncConnectionPool(
+            ssl_context=_trust() if self._target.scheme == "https" else None,
+            keepalive_expiry=KEEP_ALIVE,
+            network_backend=self._dialler,
+        )
+
+    async def _exchange(
+        self, pool: httpcore.AsyncConnectionPool, tried: Tried, headers: dict[str, str]
+    ) -> None:
         to = self._target
         if not self._sandbox:
             targets.require_tls(to)
-        async with self._pool.stream(
+        async with pool.stream(
             "POST",
             httpcore.URL(scheme=to.scheme, host=to.host, port=to.port, target=to.path),
             headers=[("host", to.authority), *headers.items()],
