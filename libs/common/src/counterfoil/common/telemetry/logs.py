@@ -21,4 +21,4 @@ def configure(service: str, level: str) -> None:
         logging.getLogger(talkative).setLevel(logging.WARNING)
     # With the broker down aiokafka logs each retry, ten a second. Our loops report the outage.
     if level != "DEBUG":
-        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        logging.getLogger("aiokafka", "asyncssh").setLevel(logging.CRITICAL)
