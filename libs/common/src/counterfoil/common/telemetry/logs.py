@@ -17,8 +17,8 @@ def configure(service: str, level: str) -> None:
     )
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for talkative in ("uvicorn", "httpx"):
+    for talkative in ("uvicorn", "httpx", "asyncssh"):
         logging.getLogger(talkative).setLevel(logging.WARNING)
     # With the broker down aiokafka logs each retry, ten a second. Our loops report the outage.
     if level != "DEBUG":
-        logging.getLogger("aiokafka", "asyncssh").setLevel(logging.CRITICAL)
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
