@@ -4,12 +4,12 @@ import asyncio
 import random
 
 import pytest
-from support.outside import key_of, outside_world
 
 from counterfoil.common.database import open_pool
 from counterfoil.payments.payments import trail
 from support.basics import eventually, new_id, ok, refusal
 from support.books import code
+from support.outside import key_of, outside_world
 from support.paying import Paying, soon
 
 FEES = "revenue.fee.corridor.EUR", "revenue.fee.platform.EUR"
@@ -281,6 +281,17 @@ async def test_names_are_erased_once_a_payment_has_ended_and_its_retention_passe
         await trail.erase(pool, 8)
     assert await named() == {waiting["id"]}
     assert not any(line["body"] for line in await world.trail(done))
+
+
+async def test_a_quote_that_outlasts_the_retention_keeps_its_payee(world):
+    await world.paying.corridor("EUR", "EUR", rail="acquirer", quote_seconds=7 * 86_400)
+    quote = ok(await world.paying.quote("mina", "10", payee=PAYEE))
+    await world.database.sql("payments", "UPDATE party SET created_at = created_at - interval '2d'")
+    async with open_pool(world.database.dsn("payments"), "payments") as pool:
+        await trail.erase(pool, 1)
+    paid = ok(await world.paying.execute(quote))
+    query = "SELECT parties FROM party WHERE id = $1"
+    assert b"tok_account" in (await world.database.sql("payments", query, paid["id"]))[0][0]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,6 +9,8 @@ from counterfoil.common.errors import Problem, attempt
 from counterfoil.payments.quotes import pricing
 from counterfoil.payments.quotes.model import Corridor, FeeRule
 from support.basics import eventually, every_item, new_id, ok, refusal
+from support.books import Books
+from support.in_process import in_process
 from support.paying import Paying, soon
 
 FEE = "revenue.fee.corridor.EUR"
@@ -114,6 +116,17 @@ async def test_a_quoted_payment_that_fails_frees_its_hold(bank, paying):
         return await bank.books.funds("mina") == ("100.00", "0.00", "100.00")
 
     await eventually(free)
+
+
+async def test_a_quote_that_is_used_before_its_hold_is_refused_fails_plainly(database):
+    async with in_process(database, "ledger", "payments") as bank:
+        paying = Paying(bank)
+        await Books(bank.ledger).open("mina", "omar")
+        await paying.corridor("EUR", "EUR")
+        quote = ok(await paying.quote("mina", "9", destination="omar", wait=False))
+        payment = ok(await paying.execute(quote, wait=False))
+        await bank.start("outbox-relay")
+        assert (await paying.until(payment, "failed"))["code"] == "quote_ended"
 
 
 async def test_no_quote_is_given_on_missing_or_stale_terms(paying):

@@ -1,11 +1,14 @@
 """Refunds, schedules and cancelling, within the bank."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from counterfoil.common.database import connected
 from counterfoil.common.messages import commands
-from support.basics import new_id, ok, refusal
+from counterfoil.payments.payments import store
+from support.basics import eventually, new_id, ok, refusal
 from support.books import Books
 from support.in_process import in_process
 from support.paying import Paying, soon
@@ -102,3 +105,20 @@ async def test_the_ledger_decides_between_a_step_and_its_cancelling(database, fi
         await bank.start("outbox-relay")
         await paying.until(payment, status)
         assert await books.balances("mina") == [left]
+
+
+async def test_a_schedule_may_have_an_offset_that_the_database_cannot_read(paying):
+    at = "2999-01-02T00:00:00+23:00"
+    scheduled = await paying.pay("mina", "omar", "1", execute_at=at, wait=False)
+    assert scheduled["execute_at"] == "2999-01-01T01:00:00Z"
+
+
+async def test_one_replica_at_a_time_begins_what_is_due_so_that_its_order_holds(bank, paying):
+    for _ in range(2):
+        await paying.pay("mina", "omar", "1", execute_at=soon(days=1), wait=False)
+    dsn, later = bank.database.dsn("payments"), datetime.now(UTC) + timedelta(days=2)
+    async with connected(dsn, "payments") as one, connected(dsn, "payments") as other:
+        async with one.transaction():
+            await eventually(lambda: store.lock_due(one, later, 1))
+            assert await store.lock_due(other, later, 1) == []
+        await eventually(lambda: store.lock_due(other, later, 1))

@@ -32,10 +32,11 @@ CREATE INDEX ON payment (due_at, number) WHERE due_at IS NOT NULL;
 -- The bank's own accounts that the ledger has said are open.
 CREATE TABLE system_account (code text PRIMARY KEY);
 
--- Personal data is in these two tables alone, and is erased after its retention.
+-- These two tables hold personal data, which is erased after its retention.
 CREATE TABLE party (
     -- A payment's, or the hold's of a quote.
     id         uuid PRIMARY KEY,
+    -- Its retention runs from here. For a quote, this is its expiry.
     created_at timestamptz NOT NULL DEFAULT now(),
     erased     boolean NOT NULL DEFAULT false,
     parties    bytea NOT NULL
@@ -68,6 +69,10 @@ CREATE TABLE dispatch (
     tries         integer NOT NULL DEFAULT 0,
     -- The other side has it, so the next try is a question.
     heard         boolean NOT NULL DEFAULT false,
+    -- They have said so at some time, so "never received" cannot be the whole truth.
+    once_heard    boolean NOT NULL DEFAULT false,
+    -- They have said how much moved, and any difference is booked.
+    counted       boolean NOT NULL DEFAULT false,
     -- No copy has left for a whole lifetime of its key, so none can still be on its way.
     lapsed        boolean NOT NULL DEFAULT false,
     by_person     boolean NOT NULL DEFAULT false,

@@ -85,12 +85,19 @@ def end_step(
         state.marks.parked = False
 
 
-def try_again(state: State) -> bool:
-    """Ask for another attempt at each step that it is stuck on. False if there is none."""
+def try_again(state: State, *, singled_out: bool) -> bool:
+    """Ask for another attempt at each step that it is stuck on. False if there is none.
+
+    An account that was unknown is tried again only if a person has singled this payment out.
+    """
     ending = play(state)
     if isinstance(ending, Move):
         return False
-    state.mark().retry = [stuck.name for stuck in ending.stuck if stuck.refused]
+    state.mark().retry = [
+        each.name
+        for each in ending.stuck
+        if each.refused and (singled_out or not each.names_nobody())
+    ]
     return bool(state.mark().retry)
 
 
@@ -105,7 +112,11 @@ def command(state: State, move: Move, type: MessageType[Any], region: str) -> En
 
 def _begin_step(state: State, name: str, now: datetime) -> None:
     payment = state.payment
-    attempt = 1 + sum(step.name == name for step in payment.steps)
+    earlier = [step for step in payment.steps if step.name == name]
+    attempt = earlier[-1].attempt + 1 if earlier else 1
+    if attempt > 2:
+        # The first and the latest are kept, so that replays cannot outgrow an event.
+        payment.steps.remove(earlier[-1])
     id = derive_id("step", payment.id, name, attempt)
     payment.steps.append(Step(id, name, attempt, "pending"))
     state.changed_at = now

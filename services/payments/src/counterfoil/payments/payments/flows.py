@@ -7,6 +7,7 @@ changes. So for the same steps it must yield the same names.
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
+from counterfoil.common.chart import CUSTOMER_PREFIX
 from counterfoil.common.messages.payments import Payment, PaymentStatus, Step
 from counterfoil.payments import chart
 from counterfoil.payments.payments import moves
@@ -24,6 +25,11 @@ class Stuck:
     name: str
     account: str | None
     refused: Step | None
+
+    def names_nobody(self) -> bool:
+        """If such a customer's account has been opened since, it may be someone else's."""
+        unknown = self.refused is not None and self.refused.code == "unknown_account"
+        return unknown and (self.account or "").startswith(CUSTOMER_PREFIX)
 
 
 @dataclass(slots=True)
@@ -155,4 +161,6 @@ def _failed(step: Step) -> Ending:
         return Ending("failed", "float_unavailable", step.detail)
     if step.code == "hold_expired":
         return Ending("failed", "quote_expired", "the quote expired before its funds were taken")
+    if step.code == "unknown_hold":
+        return Ending("failed", "quote_ended", "the ledger did not hold the quote's funds")
     return Ending("failed", step.code, step.detail)

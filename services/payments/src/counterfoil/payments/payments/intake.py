@@ -60,7 +60,7 @@ class Intake:
             state = await work.lock_one(parent)
             if earlier := (await store.find(work.tx, [id])).get(id):
                 return _replay(earlier, meaning)
-            rules.check_refundable(state.payment)
+            rules.check_refundable(state)
             whole, currency = moves.delivered(state.payment)
             units = rules.refundable(state.payment)
             if request.amount:

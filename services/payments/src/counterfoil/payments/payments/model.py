@@ -22,6 +22,8 @@ class Marks:
     # The minor units of the source's currency that refunds and returns have given back.
     given_back: int = 0
     returned: bool = False
+    # A return did not fit in what was left, so nobody knows how much is.
+    overdrawn: bool = False
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from counterfoil.common.chart import currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, id_conflict
@@ -64,6 +64,8 @@ class Operations:
     ) -> Payment:
         if (request.outcome == "move") != (request.account is not None):
             raise Problem("invalid_request", "`account` goes with the outcome `move`, and no other")
+        if not request.reason.strip():
+            raise Problem("invalid_request", "give a `reason`, which goes into the trail")
         what = " ".join(filter(None, ["resolved:", request.outcome, request.account]))
         note = _said(what, request.reason)
         async with self.saga.work(may_begin=1) as work:
@@ -83,7 +85,7 @@ class Operations:
                 )
                 await self._send_back(work, state, order)
             else:
-                _place(state, request.account)
+                await _place(work, state, request.account)
             work.note(id, actor, note, request_id)
             work.drive(state)
         return state.payment
@@ -94,17 +96,15 @@ class Operations:
             parked, count = [], 0
             for state in filter(None, map(states.get, dict.fromkeys(ids))):
                 payment = state.payment
-                chosen = request.rail in (None, payment.rail) and request.code in (
-                    None,
-                    payment.code,
-                )
+                on_rail = request.rail in (None, payment.rail)
+                chosen = on_rail and request.code in (None, payment.code)
                 if payment.status != "needs_attention" or not chosen:
                     continue
                 if state.mark().parked:
                     state.mark().parked = False
                     parked.append(payment.id)
                     work.rails.add(payment.rail or "")
-                elif not engine.try_again(state):
+                elif not engine.try_again(state, singled_out=request.ids is not None):
                     continue
                 work.note(payment.id, actor, _said("replayed", request.reason))
                 work.drive(state)
@@ -115,7 +115,7 @@ class Operations:
     async def _send_back(self, work: Work, state: State, order: Order) -> None:
         if state.payment.kind not in ("incoming", "charge") or _stranded(state) != [DELIVER]:
             raise _not_resolvable(state, "only money that came in and is in suspense can go back")
-        _place(state, None)
+        await _place(work, state, None)
         state.mark().returned = True
         await self.intake.send_back(work, state, rules.refundable(state.payment), order)
 
@@ -138,22 +138,28 @@ async def _decide(work: Work, state: State, *, settled: bool) -> None:
 def _stranded(state: State) -> list[str]:
     """The steps between suspense and an account that a person may replace."""
     ending = engine.play(state)
-    floats = chart.float_of(state.payment.rail or "", "")
     return [
         stuck.name
         for stuck in (ending.stuck if isinstance(ending, flows.Ending) else ())
         # What a float did is a fact, which nobody can move elsewhere.
-        if stuck.name in (COLLECT, DELIVER, RESTORE)
-        and not (stuck.account or "").startswith(floats)
+        if stuck.name in (COLLECT, DELIVER, RESTORE) and not _is_float(state, stuck.account)
     ]
 
 
-def _place(state: State, account: str | None) -> None:
+def _is_float(state: State, account: str | None) -> bool:
+    return (account or "").startswith(chart.float_of(state.payment.rail or "", ""))
+
+
+async def _place(work: Work, state: State, account: str | None) -> None:
     """Put another account, or with None suspense itself, in place of the one that is stuck."""
     payment, marks = state.payment, state.mark()
     if not (stranded := _stranded(state)):
         raise _not_resolvable(state, "none of its money is in suspense for a person to place")
-    name = stranded[0]
+    name, meant = stranded[0], payment.destination
+    replaces_customer = name == DELIVER and meant.startswith(CUSTOMER_PREFIX)
+    if replaces_customer and (back := await store.child_taking_from(work.tx, payment.id, meant)):
+        # It would go on to take from that account money that had gone elsewhere.
+        raise _not_resolvable(state, f"resolve its return {back.reference} first")
     if account is None:
         account = chart.suspense(payment.currency)
         marks.left.append(name)
@@ -163,7 +169,8 @@ def _place(state: State, account: str | None) -> None:
         currency = moves.delivered(payment)[1] if name == DELIVER else payment.currency
         if currency_of(account) != currency:
             raise Problem("currency_mismatch", f"the money is in {currency}, and {account} is not")
-        if account.startswith((chart.SUSPENSE_PREFIX, chart.IN_TRANSIT_PREFIX)):
+        passing = chart.SUSPENSE_PREFIX, chart.IN_TRANSIT_PREFIX
+        if account.startswith(passing) or _is_float(state, account):
             raise Problem("invalid_request", f"money cannot be moved to {account}")
     if name == RESTORE:
         marks.restore_to = account
@@ -171,7 +178,7 @@ def _place(state: State, account: str | None) -> None:
         payment.destination = account
     else:
         payment.source = account
-    engine.try_again(state)
+    engine.try_again(state, singled_out=True)
 
 
 def _said(what: str, reason: str | None) -> Note:

@@ -1,7 +1,7 @@
 """Which requests become payments, and how much of a payment can go back."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
@@ -39,7 +39,8 @@ def check(
         order.rail, order.parties = outsider.rail, outsider.parties(pays=kind == "charge")
         action: Action = "charge" if kind == "charge" else "payout"
         check_rail(rails, outsider.rail, action, amount, currency, order.parties)
-    order.execute_at = request.execute_at
+    # PostgreSQL cannot read every offset that a caller may write.
+    order.execute_at = request.execute_at and request.execute_at.astimezone(UTC)
     order.fingerprint = fingerprint(
         *(source, destination, amount, sorted(metadata.items()), order.parties),
         request.execute_at and request.execute_at.timestamp(),
@@ -111,13 +112,16 @@ def begin(order: Order, reference: str, now: datetime) -> State:
     return State(payment, order.marks, order.fingerprint, order.traceparent, now)
 
 
-def check_refundable(payment: Payment) -> None:
+def check_refundable(state: State) -> None:
+    payment = state.payment
     if payment.kind not in ("internal", "charge", "incoming"):
         detail = f"{payment.reference} is of kind {payment.kind}, which cannot be refunded"
     elif payment.status not in ("completed", "returned"):
         detail = f"{payment.reference} has not completed: its status is {payment.status}"
     elif not payment.destination.startswith(CUSTOMER_PREFIX):
         detail = f"{payment.reference} did not reach a customer's account"
+    elif state.marks and state.marks.overdrawn:
+        detail = f"{payment.reference} has a return that did not fit in what was left of it"
     else:
         return
     raise Problem("not_refundable", detail)
@@ -128,7 +132,7 @@ def refundable(payment: Payment) -> int:
     return _units(moves.delivered(payment)[0]) - _units(payment.refunded or "0")
 
 
-def going_back(parent: State, units: int, order: Order) -> Order:
+def going_back(parent: State, units: int, order: Order) -> None:
     """Reserve some of what was delivered, and fill in the order that takes it back.
 
     It goes at the payment's own rate, rounded down, and the last part makes up the whole. Fees
@@ -152,7 +156,6 @@ def going_back(parent: State, units: int, order: Order) -> Order:
         marks.given_back += given
         none, back = format_amount(0, decimals), format_amount(given, places)
         order.price = Price([], none, order.amount, None, back, payment.currency, {})
-    return order
 
 
 def stays_after_all(parent: State, refund: Payment) -> None:

@@ -74,8 +74,10 @@ class Saga:
                     state.traceparent = answer.traceparent or state.traceparent
                     engine.end_step(state, answer.status, work.now, answer.code, answer.detail)
                     work.drive(state)
-            for state in states.values() if thawed else ():
-                if state.waits_on in thawed and engine.try_again(state):
+            waiting = [s for s in states.values() if s.waits_on in thawed] if thawed else []
+            # Oldest first, so that a charge is in its account before its chargeback is taken.
+            for state in sorted(waiting, key=lambda state: state.payment.created_at):
+                if engine.try_again(state, singled_out=False):
                     work.drive(state)
 
     async def sweep(self, pool: Pool) -> None:

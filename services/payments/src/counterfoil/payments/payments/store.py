@@ -76,6 +76,9 @@ async def lock(tx: Connection, ids: Collection[str]) -> dict[str, State]:
 
 
 async def lock_due(tx: Connection, now: datetime, limit: int) -> list[State]:
+    """None while another replica is at it: the later batch might reach the ledger first."""
+    if not await tx.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('payments due'))"):
+        return []
     rows = await tx.fetch(
         f"""
         SELECT {STATE} FROM payment WHERE due_at <= $1
@@ -95,6 +98,15 @@ async def ended(pool: Pool, ids: list[str]) -> dict[str, Payment]:
 async def waiting_on(pool: Pool, accounts: Collection[str]) -> list[str]:
     rows = await pool.fetch("SELECT id::text FROM payment WHERE waits_on = ANY($1)", list(accounts))
     return [row[0] for row in rows]
+
+
+async def child_taking_from(tx: Connection, parent: str, account: str) -> Payment | None:
+    """One that has not ended."""
+    rows = await tx.fetch(
+        "SELECT body FROM payment WHERE parent = $1 AND status IN ('pending', 'needs_attention')",
+        parent,
+    )
+    return next((p for row in rows if (p := _payment(row[0])).source == account), None)
 
 
 async def page(

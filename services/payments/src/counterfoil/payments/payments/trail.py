@@ -34,13 +34,15 @@ class TrailLine:
     body: str | None
 
 
-async def add_parties(tx: Connection, parties: Mapping[str, Parties]) -> None:
+async def add_parties(tx: Connection, parties: Mapping[str, Parties], kept_from: datetime) -> None:
     await tx.execute(
         """
-        INSERT INTO party (id, parties) SELECT * FROM unnest($1::text::uuid[], $2::bytea[])
+        INSERT INTO party (id, parties, created_at)
+        SELECT *, $3 FROM unnest($1::text::uuid[], $2::bytea[])
         """,
         literal(list(parties)),
         list(map(json.encode, parties.values())),
+        kept_from,
     )
 
 

@@ -91,14 +91,15 @@ class Work:
         self._remarks.append(Remark(payment, actor, note, request))
 
     async def save(self) -> None:
-        await self._free_failed_refunds()
+        if self._failed_refunds:
+            await self._free_failed_refunds()
         rows = [(state, encode(state.payment)) for state in self._driven.values()]
         if begun := [row for row in rows if row[0].payment.id not in self._versions]:
             await store.insert(self.tx, begun, self.now)
         if changed := [row for row in rows if row[0].payment.id in self._versions]:
             await store.update(self.tx, changed)
         if self._parties:
-            await trail.add_parties(self.tx, self._parties)
+            await trail.add_parties(self.tx, self._parties, self.now)
         if self._remarks:
             await trail.add(self.tx, self._remarks)
         if self._calls:

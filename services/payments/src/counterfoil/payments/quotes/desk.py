@@ -44,7 +44,7 @@ class Desk:
             async with transaction(self._pool) as tx:
                 if await store.insert(tx, quote, meaning, traceparent):
                     if parties:
-                        await trail.add_parties(tx, {quote.hold: parties})
+                        await trail.add_parties(tx, {quote.hold: parties}, quote.expires_at)
                     await outbox.write(tx, COMMANDS, [rules.hold(quote, self._region, traceparent)])
                     return quote, True
         return earlier, False

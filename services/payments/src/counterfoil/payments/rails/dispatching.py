@@ -126,11 +126,11 @@ class Dispatcher:
     async def _record(self, reports: Sequence[Report]) -> None:
         """An answer that cannot be read, such as an impossible amount, is no answer."""
         try:
-            await self.news.report(reports, "")
+            await self.news.report(reports)
         except Problem as problem:
             if len(reports) == 1:
                 note = Note(f"unreadable answer: {problem.detail}", reports[0].note.body)
-                await self.news.report([Report(reports[0].key, "unknown", note)], "")
+                await self.news.report([Report(reports[0].key, "unknown", note)])
             else:
                 for report in reports:
                     await self._record([report])

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from counterfoil.common.assets import Assets
-from counterfoil.common.chart import currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import UUID, derive_id, fingerprint
 from counterfoil.common.messages.payments import PaymentKind
@@ -43,7 +43,7 @@ class News:
     def actor(self) -> str:
         return f"rail:{self.rail}"
 
-    async def report(self, reports: Sequence[Report], traceparent: str) -> set[str]:
+    async def report(self, reports: Sequence[Report]) -> set[str]:
         """Gives the keys that are not this rail's."""
         known = await self.assets.decimals({r.currency for r in reports if r.currency})
         keys = {report.key for report in reports}
@@ -60,9 +60,9 @@ class News:
         for credit in credits:
             order = self._arrival("incoming", credit, known, traceparent, credit.account)
             order.parties = credit.parties
-            if credit.account and currency_of(credit.account) == credit.currency:
-                rules.check_customer(credit.account)
-                order.destination = credit.account
+            account = credit.account or ""
+            if account.startswith(CUSTOMER_PREFIX) and currency_of(account) == credit.currency:
+                order.destination = account
             else:
                 order.marks = Marks(unplaced="it names no account that we could have")
             orders.append(order)
@@ -104,16 +104,20 @@ class News:
             verdict = "in_progress"
         if verdict == "not_received" and dispatch.lapsed:
             # It will never be sent again. But if they once had it, they have only forgotten.
-            if dispatch.heard or dispatch.verdict:
+            if dispatch.once_heard or dispatch.verdict:
                 return
             verdict, report = "rejected", Report(report.key, "rejected", report.note, verdict)
         if verdict not in ("settled", "rejected"):
             dispatch.heard = dispatch.heard if verdict == "unknown" else verdict == "in_progress"
+            dispatch.once_heard |= dispatch.heard
             return
         before = dispatch.verdict
-        # Once the rail has said that money moved, only a return brings it back.
-        if before == "settled" and not dispatch.by_person:
+        counts = verdict == "settled" and bool(report.amount) and not dispatch.counted
+        # Once the rail has said that money moved, only a return brings it back. But how much
+        # moved may be told later than that it did.
+        if before == "settled" and not dispatch.by_person and not counts:
             return
+        dispatch.counted |= counts
         dispatch.verdict, dispatch.by_person = verdict, False
         state = work.states[dispatch.payment]
         if before is None:
@@ -201,12 +205,16 @@ class News:
             order.marks = Marks(unplaced=f"it returns {payment.reference}, which was rejected")
         elif each.currency != moves.delivered(payment)[1] or units > rules.refundable(payment):
             order.marks = Marks(unplaced=f"it is not within what is left of {payment.reference}")
+            parent.mark().overdrawn = True
         else:
             rules.going_back(parent, units, order)
+            if payment.kind == "charge" and payment.code == "in_suspense" and not parent.waits_on:
+                # Its account never had the money, and will not get it unless a person says so.
+                order.source = chart.suspense(each.currency)
             if chart.suspense(each.currency) in (order.source, order.destination):
                 order.marks = Marks(unplaced=f"the money of {payment.reference} was in suspense")
             parent.mark().returned = True
-            work.drive(parent)
+        work.drive(parent)
 
 
 def _is_new(order: Order, booked: Mapping[str, State]) -> bool:

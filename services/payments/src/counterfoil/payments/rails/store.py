@@ -18,14 +18,16 @@ class Dispatch:
     sends: int
     tries: int
     heard: bool
+    once_heard: bool
+    counted: bool
     verdict: Verdict | None
     by_person: bool
     lapsed: bool
 
 
 _COLUMNS = """
-    d.key::text, d.payment::text, d.action, d.created_at, d.sends, d.tries, d.heard, d.verdict,
-    d.by_person, d.lapsed
+    d.key::text, d.payment::text, d.action, d.created_at, d.sends, d.tries, d.heard, d.once_heard,
+    d.counted, d.verdict, d.by_person, d.lapsed
 """
 
 
@@ -67,7 +69,7 @@ async def claim(
         SET tries = tries + 1, sends = sends + send::int,
             first_sent_at = coalesce(first_sent_at, now()),
             last_sent_at = CASE WHEN send THEN now() ELSE last_sent_at END,
-            lapsed = NOT send AND last_sent_at <= now() - $5::interval,
+            lapsed = NOT send AND coalesce(last_sent_at <= now() - $5::interval, false),
             due_at = now() + make_interval(secs => $3::float8 + $4[tries + 1])
         FROM taken WHERE d.key = taken.key
         RETURNING {_COLUMNS}, send
@@ -118,7 +120,10 @@ async def restart(tx: Connection, payments: Collection[str]) -> None:
 async def withdraw(tx: Connection, payment: str) -> bool:
     """True only if no copy has left, or ever will."""
     return bool(
-        await tx.fetch("DELETE FROM dispatch WHERE payment = $1 AND sends = 0 RETURNING 1", payment)
+        await tx.fetch(
+            "DELETE FROM dispatch WHERE payment = $1 AND sends = 0 AND NOT once_heard RETURNING 1",
+            payment,
+        )
     )
 
 
@@ -149,13 +154,15 @@ async def update(tx: Connection, dispatches: Collection[Dispatch]) -> None:
     await tx.execute(
         """
         UPDATE dispatch d
-        SET heard = n.heard, verdict = n.verdict, by_person = n.by_person,
-            due_at = CASE WHEN n.verdict IS NULL THEN due_at END
-        FROM unnest($1::uuid[], $2::boolean[], $3::text[], $4::boolean[])
-            AS n (key, heard, verdict, by_person)
+        SET heard = n.heard, once_heard = n.once_heard, counted = n.counted, verdict = n.verdict,
+            by_person = n.by_person, due_at = CASE WHEN n.verdict IS NULL THEN due_at END
+        FROM unnest($1::uuid[], $2::bool[], $3::bool[], $4::bool[], $5::text[], $6::bool[])
+            AS n (key, heard, once_heard, counted, verdict, by_person)
         WHERE d.key = n.key
         """,
-        *columns((d.key, d.heard, d.verdict, d.by_person) for d in dispatches),
+        *columns(
+            (d.key, d.heard, d.once_heard, d.counted, d.verdict, d.by_person) for d in dispatches
+        ),
     )
 
 

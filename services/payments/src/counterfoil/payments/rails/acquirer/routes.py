@@ -35,7 +35,7 @@ def add_routes(api: Api, news: News, signer: Webhook | None) -> None:
         if callback.type == "operation.updated":
             operation = Operation.model_validate(callback.data)
             note = Note(f"The acquirer called back: {operation.status}", rules.as_text(body))
-            if await news.report([rules.report_of(operation, note)], call.traceparent):
+            if await news.report([rules.report_of(operation, note)]):
                 raise Problem("not_found", f"nothing was sent with the key {operation.key}")
         elif callback.type == "operation.reversed":
             reversal = Reversal.model_validate(callback.data)

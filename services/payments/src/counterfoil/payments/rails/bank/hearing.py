@@ -95,7 +95,7 @@ class Hearing:
             if sent is None:
                 raise entry.part.fault("is about no transfer that was sent from here")
             reports.append(rules.report(entry, sent, self.options.duplicate_codes, note))
-        if strangers := await self.news.report(reports, trace):
+        if strangers := await self.news.report(reports):
             raise Problem("invalid_message", f"no payment has the key {min(strangers)}")
         return None
 
