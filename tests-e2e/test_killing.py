@@ -38,7 +38,7 @@ async def check_settled(stack, traffic):
         sides.update(entry["journal"] for entry in entries if entry["kind"] == "payment")
     assert sides == {journal: 2 for payment in listed for journal in payment["journals"]}
     book = ok(await readmodel.get("/v1/book"))
-    assert book["payments"] == {"pending": 0, **statuses}
+    assert +Counter(book["payments"]) == statuses
     assert (book["journals"], book["settled"]) == (len(PEOPLE) + statuses["completed"], True)
     assert json.loads(stack.run("dead-letters", "list", "--json").stdout) == []
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Annotated, Literal, get_args
 
 import httpx
 import msgspec
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
@@ -24,14 +25,17 @@ from counterfoil.cli.sandbox.acquirer import callbacks
 from counterfoil.cli.sandbox.acquirer.book import Book, Entry, Kind
 from counterfoil.cli.sandbox.script import Behaviour, Script
 from counterfoil.common.errors import Problem
+from counterfoil.common.http.calls import read_body
 
 # `first` is acknowledged before the call is answered. `late` answers "pending", and calls later.
 Timing = Literal["after", "first", "late", "never"]
 
+_LONGEST_REQUEST = 16 * 1024
+
 
 class Order(msgspec.Struct, forbid_unknown_fields=True):
     reference: str
-    amount: Annotated[str, msgspec.Meta(pattern=r"^[0-9]+(\.[0-9]+)?\Z")]
+    amount: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,78}(\.[0-9]{1,18})?\Z")]
     currency: str
     token: str | None = None
     name: str | None = None
@@ -115,15 +119,12 @@ class Acquirer:
         return self._show(entry, 200) if entry else _problem(404, "unknown_key")
 
     async def _take(self, kind: Kind, request: Request) -> Response:
-        try:
-            body = await request.body()
-        except ClientDisconnect:
-            return _problem(400, "invalid_request")
         if refusal := self._turn_away(request):
             return refusal
         try:
+            body = await read_body(dict(request.headers.raw), request.receive, _LONGEST_REQUEST)
             order = msgspec.json.decode(body, type=Order)
-        except ValueError:
+        except (ValueError, Problem):
             return _problem(400, "invalid_request")
         key, digest = request.headers["idempotency-key"], sha256(kind.encode() + body).hexdigest()
         earlier = self._book.operations.get(key)
@@ -151,7 +152,7 @@ class Acquirer:
         entry.charge = order.charge
         entry.owed = self.callbacks != "never" and behaviour != "lose_answer"
         left = self._book.left_to_refund(order.charge, order.currency)
-        if entry.kind == "refund" and Decimal(order.amount) > left:
+        if entry.kind == "refund" and Fraction(order.amount) > left:
             entry.status, entry.reason = "declined", "exceeds_charge"
         elif behaviour == "refuse" or (entry.kind != "refund" and not order.token):
             entry.status, entry.reason = "declined", "do_not_honor"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
@@ -45,7 +46,7 @@ class Book:
         self.entries: dict[str, Entry] = {}
         # The latest operation with each key. There are more if a key was sent past its lifetime.
         self.operations: dict[str, Entry] = {}
-        self._refunded: dict[str | None, Decimal] = {}
+        self._refunded: dict[str | None, Fraction] = {}
         for entry in self._logbook.read():
             self._index(entry)
 
@@ -54,11 +55,11 @@ class Book:
         self._index(entry)
         return entry
 
-    def left_to_refund(self, key: str | None, currency: str) -> Decimal:
+    def left_to_refund(self, key: str | None, currency: str) -> Fraction:
         charge = self.operations.get(key or "")
         if charge is None or (charge.kind, charge.currency) != ("charge", currency):
-            return Decimal(0)
-        return charge.change - self._refunded.get(key, 0)
+            return Fraction(0)
+        return Fraction(charge.change) - self._refunded.get(key, 0)
 
     def _index(self, entry: Entry) -> None:
         fresh = entry.id not in self.entries
@@ -66,4 +67,6 @@ class Book:
         if fresh and entry.status != "reversed":
             self.operations[entry.key] = entry
         if fresh and entry.kind == "refund":
-            self._refunded[entry.charge] = self._refunded.get(entry.charge, 0) - entry.change
+            # Decimal's sums keep only 28 digits.
+            before = self._refunded.get(entry.charge, 0)
+            self._refunded[entry.charge] = before - Fraction(entry.change)
