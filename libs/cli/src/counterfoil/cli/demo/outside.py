@@ -40,7 +40,7 @@ class Outside:
             _every(3, self._charge),
             _every(2, self._remit),
             _every(3, self._pay_in),
-            _every(15, self._make_trouble),
+            _every(60, self._make_trouble),
             _every(60, self._drop_salaries),
         )
 
