@@ -54,7 +54,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
+        body = self.rfile.read(length := int(self.headers["content-length"]))
+        if len(body) < length:  # the sender was killed
+            return
         headers = {name.lower(): value for name, value in self.headers.items()}
         answer = self.server.answers.pop(0) if self.server.answers else self.server.usual
         self.server.heard.append(Heard(self.path, headers, body, time.monotonic()))
