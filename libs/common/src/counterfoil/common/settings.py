@@ -2,11 +2,19 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from counterfoil.common.errors import Problem
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, OSError):
+        raise ValueError("must be a time zone such as Europe/London") from None
 
 
 class Settings(BaseSettings):
@@ -37,6 +45,10 @@ class Settings(BaseSettings):
     sort_code: Annotated[str, Field(pattern=r"^[0-9]{6}$")] = "990001"
     bic: Annotated[str, Field(pattern=r"^[A-Z]{6}[A-Z0-9]{2}([A-Z0-9]{3})?$")] = "CFOLGB20"
     bank_name: Annotated[str, Field(min_length=1, max_length=70)] = "Counterfoil"
+    # The business day turns at midnight there.
+    time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    # The part of deposits that must be kept in reserve.
+    reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
 
     # Simulated counterparties and private addresses are allowed.
     sandbox: bool = False

@@ -20,6 +20,10 @@ from counterfoil.ledger.assets import routes as asset_routes
 from counterfoil.ledger.assets import store as asset_store
 from counterfoil.ledger.books import open_books
 from counterfoil.ledger.consumers import Commands
+from counterfoil.ledger.days import routes as day_routes
+from counterfoil.ledger.days.runner import Runner
+from counterfoil.ledger.interest import routes as interest_routes
+from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.history import routes as history_routes
 from counterfoil.ledger.history.reader import Reader
 from counterfoil.ledger.history.snapshots import Snapshots
@@ -37,18 +41,21 @@ EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
-    service = Service("ledger", "Assets, accounts, journals and holds.", settings, transport)
-    await migrate(settings.dsn(), "ledger", "outbox", "dead_letters", "assets")
+    service = Service("ledger", "Accounts, journals, holds, days and interest.", settings, transport)
+    await migrate(settings.dsn(), "ledger", "outbox", "dead_letters", "assets", "leases")
     # Reads have their own connections, so that slow searches cannot keep writes waiting.
     async with (
         open_pool(settings.dsn(), "ledger") as pool,
         open_pool(settings.dsn(), "ledger") as writing,
     ):
-        books = await open_books(pool, settings.region)
+        books = await open_books(pool, settings)
         assets = await open_assets(writing)
         snapshots = Snapshots()
         accounts = AccountWriter(writing, assets)
         writer = Writer(writing, assets, books.region, snapshots.note)
+        interest = Interest(pool, accounts, writer)
+        writer.before_closing = interest.settle
+        runner = Runner(pool, settings, interest)
         api, door, reader = service.api, Door(writer), Reader(pool, snapshots)
 
         journal_routes.add_routes(api, pool, door)
@@ -58,10 +65,13 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         outcome_routes.add_routes(api, pool, door)
         asset_routes.add_routes(api, pool)
         proof_routes.add_routes(api, pool)
+        day_routes.add_routes(api, pool, settings, runner)
+        interest_routes.add_routes(api, pool)
         add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
         handler = Commands(writing, books, accounts, writer).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
+            runner.run,
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),

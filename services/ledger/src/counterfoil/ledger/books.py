@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from counterfoil.common.database import Connection, Pool
+from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
+from counterfoil.common.settings import Settings
+from counterfoil.ledger.days import store as calendar
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,8 +14,12 @@ class Books:
     epoch: int
 
 
-async def open_books(pool: Pool, region: str) -> Books:
-    await pool.execute("INSERT INTO books (region) VALUES ($1) ON CONFLICT DO NOTHING", region)
+async def open_books(pool: Pool, settings: Settings) -> Books:
+    region, today = settings.region, calendar.today(settings)
+    async with transaction(pool) as tx:
+        first = "INSERT INTO books (region, day) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1"
+        if await tx.fetch(first, region, today):
+            await calendar.begin(tx, today, settings)
     books = await read_books(pool)
     if books.region != region:
         raise Problem(

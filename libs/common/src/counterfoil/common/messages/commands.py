@@ -35,6 +35,7 @@ class OpenAccount(Strict):
         description="The lowest balance allowed: negative for an overdraft, null for no limit. "
         "If left out, zero for assets and liabilities and no limit for the rest.",
     )
+    product: Label | None = Field(default=None, description="The interest that it earns or pays.")
     metadata: Metadata | None = None
 
 
@@ -42,7 +43,7 @@ class JournalFields(Strict):
     id: Id | None = None
     kind: Label | None = None
     operation_id: Id | None = Field(default=None, description="Groups related journals.")
-    effective_date: Day | None = Field(default=None, description="Today, in UTC, if left out.")
+    effective_date: Day | None = Field(default=None, description="The business day, if left out.")
     metadata: Metadata | None = None
 
 
@@ -67,7 +68,7 @@ class TransferRequest(JournalFields):
 
 class ReversalRequest(Strict):
     id: Id | None = None
-    effective_date: Day | None = Field(default=None, description="Today, in UTC, if left out.")
+    effective_date: Day | None = Field(default=None, description="The business day, if left out.")
     metadata: Metadata | None = None
 
 

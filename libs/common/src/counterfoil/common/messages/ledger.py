@@ -39,6 +39,7 @@ class AccountOpened:
     actor: str
     region: str
     epoch: int
+    product: str | None = None
 
 
 @dataclass(slots=True)
@@ -157,6 +158,17 @@ class RegistrationRefused:
     epoch: int
 
 
+@dataclass(slots=True)
+class DayStarted:
+    """Journals after this that name no effective date belong to this day."""
+
+    date: date
+    started_at: datetime
+    region: str
+    epoch: int
+
+
+DAY_STARTED = MessageType("ledger.day_started.v1", DayStarted, "The business day turned.")
 ASSET_REGISTERED = MessageType("ledger.asset_registered.v1", AssetRegistered, "A new asset.")
 ACCOUNT_OPENED = MessageType("ledger.account_opened.v1", AccountOpened, "A new account.")
 JOURNAL_POSTED = MessageType("ledger.journal_posted.v1", Journal, "Money moved.")
@@ -181,4 +193,5 @@ ALL: list[MessageType[Any]] = [
     ACCOUNT_CHANGED,
     COMMAND_REFUSED,
     REGISTRATION_REFUSED,
+    DAY_STARTED,
 ]

@@ -16,6 +16,7 @@ class Opening:
     decimals: int
     metadata: dict[str, str]
     origin: Origin
+    product: str | None
 
 
 @dataclass(slots=True)

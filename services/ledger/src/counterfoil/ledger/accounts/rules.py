@@ -20,12 +20,15 @@ def draft(request: OpenAccount, origin: Origin, known: Mapping[str, int]) -> Ope
         floor = None
     else:
         floor = 0 if type_of(request.code) in ("asset", "liability") else None
-    return Opening(request.code, floor, decimals, request.metadata or {}, origin)
+    return Opening(request.code, floor, decimals, request.metadata or {}, origin, request.product)
 
 
 def check_repeat(opening: Opening, account: AccountOpened) -> Problem | None:
     if opening.metadata != account.metadata:
         return Problem("id_conflict", f"{account.code} already exists, with other metadata")
+    if opening.product != account.product:
+        its = f"the product {account.product}" if account.product else "no product"
+        return Problem("id_conflict", f"{account.code} already exists, opened with {its}")
     if format_optional(opening.floor, opening.decimals) == account.floor:
         return None
     floor = "no floor" if account.floor is None else f"a floor of {account.floor}"

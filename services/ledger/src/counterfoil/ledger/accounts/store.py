@@ -12,7 +12,8 @@ from counterfoil.ledger.holds.store import HELD_NOW
 from counterfoil.ledger.writing.reading import read_metadata
 
 _OPENED = """
-    SELECT a.code, currency, decimals, floor, metadata, opened_at, owner, a.actor, region, epoch
+    SELECT a.code, currency, decimals, floor, metadata, opened_at, owner, a.actor, region, epoch,
+           product
     FROM account a JOIN asset ON asset.code = a.currency
 """
 ACCOUNTS = f"""
@@ -31,11 +32,12 @@ async def insert(tx: Connection, openings: Sequence[Opening]) -> set[str]:
     rows = await tx.fetch(
         """
         INSERT INTO account (
-            code, currency, debit_normal, floor, owner, actor, metadata, region, epoch
+            code, currency, debit_normal, floor, owner, actor, metadata, product, region, epoch
         )
         SELECT new.*, books.region, books.epoch
         FROM unnest(
-            $1::text[], $2::text[], $3::bool[], $4::numeric[], $5::text[], $6::text[], $7::jsonb[]
+            $1::text[], $2::text[], $3::bool[], $4::numeric[], $5::text[], $6::text[],
+            $7::jsonb[], $8::text[]
         ) AS new (code), books
         -- A conflict would use up an account id, so the usual kind is filtered out first.
         WHERE (SELECT id FROM account WHERE code = new.code) IS NULL
@@ -51,6 +53,7 @@ async def insert(tx: Connection, openings: Sequence[Opening]) -> set[str]:
                 new.origin.owner,
                 new.origin.actor,
                 json.encode(new.metadata).decode() if new.metadata else None,
+                new.product,
             )
             for new in openings
         ),

@@ -1,17 +1,20 @@
 """Opens accounts, for HTTP and Kafka alike."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.bus import outbox
 from counterfoil.common.chart import currency_of
-from counterfoil.common.database import Pool, transaction
+from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import OpenAccount
 from counterfoil.ledger.accounts import rules, store
 from counterfoil.ledger.accounts.model import Opened, Opening
+from counterfoil.ledger.days import store as calendar
+from counterfoil.ledger.interest import enrolling, products
 from counterfoil.ledger.model import Origin
 
 
@@ -27,19 +30,34 @@ class AccountWriter:
         return await apply_to_valid(drafts, self._batcher.submit)
 
     async def _write(self, openings: list[Opening]) -> list[Opened | Problem]:
-        first_for_code = {opening.code: opening for opening in reversed(openings)}
-        results: list[Opened | Problem] = []
-        events = []
         async with transaction(self._pool) as tx:
             self._batcher.release_answers()
-            inserted = await store.insert(tx, list(first_for_code.values()))
-            accounts = await store.openings(tx, first_for_code)
-            for opening in openings:
-                account = accounts[opening.code]
-                fresh = opening.code in inserted
-                if fresh:
-                    inserted.remove(opening.code)
-                    events.append(store.envelope(account, opening.origin.traceparent))
-                results.append(rules.check_repeat(opening, account) or Opened(account, fresh))
-            await outbox.write(tx, topics.events("ledger"), events)
-        return results
+            if not any(opening.product for opening in openings):
+                return await _open(tx, openings)
+            today = (await calendar.hold(tx)).date
+            checked = await enrolling.check(tx, [(o.code, o.product) for o in openings])
+            valid = [problem or opening for opening, problem in zip(openings, checked, strict=True)]
+            results = await apply_to_valid(valid, partial(_open, tx))
+            new = [each.account for each in results if isinstance(each, Opened) and each.fresh]
+            if earning := {account.code: account.product for account in new if account.product}:
+                await products.enrol(tx, earning, today)
+            return results
+
+
+async def _open(tx: Connection, openings: list[Opening]) -> list[Opened | Problem]:
+    if not openings:
+        return []
+    first_for_code = {opening.code: opening for opening in reversed(openings)}
+    results: list[Opened | Problem] = []
+    events = []
+    inserted = await store.insert(tx, list(first_for_code.values()))
+    accounts = await store.openings(tx, first_for_code)
+    for opening in openings:
+        account = accounts[opening.code]
+        fresh = opening.code in inserted
+        if fresh:
+            inserted.remove(opening.code)
+            events.append(store.envelope(account, opening.origin.traceparent))
+        results.append(rules.check_repeat(opening, account) or Opened(account, fresh))
+    await outbox.write(tx, topics.events("ledger"), events)
+    return results

@@ -3,6 +3,10 @@ CREATE TABLE books (
     region   text PRIMARY KEY,
     -- Raised by a restore from backup, so that consumers can tell that history has forked.
     epoch    integer NOT NULL DEFAULT 1,
+    -- The business day, the last day that has been run, and the last that takes no more journals.
+    day      date NOT NULL,
+    finished_through date,
+    closed_through   date,
     only_row boolean NOT NULL UNIQUE DEFAULT true CHECK (only_row)
 );
 
@@ -24,6 +28,8 @@ CREATE TABLE account (
     owner        text,
     actor        text NOT NULL,
     metadata     jsonb,
+    -- The product that it opened with.
+    product      text,
     CHECK (split_part(code, '.', -1) = currency)
 );
 CREATE INDEX ON account USING gin (metadata jsonb_path_ops) WHERE metadata IS NOT NULL;

@@ -42,7 +42,7 @@ _RECORDS = """
     UNION ALL
     SELECT number, int8send(32768) || int8send(id), record_send(ROW(
         number, id, opened_at, epoch, debit_normal, code, currency, region, floor::numeric, owner,
-        actor, metadata, (SELECT decimals FROM asset WHERE code = account.currency)
+        actor, metadata, product, (SELECT decimals FROM asset WHERE code = account.currency)
     ))
     FROM account WHERE number > $1 AND number <= $2
 """

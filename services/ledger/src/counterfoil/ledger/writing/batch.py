@@ -1,6 +1,7 @@
 """Decides a batch of drafts in order, with no I/O. Each sees the effects of those before it."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, id_conflict
@@ -25,7 +26,7 @@ from counterfoil.ledger.writing.model import (
     Reversal,
 )
 from counterfoil.ledger.writing.recorder import Recorder
-from counterfoil.ledger.writing.rules import check_lines
+from counterfoil.ledger.writing.rules import check_lines, check_period
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Batch:
     # By a journal's id, the id of its reversal. By a hold's, how it ended.
     reversed_by: dict[str, str]
     ended_holds: dict[str, str]
+    closed_through: date | None
 
     def expire(self, id: str) -> None:
         hold = self._result(id)
@@ -51,7 +53,9 @@ class Batch:
             if voiding or draft.fingerprint == earlier.fingerprint:
                 return Outcome(earlier.result, earlier.fingerprint, False, earlier.members)
             return id_conflict(draft.id)
-        if isinstance(draft, Atomic):
+        if self.closed_through and (problem := check_period(draft, self.closed_through)):
+            outcome = self._outcome(draft, problem)
+        elif isinstance(draft, Atomic):
             outcome = self._post_together(draft)
         else:
             outcome = self._outcome(draft, self._carry_out(draft))

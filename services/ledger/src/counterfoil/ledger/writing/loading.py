@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from itertools import count
 from operator import attrgetter
 
 from counterfoil.common.database import Connection, literal
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import HoldChange, Journal
+from counterfoil.ledger.days.store import SHARE_THE_DAY
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing.batch import Batch
@@ -28,6 +29,8 @@ from counterfoil.ledger.writing.recorder import Recorder
 
 _CACHED_ACCOUNTS = 200_000
 EXPIRIES_A_TRANSACTION = 500
+# A condition that is tried once, before any row is read, and so saves a round trip.
+_AFTER_THE_DAY_LOCK = f"AND (SELECT {SHARE_THE_DAY}::text) = ''"
 
 
 class TooManyDue(Exception):
@@ -84,7 +87,7 @@ class Loader:
             elif isinstance(outcome.result, HoldChange):
                 needs.accounts.add(outcome.result.account)
         positions = await _positions(tx, await self._facts(tx, needs.accounts), lock=not dry)
-        used, now, epoch, numbers = await _begin_deciding(
+        used, now, epoch, numbers, day, closed = await _begin_deciding(
             tx, needs.ids, 0 if dry else len(needs.ids)
         )
         holding = [position.account.id for position in positions.values() if position.held]
@@ -95,10 +98,11 @@ class Loader:
             numbers += await tx.fetchval(f"SELECT {_NUMBERS.format('$1::integer')}", len(due))
         outcomes |= await reading.numbered(tx, used) | await reading.outcomes(tx, due)
         batch = Batch(
-            Recorder(self._region, epoch, now, count() if dry else iter(numbers), positions),
+            Recorder(self._region, epoch, now, day, count() if dry else iter(numbers), positions),
             outcomes,
             await _reversed_by(tx, needs.journals) if needs.journals else {},
             {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
+            closed,
         )
         for id in due:
             batch.expire(id)
@@ -130,6 +134,7 @@ async def _positions(
         f"""
         SELECT balance, held, floor, version, status
         FROM position WHERE account = ANY($1::text::integer[])
+            {_AFTER_THE_DAY_LOCK if lock else ""}
         ORDER BY account {"FOR NO KEY UPDATE" if lock else ""}
         """,
         literal([account.id for account in ordered]),
@@ -147,21 +152,22 @@ _NUMBERS = "array(SELECT nextval('record_number') FROM generate_series(1, {}))"
 
 async def _begin_deciding(
     tx: Connection, ids: list[str], numbers: int
-) -> tuple[list[int], datetime, int, list[int]]:
-    """The record numbers of the ids that have an outcome, the time, the epoch, and new numbers.
+) -> tuple[list[int], datetime, int, list[int], date, date | None]:
+    """The record numbers of the ids that have an outcome, the time, the epoch, new numbers, the
+    business day, and the last day that is closed.
 
     Called after the locks, so that each account's times and numbers rise with its versions.
     """
     (row,) = await tx.fetch(
         f"""
         SELECT array(SELECT number FROM outcome WHERE id = ANY($1)), clock_timestamp(), epoch,
-               {_NUMBERS.format("$2::integer")}
+               {_NUMBERS.format("$2::integer")}, day, closed_through
         FROM books
         """,
         ids,
         numbers,
     )
-    return row[0], row[1], row[2], row[3]
+    return row[0], row[1], row[2], row[3], row[4], row[5]
 
 
 async def _reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from counterfoil.common.chart import Direction
@@ -56,6 +56,7 @@ class Recorder:
     region: str
     epoch: int
     now: datetime
+    day: date
     numbers: Iterator[int]
     positions: dict[str, Position]
     _parts: list[Writes] = field(default_factory=lambda: [Writes()])
@@ -74,7 +75,7 @@ class Recorder:
         self, posting: Posting, reverses: str | None = None, hold: HoldChange | None = None
     ) -> Journal:
         number, writes, origin = next(self.numbers), self._parts[-1], posting.origin
-        day = posting.effective_date or self.now.date()
+        day = posting.effective_date or self.day
         if hold:
             self.positions[hold.account].held -= parse_written(hold.amount)[0]
         entries = []

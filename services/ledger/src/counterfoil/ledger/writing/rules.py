@@ -1,14 +1,23 @@
 """The checks on accounts that every kind of write shares. Clients rely on their order."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.money import LIMIT, format_amount
-from counterfoil.ledger.writing.model import Expectation, Line, Position
+from counterfoil.ledger.writing.model import Atomic, Capture, Draft, Expectation, Line, Position, Posting, Reversal
 
 
 def unknown_account(code: str) -> Problem:
     return Problem("unknown_account", f"there is no account {code}")
+
+
+def check_period(draft: Draft, closed_through: date) -> Problem | None:
+    for each in draft.members if isinstance(draft, Atomic) else (draft,):
+        day = each.effective_date if isinstance(each, Posting | Reversal | Capture) else None
+        if day and day <= closed_through:
+            return Problem("period_closed", f"{day} is in a period closed through {closed_through}")
+    return None
 
 
 def check_lines(

@@ -4,7 +4,7 @@ The writer is a courtesy and the transaction is the guard: any number of process
 If two decide the same id at once, the key on ids stops the second, whose retry finds the outcome.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 from prometheus_client import Counter
@@ -20,7 +20,7 @@ from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.writing import drafts, store
 from counterfoil.ledger.writing.loading import EXPIRIES_A_TRANSACTION, Loader, TooManyDue
-from counterfoil.ledger.writing.model import Draft, Outcome, Writes
+from counterfoil.ledger.writing.model import Control, Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
 
@@ -40,6 +40,8 @@ class Writer:
         self._committed = committed
         self._loader = Loader(region)
         self._batcher = Batcher("journals", partial(self._with_expiries_done, self._write))
+        # It is given, by the id of each request, the accounts that are about to be closed.
+        self.before_closing: Callable[[Mapping[str, str]], Awaitable[None]] | None = None
 
     async def submit(
         self, submissions: Sequence[Submission], dry_run: bool = False
@@ -48,9 +50,14 @@ class Writer:
         known = await self._assets.decimals(drafts.currencies([s[1] for s in submissions]))
         drafted = [attempt(drafts.draft, *submission, known) for submission in submissions]
         return await apply_to_valid(
-            drafted,
-            partial(self._with_expiries_done, self._rehearse) if dry_run else self._batcher.submit,
+            drafted, partial(self._with_expiries_done, self._rehearse) if dry_run else self.post
         )
+
+    async def post(self, drafted: Sequence[Draft]) -> list[Outcome | Problem]:
+        closing = {d.id: d.account for d in drafted if type(d) is Control and d.change == "closed"}
+        if closing and self.before_closing:
+            await self.before_closing(closing)
+        return await self._batcher.submit(drafted)
 
     async def expire_holds(self, pool: Pool) -> None:
         """Any write to an account expires its due holds. This does it for the idle ones."""

@@ -1,0 +1,92 @@
+"""Turns the day, and runs the one that has ended. Any step may be killed, or done twice.
+
+The day turns first, so that journals go on into the new one while the old one's interest is worked
+out. The next turn waits until that is finished.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import date
+
+from prometheus_client import Gauge
+
+from counterfoil.common.bus import outbox
+from counterfoil.common.database import Pool, is_passing
+from counterfoil.common.leases import Lease, leased
+from counterfoil.common.messages import topics
+from counterfoil.common.messages.ledger import DAY_STARTED, DayStarted
+from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.books import read_books
+from counterfoil.ledger.days import store, totals
+from counterfoil.ledger.days.store import ONE_DAY
+from counterfoil.ledger.interest.accruing import Interest
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1
+_BEHIND = Gauge("counterfoil_days_behind", "Business days that have ended and are not finished.")
+
+
+class Runner:
+    def __init__(self, pool: Pool, settings: Settings, interest: Interest) -> None:
+        self._pool = pool
+        self._settings = settings
+        self._interest = interest
+        self.poke = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            self.poke.clear()
+            try:
+                await self.catch_up()
+            except Exception as error:
+                if is_passing(error):
+                    log.warning("the day must wait for the database", extra={"cause": repr(error)})
+                else:
+                    log.exception("the day's run failed")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_SECONDS):
+                    await self.poke.wait()
+
+    async def days_behind(self) -> int:
+        wanted = await store.wanted(self._pool, self._settings)
+        first_open = await store.unfinished(self._pool) or (await store.read(self._pool)).date
+        _BEHIND.set(behind := max((wanted - first_open).days, 0))
+        return behind
+
+    async def catch_up(self) -> None:
+        if not (await self.days_behind() or await self._interest.is_owed()):
+            return
+        async with leased(self._pool, "day") as lease:
+            if lease:
+                await self._interest.post(lease.renew)
+            while lease and (ended := await store.unfinished(self._pool) or await self._turn(lease)):
+                await self._finish(lease, ended)
+
+    async def _turn(self, lease: Lease) -> date | None:
+        """The day that has ended, if one should."""
+        if not await self.days_behind():
+            return None
+        async with lease.transaction() as tx:
+            ended = (await store.hold_alone(tx)).date
+            day, books = ended + ONE_DAY, await read_books(tx)
+            await store.turn(tx, day)
+            at = await store.begin(tx, day, self._settings)
+            assert at is not None
+            started = DayStarted(day, at, books.region, books.epoch)
+            event = DAY_STARTED.wrap(started, f"day:{day}", books.region, new_traceparent())
+            await outbox.write(tx, topics.events("ledger"), [event])
+        return ended
+
+    async def _finish(self, lease: Lease, day: date) -> None:
+        await self._interest.accrue(lease, day)
+        await self._interest.post(lease.renew)
+        # The reserve that is required follows from the day's deposits, with their interest.
+        await totals.fold(self._pool, lease.renew)
+        await self._interest.accrue_reserves(lease, day)
+        await self._interest.post(lease.renew)
+        async with lease.transaction() as tx:
+            await store.finish(tx, day)
+        log.info("finished a business day", extra={"day": day.isoformat()})

@@ -1,0 +1,1 @@
+"""Products, and the interest that their accounts earn or pay."""

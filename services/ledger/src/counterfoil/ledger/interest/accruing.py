@@ -1,0 +1,172 @@
+"""Works out interest and posts it.
+
+Deciding and posting are apart. One transaction moves an accrual on and notes what has fallen due.
+The journal then goes through the ordinary writer, under an id that follows from that note, so it
+is posted once however often it is tried.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import date
+from fractions import Fraction
+
+from counterfoil.common.chart import CUSTOMER_PREFIX, normal_side
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import or_raise
+from counterfoil.common.ids import derive_id, fingerprint
+from counterfoil.common.leases import Lease
+from counterfoil.common.messages.commands import OpenAccount
+from counterfoil.common.messages.ledger import Refusal
+from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.accounts.writer import AccountWriter
+from counterfoil.ledger.days import store as calendar
+from counterfoil.ledger.days import totals
+from counterfoil.ledger.days.store import ONE_DAY
+from counterfoil.ledger.interest import products, rules, store
+from counterfoil.ledger.interest.model import Due, Product
+from counterfoil.ledger.interest.rules import PARTS, Terms
+from counterfoil.ledger.interest.store import Change, Earner, Span
+from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing.model import Posting
+from counterfoil.ledger.writing.writer import Writer
+
+ACCRUED_AT_ONCE = 20_000
+POSTED_AT_ONCE = 2000
+_RESTATED_AT_ONCE = 100
+
+
+class Interest:
+    def __init__(self, pool: Pool, accounts: AccountWriter, writer: Writer) -> None:
+        self._pool = pool
+        self._accounts = accounts
+        self._writer = writer
+        self._opened: set[str] = set()
+
+    async def accrue(self, lease: Lease, day: date) -> None:
+        known, after = await products.find(self._pool), 0
+        while known:
+            async with lease.transaction() as tx:
+                await store.take_turn(tx)
+                if not (span := await store.next_span(tx, after, ACCRUED_AT_ONCE)):
+                    return
+                await _accrue(tx, span, day, known)
+            after = span[1]
+
+    async def accrue_reserves(self, lease: Lease, day: date) -> None:
+        """There is one a currency, so each is worked out afresh from its first day."""
+        async with lease.transaction() as tx:
+            await store.take_turn(tx)
+            for reserve in await store.advance_reserves(tx, day):
+                terms = Terms((await products.find(tx, [reserve.product]))[reserve.product])
+                moved = (await store.movements(tx, [reserve]))[reserve.account, True]
+                required = await _required(tx, reserve)
+                posted, accrued, earned = rules.replay(
+                    moved, reserve.since, day, terms, required.__getitem__
+                )
+                units = posted - reserve.posted
+                restated = units * PARTS + accrued - reserve.accrued - earned
+                await store.change(
+                    tx, [Change(reserve.account, day, "interest", units, earned, restated)]
+                )
+
+    async def settle(self, closing: Mapping[str, str]) -> None:
+        """Post what these accounts have accrued, as they are about to be closed."""
+        if not (accounts := await store.closing(self._pool, closing)):
+            return
+        async with transaction(self._pool) as tx:
+            await store.take_turn(tx)
+            today, known = (await calendar.hold(tx)).date, await products.find(tx)
+            for account in accounts:
+                # The runner may not have come to it yet.
+                await _accrue(tx, (account, account), today - ONE_DAY, known)
+                await store.fall_due(tx, (account, account), today, list(known))
+        await self.post(only=accounts)
+
+    async def is_owed(self) -> bool:
+        return bool(await store.dues(self._pool, 0, 1, None))
+
+    async def post(
+        self,
+        between_batches: Callable[[], Awaitable[None]] | None = None,
+        only: Sequence[int] | None = None,
+    ) -> None:
+        """The next batch is read, and the last one forgotten, while the writer has this one."""
+        origin = Origin("ledger", new_traceparent(), rules.OWNER)
+        dues, posted = await store.dues(self._pool, 0, POSTED_AT_ONCE, only), list[int]()
+        while dues:
+            posted, dues, _ = await asyncio.gather(
+                self._post(dues, origin),
+                store.dues(self._pool, dues[-1].number, POSTED_AT_ONCE, only),
+                store.forget(self._pool, posted),
+            )
+            if between_batches:
+                await between_batches()
+        if posted:
+            await store.forget(self._pool, posted)
+
+    async def _post(self, dues: list[Due], origin: Origin) -> list[int]:
+        """The numbers of those that were posted."""
+        known = await products.find(self._pool, {due.product for due in dues})
+        others = [rules.counterpart(due.account, known[due.product].kind) for due in dues]
+        if missing := sorted(set(others) - self._opened):
+            # One that somebody has opened on other terms comes back as a conflict, and will do.
+            await self._accounts.open([(OpenAccount(code=code), origin) for code in missing])
+            self._opened.update(missing)
+        postings = [_posting(due, other, origin) for due, other in zip(dues, others, strict=True)]
+        posted = []
+        for due, outcome in zip(dues, await self._writer.post(postings), strict=True):
+            if isinstance(or_raise(outcome).result, Refusal):
+                async with transaction(self._pool) as tx:
+                    await store.take_turn(tx)
+                    await store.take_back(tx, due.number)
+            else:
+                posted.append(due.number)
+        return posted
+
+
+async def _accrue(tx: Connection, span: Span, day: date, known: Mapping[str, Product]) -> None:
+    backdated = await store.absorb(tx, span)
+    terms = {code: Terms(product) for code, product in known.items()}
+    for start in range(0, len(backdated), _RESTATED_AT_ONCE):
+        await _restate(tx, backdated[start : start + _RESTATED_AT_ONCE], terms)
+    await store.earn(tx, span, day, {code: each.on(day)[0] for code, each in terms.items()})
+    if ending := [code for code, each in terms.items() if each.on(day)[1]]:
+        await store.fall_due(tx, span, day, ending)
+
+
+async def _restate(tx: Connection, earners: list[Earner], terms: Mapping[str, Terms]) -> None:
+    """Put each account where it would be had its backdated entries come on time."""
+    movements, changes = await store.movements(tx, earners), []
+    for each in earners:
+        before = movements[each.account, False]
+        after = Counter(before)
+        after.update(movements[each.account, True])
+        (was_posted, was_accrued, _), (posted, accrued, _) = (
+            rules.replay(moved, each.since, each.day, terms[each.product])
+            for moved in (before, after)
+        )
+        units = posted - was_posted
+        restated = units * PARTS + accrued - was_accrued
+        day = each.day + ONE_DAY
+        changes.append(Change(each.account, day, "interest_adjustment", units, 0, restated))
+    await store.change(tx, changes)
+
+
+async def _required(tx: Connection, reserve: Earner) -> dict[date, Fraction]:
+    """By day, the part of the reserve that the closing deposits require."""
+    moved = await totals.movements(tx, CUSTOMER_PREFIX + reserve.currency)
+    ratios = await calendar.reserve_ratios(tx, reserve.since)
+    deposits, required = -sum(net for day, net in moved.items() if day < reserve.since), {}
+    for day in rules.days(reserve.since, reserve.day):
+        deposits -= moved.get(day, 0)
+        required[day] = ratios[day] * max(deposits, 0)
+    return required
+
+
+def _posting(due: Due, other: str, origin: Origin) -> Posting:
+    debited = (normal_side(due.account) == "debit") == (due.amount > 0)
+    debit, credit = (due.account, other) if debited else (other, due.account)
+    lines = [(debit, True, abs(due.amount)), (credit, False, abs(due.amount))]
+    id = derive_id("interest", due.account, due.number)
+    return Posting(id, fingerprint("interest", id), origin, None, lines, (), due.kind, due.day, {})

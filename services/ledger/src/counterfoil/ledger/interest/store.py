@@ -1,0 +1,257 @@
+"""Moves accruals on, a span of account ids at a time. Call `take_turn` first."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from counterfoil.common.database import Connection, Pool, columns, literal
+from counterfoil.ledger.interest.model import Due
+from counterfoil.ledger.interest.rules import OWNER, PARTS
+
+# The first account id and the last.
+Span = tuple[int, int]
+
+_NET = "sum(CASE WHEN debit = p.debit_normal THEN amount ELSE -amount END)"
+_NOT_INTEREST = f"(SELECT owner FROM journal WHERE number = entry.journal) IS DISTINCT FROM '{OWNER}'"
+_ADD_TO_DAY = """
+    ON CONFLICT (day, product, currency) DO UPDATE
+    SET earned = interest_day.earned + excluded.earned,
+        restated = interest_day.restated + excluded.restated,
+        posted = interest_day.posted + excluded.posted
+"""
+
+
+@dataclass(slots=True)
+class Earner:
+    account: int
+    product: str
+    currency: str
+    since: date
+    day: date
+    # Its version before the entries that were backdated, and now.
+    was: int
+    seen: int
+    posted: int
+    accrued: int
+
+
+@dataclass(slots=True)
+class Change:
+    """To an accrual, booked on `day`. `posted` falls due; the others are in parts."""
+
+    account: int
+    day: date
+    kind: str
+    posted: int
+    earned: int
+    restated: int
+
+
+async def take_turn(tx: Connection) -> None:
+    """The runner and the closing of accounts both move accruals."""
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('interest'))")
+
+
+async def next_span(tx: Connection, after: int, size: int) -> Span | None:
+    (row,) = await tx.fetch(
+        """
+        SELECT min(account), max(account)
+        FROM (SELECT account FROM accrual WHERE account > $1 ORDER BY account LIMIT $2) span
+        """,
+        after,
+        size,
+    )
+    return None if row[0] is None else (row[0], row[1])
+
+
+async def absorb(tx: Connection, span: Span) -> list[Earner]:
+    """Take in new entries. Gives the accounts that had some for a day that has been accrued."""
+    rows = await tx.fetch(
+        f"""
+        WITH fresh AS (
+            SELECT a.account, a.day, a.seen, p.version, e.effective_date, e.net
+            FROM accrual a JOIN position p USING (account)
+            LEFT JOIN LATERAL (
+                SELECT effective_date, {_NET} AS net FROM entry
+                WHERE account = a.account AND version > a.seen AND {_NOT_INTEREST}
+                GROUP BY effective_date
+            ) e ON true
+            WHERE a.account BETWEEN $1 AND $2 AND p.account BETWEEN $1 AND $2
+              AND p.version > a.seen AND NOT a.is_reserve
+        ), ahead AS (
+            INSERT INTO accrual_ahead
+            SELECT effective_date, account, net FROM fresh WHERE effective_date > day + 1
+        ), moved AS (
+            UPDATE accrual a SET seen = f.version, balance = balance + f.net
+            FROM (
+                SELECT account, min(seen) AS was, min(version) AS version,
+                       coalesce(sum(net) FILTER (WHERE effective_date <= day + 1), 0) AS net,
+                       bool_or(effective_date <= day AND net <> 0) AS backdated
+                FROM fresh GROUP BY account
+            ) f WHERE a.account = f.account AND a.account BETWEEN $1 AND $2
+            RETURNING a.account, product, currency, since, day, was, seen, posted, accrued, backdated
+        )
+        SELECT * FROM moved WHERE backdated AND since <= day
+        """,
+        *span,
+    )
+    return [Earner(*row[:-1]) for row in rows]
+
+
+async def movements(
+    tx: Connection, earners: Sequence[Earner]
+) -> dict[tuple[int, bool], dict[date, int]]:
+    """By account and whether they came after `was`, its entries' net by day, without interest."""
+    rows = await tx.fetch(
+        f"""
+        SELECT p.account, e.* FROM unnest($1::int[], $2::bigint[], $3::bigint[]) n (account, was, seen)
+        JOIN position p USING (account), LATERAL (
+            SELECT version > n.was, effective_date, {_NET} FROM entry
+            WHERE account = n.account AND version <= n.seen AND {_NOT_INTEREST} GROUP BY 1, 2
+        ) e
+        """,
+        *columns((each.account, each.was, each.seen) for each in earners),
+    )
+    found: dict[tuple[int, bool], dict[date, int]] = defaultdict(dict)
+    for account, is_new, day, net in rows:
+        found[account, is_new][day] = net
+    return found
+
+
+async def earn(tx: Connection, span: Span, day: date, parts: Mapping[str, int]) -> None:
+    """`parts` is, by product, what one minor unit earns on that day."""
+    each = "greatest(balance, 0) * ($5::numeric[])[array_position($4::text[], product)]"
+    await tx.execute(
+        f"""
+        WITH earned AS (
+            UPDATE accrual SET day = $3, accrued = accrued + {each}
+            WHERE account BETWEEN $1 AND $2 AND day < $3 AND NOT is_reserve
+            RETURNING product, currency, {each} AS parts
+        )
+        INSERT INTO interest_day (day, product, currency, earned)
+        SELECT $3, product, currency, sum(parts) FROM earned GROUP BY product, currency
+        {_ADD_TO_DAY}
+        """,
+        *(*span, day, list(parts), list(parts.values())),
+    )
+    await tx.execute(
+        """
+        WITH reached AS (
+            DELETE FROM accrual_ahead WHERE day = $3::date + 1 AND account BETWEEN $1 AND $2
+            RETURNING account, net
+        )
+        UPDATE accrual a SET balance = balance + r.net
+        FROM (SELECT account, sum(net) AS net FROM reached GROUP BY account) r
+        WHERE a.account = r.account
+        """,
+        *span,
+        day,
+    )
+
+
+async def fall_due(tx: Connection, span: Span, day: date, products: Sequence[str]) -> None:
+    """The whole units that these products' accounts have accrued are to be posted on that day."""
+    await tx.execute(
+        f"""
+        WITH whole AS (
+            SELECT account, a.ctid AS place, product, a.currency, div(accrued, {PARTS}) AS units
+            FROM accrual a JOIN position p USING (account)
+            WHERE a.account BETWEEN $1 AND $2 AND p.account BETWEEN $1 AND $2
+              AND product = ANY($4) AND accrued >= {PARTS} AND status <> 'closed' AND NOT is_reserve
+        ), moved AS (
+            UPDATE accrual a
+            SET accrued = accrued - units * {PARTS}, posted = posted + units, balance = balance + units
+            FROM whole WHERE a.ctid = place
+        ), due AS (
+            INSERT INTO interest_due (account, day, kind, amount)
+            SELECT account, $3, 'interest', units FROM whole
+        )
+        INSERT INTO interest_day (day, product, currency, posted)
+        SELECT $3, product, currency, sum(units) FROM whole GROUP BY product, currency
+        {_ADD_TO_DAY}
+        """,
+        *(*span, day, list(products)),
+    )
+
+
+async def change(tx: Connection, changes: Sequence[Change], *, post: bool = True) -> None:
+    """One for an account. Without `post`, no journal is owed for them."""
+    await tx.execute(
+        f"""
+        WITH n (account, day, kind, units, earned, restated) AS (
+            SELECT * FROM unnest(
+                $1::int[], $2::date[], $3::text[], $4::numeric[], $5::numeric[], $6::numeric[]
+            )
+        ), moved AS (
+            UPDATE accrual a
+            SET posted = posted + units, balance = balance + units,
+                accrued = accrued + earned + restated - units * {PARTS}
+            FROM n WHERE a.account = n.account
+            RETURNING n.day, product, currency, earned, restated, units
+        ), due AS (
+            INSERT INTO interest_due (account, day, kind, amount)
+            SELECT account, day, kind, units FROM n WHERE units <> 0 AND $7
+        )
+        INSERT INTO interest_day
+        SELECT day, product, currency, sum(earned), sum(restated), sum(units)
+        FROM moved GROUP BY 1, 2, 3
+        {_ADD_TO_DAY}
+        """,
+        *columns((c.account, c.day, c.kind, c.posted, c.earned, c.restated) for c in changes),
+        post,
+    )
+
+
+async def advance_reserves(tx: Connection, day: date) -> list[Earner]:
+    """Marks as accrued, and gives, those that were not yet."""
+    rows = await tx.fetch(
+        """
+        UPDATE accrual a SET day = $1, seen = (SELECT version FROM position WHERE account = a.account)
+        WHERE is_reserve AND day < $1
+        RETURNING account, product, currency, since, day, 0::bigint, seen, posted, accrued
+        """,
+        day,
+    )
+    return [Earner(*row) for row in rows]
+
+
+async def closing(pool: Pool, accounts: Mapping[str, str]) -> list[int]:
+    """Of these accounts, by the id of the request to close each, those with interest to settle."""
+    rows = await pool.fetch(
+        """
+        SELECT i.account FROM unnest($1::uuid[], $2::text[]) AS asked (id, code)
+        JOIN account a USING (code) JOIN accrual i ON i.account = a.id
+        WHERE NOT EXISTS (SELECT FROM outcome WHERE id = asked.id)
+        """,
+        *columns(accounts.items()),
+    )
+    return [row[0] for row in rows]
+
+
+async def dues(pool: Pool, after: int, limit: int, only: Sequence[int] | None) -> list[Due]:
+    rows = await pool.fetch(
+        """
+        SELECT number, (SELECT code FROM account WHERE id = d.account),
+               (SELECT product FROM accrual WHERE account = d.account), day, kind, amount
+        FROM interest_due d WHERE number > $1 AND ($3::int[] IS NULL OR account = ANY($3))
+        ORDER BY number LIMIT $2
+        """,
+        *(after, limit, only),
+    )
+    return [Due(*row) for row in rows]
+
+
+async def forget(db: Pool | Connection, numbers: Sequence[int]) -> None:
+    await db.execute(
+        "DELETE FROM interest_due WHERE number = ANY($1::text::bigint[])", literal(numbers)
+    )
+
+
+async def take_back(tx: Connection, number: int) -> None:
+    """Its journal was refused, so it is accrued again, and falls due with the next cycle's."""
+    row = await tx.fetchrow(
+        "DELETE FROM interest_due WHERE number = $1 RETURNING account, day, kind, amount", number
+    )
+    if row:
+        await change(tx, [Change(row[0], row[1], row[2], -row[3], 0, 0)], post=False)
