@@ -39,7 +39,9 @@ class Lease:
         await self._set(self.pool, "'-infinity'")
 
     async def _set(self, db: Pool | Connection, expiry: str) -> bool:
-        update = f"UPDATE lease SET expires_at = {expiry} WHERE name = $1 AND epoch = $2 RETURNING 1"
+        update = (
+            f"UPDATE lease SET expires_at = {expiry} WHERE name = $1 AND epoch = $2 RETURNING 1"
+        )
         return bool(await db.fetch(update, self.name, self.epoch))
 
 

@@ -22,12 +22,12 @@ from counterfoil.ledger.books import open_books
 from counterfoil.ledger.consumers import Commands
 from counterfoil.ledger.days import routes as day_routes
 from counterfoil.ledger.days.runner import Runner
-from counterfoil.ledger.interest import routes as interest_routes
-from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.history import routes as history_routes
 from counterfoil.ledger.history.reader import Reader
 from counterfoil.ledger.history.snapshots import Snapshots
 from counterfoil.ledger.holds import routes as hold_routes
+from counterfoil.ledger.interest import routes as interest_routes
+from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.journals import routes as journal_routes
 from counterfoil.ledger.proof import routes as proof_routes
 from counterfoil.ledger.proof.sealing import Sealer
@@ -41,7 +41,9 @@ EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
-    service = Service("ledger", "Accounts, journals, holds, days and interest.", settings, transport)
+    service = Service(
+        "ledger", "Accounts, journals, holds, days and interest.", settings, transport
+    )
     await migrate(settings.dsn(), "ledger", "outbox", "dead_letters", "assets", "leases")
     # Reads have their own connections, so that slow searches cannot keep writes waiting.
     async with (

@@ -62,7 +62,9 @@ class Runner:
         async with leased(self._pool, "day") as lease:
             if lease:
                 await self._interest.post(lease.renew)
-            while lease and (ended := await store.unfinished(self._pool) or await self._turn(lease)):
+            while lease and (
+                ended := await store.unfinished(self._pool) or await self._turn(lease)
+            ):
                 await self._finish(lease, ended)
 
     async def _turn(self, lease: Lease) -> date | None:

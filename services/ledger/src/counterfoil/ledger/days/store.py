@@ -10,6 +10,7 @@ from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 from counterfoil.common.database import Connection, Pool
+from counterfoil.common.fields import Day
 from counterfoil.common.settings import Settings
 
 ONE_DAY = timedelta(days=1)
@@ -21,10 +22,10 @@ SHARE_THE_DAY = "pg_advisory_xact_lock_shared(hashtext('business day'))"
 
 @dataclass(slots=True)
 class Calendar:
-    date: date
+    date: Day
     # The last day whose run is complete, and the last that refuses new journals.
-    finished_through: date | None
-    closed_through: date | None
+    finished_through: Day | None
+    closed_through: Day | None
 
 
 async def read(db: Pool | Connection) -> Calendar:

@@ -51,6 +51,8 @@ class Interest:
                 if not (span := await store.next_span(tx, after, ACCRUED_AT_ONCE)):
                     return
                 await _accrue(tx, span, day, known)
+                if ending := [p.code for p in known.values() if rules.ends_cycle(p.cycle, day)]:
+                    await store.fall_due(tx, span, day, ending)
             after = span[1]
 
     async def accrue_reserves(self, lease: Lease, day: date) -> None:
@@ -131,8 +133,6 @@ async def _accrue(tx: Connection, span: Span, day: date, known: Mapping[str, Pro
     for start in range(0, len(backdated), _RESTATED_AT_ONCE):
         await _restate(tx, backdated[start : start + _RESTATED_AT_ONCE], terms)
     await store.earn(tx, span, day, {code: each.on(day)[0] for code, each in terms.items()})
-    if ending := [code for code, each in terms.items() if each.on(day)[1]]:
-        await store.fall_due(tx, span, day, ending)
 
 
 async def _restate(tx: Connection, earners: list[Earner], terms: Mapping[str, Terms]) -> None:

@@ -49,7 +49,9 @@ def add_routes(api: Api, pool: Pool) -> None:
             if fresh := not await products.is_repeat(tx, id, meaning):
                 await _product(tx, code)
                 if (starts := body.starts or today) < today:
-                    raise Problem("day_ended", f"a rate cannot start before {today}, the business day")
+                    raise Problem(
+                        "day_ended", f"a rate cannot start before {today}, the business day"
+                    )
                 await products.add_rate(tx, id, code, rate, starts, call.actor, meaning)
             return created(await _product(tx, code), fresh)
 

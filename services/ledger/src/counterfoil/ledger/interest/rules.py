@@ -84,7 +84,9 @@ def check_account(code: str, product: str, kind: Kind | None) -> Problem | None:
         return Problem("unknown_product", f"there is no product {product}")
     wanted = "liability" if kind == "deposit" else "asset"
     if type_of(code) != wanted:
-        return Problem("wrong_product", f"{product} is a {kind} product, for an account of type {wanted}")
+        return Problem(
+            "wrong_product", f"{product} is a {kind} product, for an account of type {wanted}"
+        )
     return None
 
 

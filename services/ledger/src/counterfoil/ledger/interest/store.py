@@ -13,7 +13,9 @@ from counterfoil.ledger.interest.rules import OWNER, PARTS
 Span = tuple[int, int]
 
 _NET = "sum(CASE WHEN debit = p.debit_normal THEN amount ELSE -amount END)"
-_NOT_INTEREST = f"(SELECT owner FROM journal WHERE number = entry.journal) IS DISTINCT FROM '{OWNER}'"
+_NOT_INTEREST = (
+    f"(SELECT owner FROM journal WHERE number = entry.journal) IS DISTINCT FROM '{OWNER}'"
+)
 _ADD_TO_DAY = """
     ON CONFLICT (day, product, currency) DO UPDATE
     SET earned = interest_day.earned + excluded.earned,
@@ -90,7 +92,8 @@ async def absorb(tx: Connection, span: Span) -> list[Earner]:
                        bool_or(effective_date <= day AND net <> 0) AS backdated
                 FROM fresh GROUP BY account
             ) f WHERE a.account = f.account AND a.account BETWEEN $1 AND $2
-            RETURNING a.account, product, currency, since, day, was, seen, posted, accrued, backdated
+            RETURNING a.account, product, currency, since, day, was, seen, posted, accrued,
+                      backdated
         )
         SELECT * FROM moved WHERE backdated AND since <= day
         """,
@@ -105,7 +108,8 @@ async def movements(
     """By account and whether they came after `was`, its entries' net by day, without interest."""
     rows = await tx.fetch(
         f"""
-        SELECT p.account, e.* FROM unnest($1::int[], $2::bigint[], $3::bigint[]) n (account, was, seen)
+        SELECT p.account, e.*
+        FROM unnest($1::int[], $2::bigint[], $3::bigint[]) n (account, was, seen)
         JOIN position p USING (account), LATERAL (
             SELECT version > n.was, effective_date, {_NET} FROM entry
             WHERE account = n.account AND version <= n.seen AND {_NOT_INTEREST} GROUP BY 1, 2
@@ -161,7 +165,8 @@ async def fall_due(tx: Connection, span: Span, day: date, products: Sequence[str
               AND product = ANY($4) AND accrued >= {PARTS} AND status <> 'closed' AND NOT is_reserve
         ), moved AS (
             UPDATE accrual a
-            SET accrued = accrued - units * {PARTS}, posted = posted + units, balance = balance + units
+            SET accrued = accrued - units * {PARTS}, posted = posted + units,
+                balance = balance + units
             FROM whole WHERE a.ctid = place
         ), due AS (
             INSERT INTO interest_due (account, day, kind, amount)
@@ -207,7 +212,8 @@ async def advance_reserves(tx: Connection, day: date) -> list[Earner]:
     """Marks as accrued, and gives, those that were not yet."""
     rows = await tx.fetch(
         """
-        UPDATE accrual a SET day = $1, seen = (SELECT version FROM position WHERE account = a.account)
+        UPDATE accrual a
+        SET day = $1, seen = (SELECT version FROM position WHERE account = a.account)
         WHERE is_reserve AND day < $1
         RETURNING account, product, currency, since, day, 0::bigint, seen, posted, accrued
         """,

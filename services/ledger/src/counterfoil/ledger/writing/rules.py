@@ -5,7 +5,16 @@ from datetime import date
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.money import LIMIT, format_amount
-from counterfoil.ledger.writing.model import Atomic, Capture, Draft, Expectation, Line, Position, Posting, Reversal
+from counterfoil.ledger.writing.model import (
+    Atomic,
+    Capture,
+    Draft,
+    Expectation,
+    Line,
+    Position,
+    Posting,
+    Reversal,
+)
 
 
 def unknown_account(code: str) -> Problem:
