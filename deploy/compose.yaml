@@ -15,6 +15,8 @@ x-settings: &settings
   COUNTERFOIL_KAFKA_BOOTSTRAP_SERVERS: kafka:9092
   # One replica each. More replicas need a name each, or none.
   COUNTERFOIL_INSTANCE: compose
+  # The ledger and the read model must agree on it. Empty means the default.
+  COUNTERFOIL_RESERVE_RATIO: ${RESERVE_RATIO:-}
   COUNTERFOIL_AUTH_ISSUER: counterfoil-local
   COUNTERFOIL_AUTH_JWKS_FILE: /keys/public/jwks.json
 
@@ -165,6 +167,7 @@ services:
     environment:
       <<: *settings
       COUNTERFOIL_DATABASE_URL: *customers-database
+      COUNTERFOIL_READMODEL_URL: http://readmodel:8000
 
   readmodel:
     <<: *service

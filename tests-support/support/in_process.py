@@ -18,6 +18,7 @@ class InProcess:
         self.database = database
         self.transport = DirectTransport()
         self.clients = {}
+        self.apis = {}
         self._stack = stack
 
     def __getattr__(self, service):
@@ -27,6 +28,7 @@ class InProcess:
         for name in names:
             building = builder(name)(self.database.settings(name, **settings), self.transport)
             service = await self._stack.enter_async_context(building)
+            self.apis[name] = service.api
             self.clients[name] = httpx.AsyncClient(
                 transport=httpx.ASGITransport(service.api),
                 base_url="http://service",

@@ -49,6 +49,7 @@ async def provision_kafka(connection: dict[str, Any], partitions: int, replicas:
         # Events and commands never expire, so no outage is too long for a consumer.
         *(topic(topics.events(owner), partitions, -1) for owner in topics.OWNERS),
         *(topic(topics.commands(producer), 1, -1) for producer in topics.COMMANDERS),
+        topic(topics.LOAN_PAYOUTS, 1, -1),
         # One partition, so that a replay's end marker comes after all of it.
         *(topic(topics.replay(owner), 1, 7 * _DAY_MS) for owner in topics.OWNERS),
         topic(topics.PROGRESS, 1, _DAY_MS // 24),

@@ -41,13 +41,14 @@ class Verifier:
         self._callers: dict[bytes, Caller] = {}
 
     async def require(self, authorization: bytes, scope: str) -> Caller:
+        """`scope` may offer a choice, as in "a:read or b:write"."""
         caller = self._callers.get(authorization)
         if caller is None or caller.expires <= time.time():
             caller = await self._verify(authorization)
             if len(self._callers) >= _CACHED_TOKENS:
                 self._callers.clear()
             self._callers[authorization] = caller
-        if scope not in caller.scopes:
+        if scope not in caller.scopes and caller.scopes.isdisjoint(scope.split(" or ")):
             raise Problem("forbidden", f"the token lacks the scope {scope}")
         return caller
 

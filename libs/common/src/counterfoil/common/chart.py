@@ -25,6 +25,8 @@ _NORMAL_SIDE: dict[str, Direction] = {
 
 CUSTOMER_PREFIX = "liability.customer."
 FLOAT_PREFIX = "asset.float."
+LOAN_PREFIX = "asset.loan."
+RESERVE_PREFIX = "asset.reserve."
 
 _CODE = re.compile(rf"({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}")
 _LONGEST_CODE = 200
@@ -46,6 +48,10 @@ def is_account_code(text: str) -> bool:
 
 def customer_account(region_prefix: str, number: str, currency: str) -> str:
     return f"{CUSTOMER_PREFIX}{region_prefix}{number}.{currency}"
+
+
+def loan_account(region_prefix: str, number: str, currency: str) -> str:
+    return f"{LOAN_PREFIX}{region_prefix}{number}.{currency}"
 
 
 def type_of(code: str) -> str:

@@ -49,6 +49,9 @@ class Settings(BaseSettings):
     time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     # The part of deposits that must be kept in reserve.
     reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
+    # Where the customers service reads the lending headroom, and how old a reading it lends on.
+    readmodel_url: Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")] | None = None
+    headroom_max_age_ms: Annotated[int, Field(ge=1)] = 5000
 
     # Simulated counterparties and private addresses are allowed.
     sandbox: bool = False

@@ -1,17 +1,20 @@
 """Wires the customers service together."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
+from typing import Any
 
 from counterfoil.common.assets import open_assets
-from counterfoil.common.bus.inbox import Inbox
+from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.bus.sweeping import keep_sweeping
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool
 from counterfoil.common.http.operations import add_history_route
-from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages import ledger, payments, topics
+from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.migrating import migrate
+from counterfoil.common.references import Allocator
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import routes as account_routes
@@ -20,20 +23,43 @@ from counterfoil.customers.accounts.saga import COMMANDS, Saga
 from counterfoil.customers.customers import routes as customer_routes
 from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
+from counterfoil.customers.loans import routes as loan_routes
+from counterfoil.customers.loans import store as loan_store
+from counterfoil.customers.loans.headroom import ReadModel
+from counterfoil.customers.loans.saga import Lender
 
-_FOLLOWS = (ledger.ACCOUNT_OPENED, ledger.REGISTRATION_REFUSED, ledger.ASSET_REGISTERED)
+_FOLLOWS: Sequence[MessageType[Any]] = (
+    ledger.ACCOUNT_OPENED,
+    ledger.REGISTRATION_REFUSED,
+    ledger.ASSET_REGISTERED,
+    payments.BY_STATUS["completed"],
+    payments.BY_STATUS["failed"],
+)
 
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
-    service = Service("customers", "Customers and their accounts.", settings, transport)
+    service = Service("customers", "Customers, their accounts and loans.", settings, transport)
     await migrate(settings.dsn(), "customers", "outbox", "dead_letters", "assets", "references")
-    async with open_pool(settings.dsn(), "customers") as pool:
-        saga = Saga(pool, await open_assets(pool), settings)
+    async with (
+        open_pool(settings.dsn(), "customers") as pool,
+        aclosing(ReadModel(settings.readmodel_url)) as book,
+    ):
+        assets, numbers = await open_assets(pool), Allocator(pool, "account number")
+        saga = Saga(pool, assets, numbers, settings)
+        lender = Lender(pool, assets, numbers, book, settings)
+
+        async def advance(messages: Sequence[Message]) -> None:
+            await saga.advance(messages)
+            await lender.advance(messages)
+
         # Before /v1/customers/{id}, which would hide /v1/customers/dead-letters.
-        service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, saga.advance)])
-        add_history_route(service.api, pool, [customer_store.history, account_store.history])
+        service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])
+        histories = [customer_store.history, account_store.history, loan_store.history]
+        add_history_route(service.api, pool, histories)
         customer_routes.add_routes(service.api, pool, Register(pool, settings))
         account_routes.add_routes(service.api, pool, saga)
-        service.tasks.append(partial(keep_sweeping, pool, COMMANDS, saga.overdue))
+        loan_routes.add_routes(service.api, pool, lender)
+        for overdue in (saga.overdue, lender.overdue):
+            service.tasks.append(partial(keep_sweeping, pool, COMMANDS, overdue))
         yield service

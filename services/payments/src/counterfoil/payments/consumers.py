@@ -1,4 +1,7 @@
-"""Sorts the ledger's events into answers for payments, for quotes, and news of accounts."""
+"""Sorts the ledger's events into answers for payments, for quotes, and news of accounts.
+
+Of the customers service's events, it takes the loans to pay out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +9,11 @@ from typing import Any
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus.inbox import Inbox, Message
-from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages.customers import LOAN_OPENED, Loan
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
     AccountChange,
@@ -19,7 +23,7 @@ from counterfoil.common.messages.ledger import (
     Refusal,
     RegistrationRefused,
 )
-from counterfoil.payments.payments import moves, store
+from counterfoil.payments.payments import loans, moves, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
@@ -36,6 +40,7 @@ _NEWS = (
     ledger.ACCOUNT_OPENED,
     ledger.REGISTRATION_REFUSED,
     ledger.ACCOUNT_CHANGED,
+    LOAN_OPENED,
 )
 
 
@@ -54,6 +59,7 @@ class LedgerEvents:
         await self.assets.follow(message.body for message in messages)
         steps: list[Answer] = []
         quotes: list[Answer] = []
+        lent: list[tuple[Loan, str]] = []
         opened, thawed = set(), set()
         for message in messages:
             match event := message.body:
@@ -61,13 +67,17 @@ class LedgerEvents:
                     if answer := _answer(event, message.traceparent):
                         for_quote = answer.status != "posted" and _is_quote_hold(answer)
                         (quotes if for_quote else steps).append(answer)
-                case AccountOpened() if not event.code.startswith(CUSTOMER_PREFIX):
+                case AccountOpened() if not event.code.startswith((CUSTOMER_PREFIX, LOAN_PREFIX)):
                     opened.add(event.code)
                 # Someone opened it before us, on terms of their own.
                 case RegistrationRefused(code="id_conflict") if event.owner == OWNER:
                     opened.add(event.subject)
                 case AccountChange(status="open" | "frozen_debits"):
                     thawed.add(event.account)
+                case Loan():
+                    lent.append((event, message.traceparent))
+        if lent:
+            await loans.pay_out(self.saga, lent)
         if opened:
             await store.note_opened(self.pool, opened)
         if quotes:

@@ -42,7 +42,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             Inbox(topics.FRESHNESS, pool, [markers.PROGRESS], advance),
         ]
         service.consume(pool, inboxes)
-        book_routes.add_routes(service.api, pool)
+        book_routes.add_routes(service.api, pool, settings.reserve_ratio)
         rebuild_routes.add_routes(service.api, pool)
         dashboard_routes.add_routes(service.api)
         service.probes.append(has_heard_from_all)

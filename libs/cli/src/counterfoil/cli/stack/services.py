@@ -39,6 +39,8 @@ def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") 
         return settings | {"databases": dict.fromkeys(OWNERS, addresses.dsn(RELAY, database))}
     if name == SANDBOX:
         return settings
+    if name == "customers":
+        settings["readmodel_url"] = addresses.url("readmodel")
     return settings | {"database_url": addresses.dsn(name, database)}
 
 

@@ -17,6 +17,7 @@ from counterfoil.payments.payments.store import STATE, state_of
 from counterfoil.readmodel.book.store import LIVE
 
 _JOURNALS = json.Decoder(dict[str, tuple[datetime, list[tuple[str, int]]]])
+_PAYOUT_STATUS = {"paid_out": "completed", "failed": "failed"}
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Snapshots:
 
 
 async def faults(at: Snapshots) -> AsyncIterator[str]:
-    for check in (payments_posted, _accounts_opened, _balances, _statuses, _counts):
+    for check in (payments_posted, _accounts_opened, loans_paid_out, _balances, _statuses, _counts):
         async for fault in check(at):
             yield fault
 
@@ -62,7 +63,15 @@ async def payments_posted(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
-    wanted = _rows(at.customers, "SELECT code, status, created_at FROM account ORDER BY code")
+    wanted = _rows(
+        at.customers,
+        """
+        SELECT code, status, created_at FROM account
+        UNION ALL
+        SELECT account, CASE WHEN payout IS NULL THEN status ELSE 'open' END, created_at FROM loan
+        ORDER BY code
+        """,
+    )
     opened = _rows(
         at.ledger, "SELECT code, opened_at FROM account WHERE owner = 'customers' ORDER BY code"
     )
@@ -75,6 +84,32 @@ async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
                 yield f"account {ours['code']} is still being opened"
         elif (ours["status"] == "open") != (theirs is not None):
             yield f"account {ours['code']} is {ours['status']} in customers, and not in the ledger"
+
+
+async def loans_paid_out(at: Snapshots) -> AsyncIterator[str]:
+    loans = _rows(
+        at.customers,
+        """
+        SELECT payout, account, destination, amount::text, status, created_at FROM loan
+        WHERE payout IS NOT NULL ORDER BY payout
+        """,
+    )
+    payouts = _rows(
+        at.payments, f"SELECT id, {STATE} FROM payment WHERE kind = 'loan_payout' ORDER BY id"
+    )
+    async for loan, row in _paired(loans, payouts):
+        payout = state_of(row[1:]).payment if row else None
+        if loan is None:
+            if payout and payout.created_at < at.since:
+                yield f"payment {payout.reference} pays out a loan that was not approved"
+        elif payout and (payout.source, payout.destination, payout.amount) != tuple(loan[1:4]):
+            yield f"payment {payout.reference} is not what loan {loan['account']} approved"
+        elif loan["status"] == "pending":
+            if loan["created_at"] < at.since:
+                yield f"loan {loan['account']} is still being paid out"
+        elif not payout or payout.status != _PAYOUT_STATUS[loan["status"]]:
+            its = payout.status if payout else "missing"
+            yield f"loan {loan['account']} is {loan['status']}, and its payout is {its}"
 
 
 async def _balances(at: Snapshots) -> AsyncIterator[str]:

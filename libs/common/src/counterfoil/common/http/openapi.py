@@ -121,7 +121,7 @@ class Description:
 
 
 def _common(scope: str | None) -> dict[str, Any]:
-    security = [{"bearer": [scope]}] if scope else []
+    security = [{"bearer": [each]} for each in scope.split(" or ")] if scope else []
     return {"security": security, "responses": {"default": _PROBLEM}}
 
 

@@ -32,6 +32,7 @@ _STATUS = {
     "version_conflict": 409,
     "too_large": 413,
     "internal_error": 500,
+    "headroom_unknown": 503,
     "not_settled": 503,
     "overloaded": 503,
     "unavailable": 503,

@@ -26,6 +26,7 @@ def asyncapi() -> dict[str, Any]:
     for owner, events in _EVENTS.items():
         channels[topics.events(owner)] = [*events]
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
+    channels[topics.LOAN_PAYOUTS] = [payments.BY_STATUS["completed"], payments.BY_STATUS["failed"]]
     types = {type.name: type for types in channels.values() for type in types}
     payloads, schemas = TypeAdapter.json_schemas(
         [(name, "validation", TypeAdapter(type.model)) for name, type in types.items()],

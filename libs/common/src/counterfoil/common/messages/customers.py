@@ -7,9 +7,10 @@ from typing import Any, Literal
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
-from counterfoil.common.money import Currency
+from counterfoil.common.money import Amount, Currency
 
 AccountStatus = Literal["pending", "open", "failed"]
+LoanStatus = Literal["pending", "paid_out", "failed"]
 
 
 @dataclass(slots=True)
@@ -32,6 +33,30 @@ class AccountChanged:
     created_at: datetime
 
 
+@dataclass(slots=True)
+class Loan:
+    """`account` is the loan's own in the ledger, and its balance is what is owed.
+
+    `payout` is the id of the payment to `destination`, null until `account` is open. `code` and
+    `detail` say why the loan failed, if it did.
+    """
+
+    id: Id
+    customer: Id
+    account: AccountCode
+    destination: AccountCode
+    amount: Amount
+    currency: Currency
+    product: str
+    status: LoanStatus
+    payout: Id | None
+    code: str | None
+    detail: str | None
+    actor: str
+    created_at: datetime
+    ended_at: datetime | None
+
+
 CUSTOMER_CREATED = MessageType("customers.customer_created.v1", CustomerChanged, "A new customer.")
 CUSTOMER_AMENDED = MessageType(
     "customers.customer_amended.v1", CustomerChanged, "A customer's details changed."
@@ -43,4 +68,16 @@ ACCOUNT_BY_STATUS: dict[AccountStatus, MessageType[AccountChanged]] = {
     "open": MessageType("customers.account_opened.v1", AccountChanged, "Ready for use."),
     "failed": MessageType("customers.account_failed.v1", AccountChanged, "The ledger refused it."),
 }
-ALL: list[MessageType[Any]] = [CUSTOMER_CREATED, CUSTOMER_AMENDED, *ACCOUNT_BY_STATUS.values()]
+LOAN_BY_STATUS: dict[LoanStatus, MessageType[Loan]] = {
+    "pending": MessageType("customers.loan_approved.v1", Loan, "It fits in the headroom."),
+    "paid_out": MessageType("customers.loan_paid_out.v1", Loan, "The borrower has the money."),
+    "failed": MessageType("customers.loan_failed.v1", Loan, "Nothing was lent."),
+}
+LOAN_OPENED = MessageType("customers.loan_opened.v1", Loan, "Payments is to pay it out.")
+ALL: list[MessageType[Any]] = [
+    CUSTOMER_CREATED,
+    CUSTOMER_AMENDED,
+    *ACCOUNT_BY_STATUS.values(),
+    *LOAN_BY_STATUS.values(),
+    LOAN_OPENED,
+]

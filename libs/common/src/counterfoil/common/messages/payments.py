@@ -13,7 +13,17 @@ from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency
 
 PaymentStatus = Literal["pending", "completed", "failed", "returned", "needs_attention"]
-PaymentKind = Literal["internal", "payout", "charge", "incoming", "refund", "return", "adjustment"]
+PaymentKind = Literal[
+    "internal",
+    "payout",
+    "charge",
+    "incoming",
+    "refund",
+    "return",
+    "adjustment",
+    "loan_payout",
+    "loan_repayment",
+]
 StepStatus = Literal["pending", "posted", "applied", "refused"]
 
 

@@ -10,6 +10,8 @@ COMMANDERS = ("payments", "customers")
 
 COMMANDS_PREFIX = "ledger.commands."
 PROGRESS = "outbox.progress"
+# How each loan's payout ended, so that customers need not read every payment's events.
+LOAN_PAYOUTS = "payments.loan_payouts"
 # ISO 20022 XML, to and from the bank that holds our float.
 TO_BANK, FROM_BANK = "bank.outbound", "bank.inbound"
 
@@ -40,8 +42,8 @@ def _exactly(*topics: str) -> str:
 
 
 LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$")
-PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger")))
-CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger")))
+PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger"), events("customers")))
+CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS))
 READMODEL = Subscription(
     "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS))
 )

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from pydantic import Field
+
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.fields import Strict
+from counterfoil.common.fields import Label, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.customers import AccountStatus
 from counterfoil.common.money import Currency
@@ -11,6 +13,7 @@ from counterfoil.common.money import Currency
 class AccountRequest(Strict):
     id: Id | None = None
     currency: Currency
+    product: Label | None = Field(default=None, description="A deposit product of the ledger's.")
 
 
 @dataclass(slots=True)
@@ -27,6 +30,7 @@ class CustomerAccount:
     detail: str | None
     actor: str
     created_at: datetime
+    product: str | None
 
 
 @dataclass(slots=True)
@@ -37,3 +41,4 @@ class Answer:
     status: AccountStatus
     detail: str | None
     traceparent: str
+    refusal: str | None = None

@@ -21,9 +21,7 @@ def add_routes(api: Api, pool: Pool, saga: Saga) -> None:
         """202 while the ledger has not answered. With `Prefer: wait`, 201 once it has."""
         account_id = call.identify(body.id)
         found(await customers.find(pool, id), f"customer {id}")
-        account, fresh = await saga.request(
-            account_id, id, body.currency, call.actor, call.traceparent
-        )
+        account, fresh = await saga.request(account_id, id, body, call.actor, call.traceparent)
         if account.status == "pending":
             account = (await saga.waiters.wait([account_id], call.wait)).get(account_id, account)
         return created(account, fresh, account.status == "pending")

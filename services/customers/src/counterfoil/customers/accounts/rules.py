@@ -1,4 +1,6 @@
-from counterfoil.common.chart import CUSTOMER_PREFIX
+from collections.abc import Iterable
+
+from counterfoil.common.bus.inbox import Message
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.commands import OPEN_ACCOUNT, OpenAccount
 from counterfoil.common.messages.customers import ACCOUNT_BY_STATUS, AccountChanged
@@ -19,7 +21,8 @@ def account_number(allocated: int) -> str:
 
 
 def command(account: CustomerAccount, region: str, traceparent: str) -> Envelope:
-    return OPEN_ACCOUNT.wrap(OpenAccount(code=account.code), account.id, region, traceparent)
+    opening = OpenAccount(code=account.code, product=account.product)
+    return OPEN_ACCOUNT.wrap(opening, account.id, region, traceparent)
 
 
 def event(account: CustomerAccount, traceparent: str) -> Envelope:
@@ -36,12 +39,19 @@ def event(account: CustomerAccount, traceparent: str) -> Envelope:
     return ACCOUNT_BY_STATUS[account.status].wrap(change, id, account.customer, traceparent)
 
 
-def read_answer(event: object, traceparent: str) -> Answer | None:
+def read_answers(messages: Iterable[Message], prefix: str) -> dict[str, Answer]:
+    """By code, what the ledger has said about the accounts whose codes begin so."""
+    answers = (_read_answer(message.body, message.traceparent) for message in messages)
+    return {a.code: a for a in answers if a and a.code.startswith(prefix)}
+
+
+def _read_answer(event: object, traceparent: str) -> Answer | None:
     if isinstance(event, RegistrationRefused) and event.owner == OWNER:
-        return Answer(event.subject, "failed", event.detail, traceparent)
-    if not isinstance(event, AccountOpened) or not event.code.startswith(CUSTOMER_PREFIX):
+        return Answer(event.subject, "failed", event.detail, traceparent, event.code)
+    if not isinstance(event, AccountOpened):
         return None
     if event.owner == OWNER:
         return Answer(event.code, "open", None, traceparent)
     # Somebody else's account, perhaps with somebody else's money in it, has this code.
-    return Answer(event.code, "failed", f"{event.code} was opened by {event.actor}", traceparent)
+    detail = f"{event.code} was opened by {event.actor}"
+    return Answer(event.code, "failed", detail, traceparent, "id_conflict")

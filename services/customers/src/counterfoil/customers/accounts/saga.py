@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus import outbox
 from counterfoil.common.bus.inbox import Message
-from counterfoil.common.chart import customer_account
+from counterfoil.common.chart import CUSTOMER_PREFIX, customer_account
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.common.ids import id_conflict
@@ -16,24 +16,25 @@ from counterfoil.common.money import decimals_of
 from counterfoil.common.references import Allocator
 from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import rules, store
-from counterfoil.customers.accounts.model import CustomerAccount
+from counterfoil.customers.accounts.model import AccountRequest, CustomerAccount
 
 COMMANDS = topics.commands(rules.OWNER)
-_EVENTS = topics.events(rules.OWNER)
+EVENTS = topics.events(rules.OWNER)
 
 
 class Saga:
-    def __init__(self, pool: Pool, assets: Assets, settings: Settings) -> None:
+    def __init__(self, pool: Pool, assets: Assets, numbers: Allocator, settings: Settings) -> None:
         self._pool = pool
         self._assets = assets
         self._settings = settings
-        self._numbers = Allocator(pool, "account number")
+        self._numbers = numbers
         self.waiters: Waiters[CustomerAccount] = Waiters(self._ended)
 
     async def request(
-        self, id: str, customer: str, currency: str, actor: str, traceparent: str
+        self, id: str, customer: str, request: AccountRequest, actor: str, traceparent: str
     ) -> tuple[CustomerAccount, bool]:
         """The account, and whether this request made it."""
+        currency = request.currency
         decimals_of(currency, await self._assets.decimals([currency]))
         number = rules.account_number(*await self._numbers.take(1))
         account = CustomerAccount(
@@ -47,32 +48,29 @@ class Saga:
             detail=None,
             actor=actor,
             created_at=datetime.now(UTC),
+            product=request.product,
         )
         async with transaction(self._pool) as tx:
             if await store.insert(tx, account, traceparent):
                 command = rules.command(account, self._settings.region, traceparent)
                 await outbox.write(tx, COMMANDS, [command])
-                await outbox.write(tx, _EVENTS, [rules.event(account, traceparent)])
+                await outbox.write(tx, EVENTS, [rules.event(account, traceparent)])
                 return account, True
         first = (await store.find(self._pool, [id]))[id]
-        if (first.customer, first.currency) != (customer, currency):
+        if (first.customer, first.currency, first.product) != (customer, currency, request.product):
             raise id_conflict(id)
         return first, False
 
     async def advance(self, messages: Sequence[Message]) -> None:
         """Handle the ledger's events."""
         await self._assets.follow(message.body for message in messages)
-        answers = {
-            answer.code: answer
-            for message in messages
-            if (answer := rules.read_answer(message.body, message.traceparent))
-        }
+        answers = rules.read_answers(messages, CUSTOMER_PREFIX)
         if not answers:
             return
         async with transaction(self._pool) as tx:
             ended = await store.end(tx, answers.values())
             events = [rules.event(account, answers[account.code].traceparent) for account in ended]
-            await outbox.write(tx, _EVENTS, events)
+            await outbox.write(tx, EVENTS, events)
         self.waiters.announce({account.id: account for account in ended})
 
     async def overdue(self, tx: Connection, limit: int) -> list[Envelope]:

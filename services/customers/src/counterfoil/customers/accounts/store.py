@@ -9,7 +9,7 @@ from counterfoil.customers.accounts.model import Answer, CustomerAccount
 
 _COLUMNS = """
     a.id::text, a.customer::text, a.code, a.currency, a.sort_code, a.account_number, a.status,
-    a.detail, a.actor, a.created_at
+    a.detail, a.actor, a.created_at, a.product
 """
 
 
@@ -18,9 +18,10 @@ async def insert(tx: Connection, account: CustomerAccount, traceparent: str) -> 
     inserted = await tx.fetchval(
         """
         INSERT INTO account (
-            id, customer, code, currency, sort_code, account_number, actor, created_at, traceparent
+            id, customer, code, currency, sort_code, account_number, actor, created_at, product,
+            traceparent
         )
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO NOTHING RETURNING true
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO NOTHING RETURNING true
         """,
         account.id,
         account.customer,
@@ -30,6 +31,7 @@ async def insert(tx: Connection, account: CustomerAccount, traceparent: str) -> 
         account.account_number,
         account.actor,
         account.created_at,
+        account.product,
         traceparent,
     )
     return bool(inserted)
@@ -38,6 +40,11 @@ async def insert(tx: Connection, account: CustomerAccount, traceparent: str) -> 
 async def find(pool: Pool, ids: list[str]) -> dict[str, CustomerAccount]:
     rows = await pool.fetch(f"SELECT {_COLUMNS} FROM account a WHERE id = ANY($1)", ids)
     return {row["id"]: CustomerAccount(*row) for row in rows}
+
+
+async def find_by_code(pool: Pool, code: str) -> CustomerAccount | None:
+    row = await pool.fetchrow(f"SELECT {_COLUMNS} FROM account a WHERE code = $1", code)
+    return CustomerAccount(*row) if row else None
 
 
 async def end(tx: Connection, answers: Collection[Answer]) -> list[CustomerAccount]:

@@ -25,6 +25,7 @@ CREATE TABLE account (
     customer       uuid NOT NULL REFERENCES customer,
     code           text COLLATE "C" NOT NULL UNIQUE,
     currency       text NOT NULL,
+    product        text,
     sort_code      text NOT NULL,
     account_number text NOT NULL CHECK (account_number ~ '^[0-9]{8}$'),
     status         text NOT NULL DEFAULT 'pending' CHECK (status IN ('pending', 'open', 'failed')),

@@ -56,7 +56,13 @@ def of(payment: Payment, marks: Marks) -> Flow:
 def _transfer(payment: Payment) -> Flow:
     """Within the bank one journal does it all, so there is never anything to unwind."""
     step = yield moves.spend(payment, "transfer", moves.whole(payment))
-    return _failed(step) if step.status == "refused" else _COMPLETED
+    if step.status != "refused":
+        return _COMPLETED
+    # It is the floor of the loan's account that refuses a repayment of too much.
+    short = payment.kind == "loan_repayment" and step.code == "insufficient_funds"
+    if short and payment.destination in (step.detail or ""):
+        return Ending("failed", "exceeds_loan", f"it is more than is owed: {step.detail}")
+    return _failed(step)
 
 
 def _send(payment: Payment, marks: Marks) -> Flow:

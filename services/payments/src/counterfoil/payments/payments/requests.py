@@ -46,7 +46,7 @@ class PaymentRequest(Strict):
         default=None, description="The customer's account that pays."
     )
     destination: AccountCode | None = Field(
-        default=None, description="A customer's account in the same currency."
+        default=None, description="A customer's account or a loan's, in the same currency."
     )
     amount: Amount | None = None
     payee: Outsider | None = Field(default=None, description="For a payout.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import fingerprint
 from counterfoil.common.messages.payments import Payment, PaymentKind, Price
@@ -68,12 +68,13 @@ def check_rail(
 def _ends(request: PaymentRequest) -> tuple[PaymentKind, str, str, Outsider | None]:
     source, destination = request.source, request.destination
     payer, payee = request.payer, request.payee
-    check_customer(source, destination)
+    repays = not payer and destination is not None and destination.startswith(LOAN_PREFIX)
+    check_customer(source, None if repays else destination)
     if source and destination and not (payer or payee):
         if currency_of(destination) != currency_of(source):
             detail = f"{source} and {destination} differ in currency; a conversion needs a quote"
             raise Problem("currency_mismatch", detail)
-        return "internal", source, destination, None
+        return "loan_repayment" if repays else "internal", source, destination, None
     if source and payee and not (payer or destination):
         return "payout", source, chart.float_of(payee.rail, currency_of(source)), payee
     if payer and destination and not (source or payee):

@@ -110,7 +110,15 @@ class Work:
             if state.payment.version != self._versions.get(state.payment.id):
                 self.announced.append(state.payment)
                 events.append(event(state.payment, state.traceparent, body))
+                if state.payment.kind == "loan_payout":
+                    await self.tell_lender(state)
         await outbox.write(self.tx, EVENTS, events)
+
+    async def tell_lender(self, payout: State) -> None:
+        """Say how a loan's payout ended, if it has."""
+        if payout.payment.ended_at:
+            outcome = event(payout.payment, payout.traceparent, encode(payout.payment))
+            await outbox.write(self.tx, topics.LOAN_PAYOUTS, [outcome])
 
     def _after_failure(self, state: State) -> None:
         payment = state.payment

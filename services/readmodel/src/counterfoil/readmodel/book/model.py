@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.money import SignedAmount
+from counterfoil.common.money import Currency, SignedAmount
 
 
 @dataclass
@@ -10,7 +10,8 @@ class CurrencyTotals:
     """Do we hold what we owe? `float` is the sum of `asset.float.*`, and we owe `liabilities`.
 
     `float_cover` is their ratio, rounded down to four places, or null when nothing is owed.
-    `held` is the part of the liabilities that is on hold.
+    `held` is the part of the liabilities that is on hold. `headroom` is what may still be lent:
+    `deposits` less the part that must be kept in reserve, less `loans`.
     """
 
     assets: SignedAmount
@@ -23,6 +24,27 @@ class CurrencyTotals:
     float_surplus: SignedAmount
     float_cover: str | None
     covered: bool
+    deposits: SignedAmount
+    loans: SignedAmount
+    reserve: SignedAmount
+    required_reserve: SignedAmount
+    headroom: SignedAmount
+
+
+@dataclass
+class Headroom:
+    """`headroom` is deposits x (1 - reserve_ratio) - loans, rounded down to a minor unit."""
+
+    currency: Currency
+    deposits: SignedAmount
+    loans: SignedAmount
+    reserve: SignedAmount
+    reserve_ratio: str
+    required_reserve: SignedAmount
+    headroom: SignedAmount
+    settled: bool
+    as_of: datetime | None
+    lag_ms: int | None
 
 
 @dataclass

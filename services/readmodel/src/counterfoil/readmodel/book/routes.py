@@ -11,8 +11,9 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.http.problems import found
-from counterfoil.readmodel.book import store
-from counterfoil.readmodel.book.model import AccountBalance, Activity, Book
+from counterfoil.common.money import Currency
+from counterfoil.readmodel.book import rules, store
+from counterfoil.readmodel.book.model import AccountBalance, Activity, Book, Headroom
 
 _PATIENCE = 5
 
@@ -25,12 +26,18 @@ class ActivityQuery(QueryModel):
     minutes: Annotated[int, Field(ge=1, le=1440)] = 5
 
 
-def add_routes(api: Api, pool: Pool) -> None:
+def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
     @api.read("/v1/book")
     async def get_book() -> Book:
         """The whole bank's totals."""
         async with snapshot(pool) as connection:
-            return await store.book(connection)
+            return await store.book(connection, reserve_ratio)
+
+    # The customers service asks with the token of whoever is opening a loan.
+    @api.read("/v1/headroom/{currency}", "readmodel:read or customers:write")
+    async def get_headroom(currency: Currency) -> Headroom:
+        """What may still be lent. Loans approved since `as_of` may not be in it."""
+        return rules.headroom(await get_book(), currency, reserve_ratio)
 
     @api.read("/v1/balances/{code}")
     async def get_balance(

@@ -1,21 +1,26 @@
 from collections.abc import Mapping
+from fractions import Fraction
+from math import ceil
 
 from counterfoil.common.money import format_amount
-from counterfoil.readmodel.book.model import CurrencyTotals
+from counterfoil.readmodel.book.model import Book, CurrencyTotals, Headroom
 
 _COVER_PLACES = 4
 
 
-def currency_totals(by_heading: Mapping[str, int], decimals: int) -> CurrencyTotals:
+def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) -> CurrencyTotals:
     def total(heading: str) -> str:
         return format_amount(by_heading.get(heading, 0), decimals)
 
-    held, owed = by_heading.get("float", 0), by_heading.get("liability", 0)
+    deposits = by_heading.get("deposit", 0)
+    held, owed = by_heading.get("float", 0), deposits + by_heading.get("liability", 0)
+    # Rounded up, so that no fraction of a cent is lent that should have been kept.
+    required = ceil(deposits * Fraction(ratio))
     # Rounded down, so that a cover which is one cent short never reads as whole.
     cover = format_amount(held * 10**_COVER_PLACES // owed, _COVER_PLACES) if owed > 0 else None
     return CurrencyTotals(
         assets=total("asset"),
-        liabilities=total("liability"),
+        liabilities=format_amount(owed, decimals),
         held=total("held"),
         equity=total("equity"),
         revenue=total("revenue"),
@@ -24,4 +29,26 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int) -> CurrencyTot
         float_surplus=format_amount(held - owed, decimals),
         float_cover=cover,
         covered=held >= owed,
+        deposits=total("deposit"),
+        loans=total("loan"),
+        reserve=total("reserve"),
+        required_reserve=format_amount(required, decimals),
+        headroom=format_amount(deposits - required - by_heading.get("loan", 0), decimals),
+    )
+
+
+def headroom(book: Book, currency: str, ratio: str) -> Headroom:
+    """A currency with no account yet has none, and its decimals are not known here."""
+    totals = book.currencies.get(currency) or currency_totals({}, 0, ratio)
+    return Headroom(
+        currency=currency,
+        deposits=totals.deposits,
+        loans=totals.loans,
+        reserve=totals.reserve,
+        reserve_ratio=ratio,
+        required_reserve=totals.required_reserve,
+        headroom=totals.headroom,
+        settled=book.settled,
+        as_of=book.as_of,
+        lag_ms=book.lag_ms,
     )

@@ -12,7 +12,7 @@ from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS
 LIVE = "generation = (SELECT id FROM generation WHERE state = 'live')"
 
 
-async def book(snapshot: Connection) -> Book:
+async def book(snapshot: Connection, reserve_ratio: str) -> Book:
     fresh = await freshness.read(snapshot)
     tallies = {
         r[0]: r[1] for r in await snapshot.fetch(f"SELECT name, count FROM tally WHERE {LIVE}")
@@ -31,7 +31,7 @@ async def book(snapshot: Connection) -> Book:
             status: tallies.get(f"payments.{status}", 0) for status in get_args(PaymentStatus)
         },
         currencies={
-            currency: rules.currency_totals(by_heading, decimals)
+            currency: rules.currency_totals(by_heading, decimals, reserve_ratio)
             for (currency, decimals), by_heading in totals.items()
         },
         settled=not await snapshot.fetchval(has_gaps),

@@ -38,7 +38,8 @@ CREATE TABLE customer (
     PRIMARY KEY (generation, id)
 );
 
--- Sums of balances by account type, of the float accounts, and of what liabilities have held.
+-- Sums of balances by account type, of floats, loans and reserves, and of what liabilities have
+-- held. Customers' accounts are under `deposit`, and not under `liability`.
 CREATE TABLE total (
     generation integer,
     currency   text COLLATE "C",

@@ -4,12 +4,21 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from counterfoil.common.chart import FLOAT_PREFIX, currency_of, type_of
+from counterfoil.common.chart import (
+    CUSTOMER_PREFIX,
+    FLOAT_PREFIX,
+    LOAN_PREFIX,
+    RESERVE_PREFIX,
+    currency_of,
+    type_of,
+)
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.ledger import AccountOpened, Change, Journal
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS, Balance
+
+_PARTS_OF_ASSETS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve"}
 
 
 def accounts_in(events: Iterable[object]) -> set[str]:
@@ -25,13 +34,19 @@ def accounts_in(events: Iterable[object]) -> set[str]:
 
 
 def contributions(code: str, posted: int, held: int) -> list[tuple[str, int]]:
-    """The totals that an account counts towards, and by how much."""
+    """The totals that an account counts towards, and by how much.
+
+    Deposits are kept apart from the other liabilities, so that the busiest accounts touch only two.
+    """
+    if code.startswith(CUSTOMER_PREFIX):
+        return [("deposit", posted), ("held", held)]
     type = type_of(code)
     if type == "liability":
         return [(type, posted), ("held", held)]
-    return (
-        [(type, posted), ("float", posted)] if code.startswith(FLOAT_PREFIX) else [(type, posted)]
-    )
+    for prefix, part in _PARTS_OF_ASSETS.items():
+        if code.startswith(prefix):
+            return [(type, posted), (part, posted)]
+    return [(type, posted)]
 
 
 @dataclass

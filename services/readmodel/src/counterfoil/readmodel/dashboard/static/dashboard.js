@@ -71,7 +71,10 @@ function showBook(book) {
     ...[t.float, t.liabilities, t.float_surplus].map(grouped),
     `${t.float_cover === null ? "Nothing owed" : percent(t.float_cover)}${t.covered ? "" : ", short"}`,
   ]);
+  fillTable("lending", book.currencies, (t) =>
+    [t.deposits, t.loans, t.reserve, t.required_reserve, t.headroom].map(grouped));
   currencies.forEach((totals, index) => {
+    byId("lending").rows[index].lastChild.className = totals.headroom.startsWith("-") ? "bad" : "";
     byId("cover").rows[index].lastChild.className = totals.covered ? "good" : "bad";
   });
 }
