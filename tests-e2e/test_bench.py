@@ -14,6 +14,8 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "2000",
         "--file-lines",
         "2500",
+        "--day-accounts",
+        "1500",
         XDG_DATA_HOME=str(tmp_path),
     )
     assert finished.returncode == 0, finished.stderr

@@ -9,7 +9,7 @@ from counterfoil.common.database import FAULTS, Connection, Pool, transaction
 
 log = logging.getLogger(__name__)
 
-# How long after its holder's last transaction began a lease can be taken by another.
+# How long after its holder's last transaction or renewal a lease can be taken by another.
 _TERM = "interval '5 seconds'"
 
 
@@ -30,6 +30,8 @@ class Lease:
             if not await self._set(tx, f"clock_timestamp() + {_TERM}"):
                 raise Superseded
             yield tx
+            # Or a long transaction would use up the term, and lose the lease as it committed.
+            await self._set(tx, f"clock_timestamp() + {_TERM}")
 
     async def renew(self) -> None:
         if not await self._set(self.pool, f"clock_timestamp() + {_TERM}"):

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from counterfoil.common.assets import open_assets
 from counterfoil.common.bus.inbox import Inbox
@@ -58,7 +59,11 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         interest = Interest(pool, accounts, writer)
         writer.before_closing = interest.settle
         runner = Runner(pool, settings, interest)
-        api, door, reader = service.api, Door(writer), Reader(pool, snapshots)
+        api, door, reader = (
+            service.api,
+            Door(writer),
+            Reader(pool, snapshots, ZoneInfo(settings.time_zone)),
+        )
 
         journal_routes.add_routes(api, pool, door)
         hold_routes.add_routes(api, pool, door)

@@ -8,7 +8,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 
 from counterfoil.common.database import Connection
 from counterfoil.ledger import horizon
+from counterfoil.ledger.days import audit as totals
 from counterfoil.ledger.history import audit as snapshots
+from counterfoil.ledger.interest import audit as interest
 from counterfoil.ledger.proof import audit as seals
 from counterfoil.ledger.proof.model import Head
 
@@ -142,8 +144,11 @@ async def faults(
                 async for row in snapshot.cursor(check, first, last):
                     yield row[0]
             progress(name, min(last, total), total)
-    async for row in snapshot.cursor(_OF_IDS):
-        yield row[0]
+    for check in (_OF_IDS, totals.CHECK):
+        async for row in snapshot.cursor(check):
+            yield row[0]
+    async for fault in interest.faults(snapshot):
+        yield fault
     async for fault in seals.faults(
         snapshot, exported, lambda done: progress("Seals", done, records)
     ):

@@ -15,7 +15,7 @@ class Books:
 
 
 async def open_books(pool: Pool, settings: Settings) -> Books:
-    region, today = settings.region, calendar.today(settings)
+    region, today = settings.region, await calendar.today(pool, settings)
     async with transaction(pool) as tx:
         first = "INSERT INTO books (region, day) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1"
         if await tx.fetch(first, region, today):

@@ -5,11 +5,12 @@ import asyncio
 import asyncpg
 
 from counterfoil.common.database import Connection, Pool
+from counterfoil.ledger.days import totals
 from counterfoil.ledger.history.snapshots import BLOCK, extend
 
 
 async def rebuild_positions(tx: Connection) -> int:
-    """Restore every position and open hold, and say how many positions were wrong. Writers wait."""
+    """Restore positions, open holds and daily totals while writers wait. Counts wrong positions."""
     # Each writer locks positions before it inserts anything, so this also stills the records.
     await tx.execute(
         """
@@ -37,6 +38,7 @@ async def rebuild_positions(tx: Connection) -> int:
         ALTER TABLE open_hold ENABLE TRIGGER by_trigger_only;
         """
     )
+    await totals.rebuild(tx)
     return int(mended.split()[-1])
 
 

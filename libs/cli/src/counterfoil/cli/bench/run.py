@@ -16,8 +16,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
-from counterfoil.cli.bench import baseline, files, history, workloads
+from counterfoil.cli.bench import baseline, days, files, history, workloads
 from counterfoil.cli.bench.features import Features
 from counterfoil.cli.bench.load import Load
 from counterfoil.cli.bench.payments import Payments
@@ -70,7 +71,9 @@ class Plan:
     seconds: int
     journals: int
     file_lines: int
-    files_only: bool
+    day_accounts: int
+    # The one part to run, if not all.
+    only: Literal["files", "days"] | None = None
 
 
 class Bench:
@@ -130,6 +133,30 @@ class Bench:
         self.peak_mb[name] = max(settled.peak_mb, self.peak_mb.get(name, 0))
         return settled.id
 
+    async def run_days(self, large: int, rounds: int, say: Callable[[str], None]) -> None:
+        """It moves the business day on, so it comes last. The relay is stopped while days run."""
+        ledger = self._stack.addresses.folder.state().process("ledger")
+        if ledger is None:
+            raise Failure("The ledger has stopped.")
+        savers, quiet = days.Days(self._api, ledger), min(rounds, 20)
+        for accounts in (days.SMALL_ACCOUNTS, large):
+            say(f"Opening and funding {accounts:,} accounts that earn interest")
+            await savers.prepare(accounts, quiet)
+            await self._recount()
+            await self._settle()
+            await self._stack.supervisor.stop([RELAY])
+            self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
+            for ran in await savers.run(quiet, say):
+                name = f"Ledger alone: a day over {accounts:,} accounts, {ran.kind}"
+                self.rates[name].append(accounts / ran.seconds)
+                self.peak_mb[name] = max(ran.peak_mb, self.peak_mb.get(name, 0))
+            before = self._journals
+            await self._recount()
+            if (paid := self._journals - before) != accounts:
+                raise Failure(f"Of {accounts:,} accounts, {paid:,} were paid interest.")
+            await self._stack.supervisor.start(services.child(RELAY, self._stack.addresses))
+            await self._settle()
+
     async def move_history(self, journals: int) -> tuple[datetime, datetime]:
         """Time the commands that handle whole books. Says when the import began and ended."""
         folder = self._stack.addresses.folder.path
@@ -148,6 +175,14 @@ class Bench:
         )
         await self._command("Verify", self._journals, "verify", "--wait", "600")
         return began, ended
+
+    async def _recount(self) -> None:
+        """For what was written other than by a workload, such as interest."""
+        async with connected(self._target.dsn("ledger"), "ledger") as ledger:
+            self._journals = await ledger.fetchval("SELECT count(*) FROM journal")
+        async with connected(self._target.dsn("payments"), "payments") as payments:
+            completed = "SELECT count(*) FROM payment WHERE status = 'completed'"
+            self._payments = await payments.fetchval(completed)
 
     async def _command(self, name: str, journals: int, *arguments: str) -> None:
         cost = await history.command(self._stack.addresses.folder.path, *arguments)
@@ -178,12 +213,14 @@ class Bench:
 
     async def _settle(self) -> None:
         """Wait until the dashboard shows exactly what was acknowledged, and it is all sealed."""
-        deadline = time.monotonic() + _SETTLE_PATIENCE
+        deadline, last = 0.0, None
         while True:
             book = await self._api.get("readmodel", "/v1/book", dict)
             shown = (book["journals"], book["payments"]["completed"])
             if shown == (self._journals, self._payments):
                 break
+            if shown != last:
+                deadline, last = time.monotonic() + _SETTLE_PATIENCE, shown
             if time.monotonic() > deadline:
                 sent = (self._journals, self._payments)
                 raise Failure(f"Journals and payments: {sent} were sent, and {shown} arrived.")
@@ -202,7 +239,7 @@ async def bench(plan: Plan, say: Callable[[str], None]) -> Results:
             ports.free_span(),
             sandbox=True,
             one_process=False,
-            simulate=not plan.files_only,
+            simulate=not plan.only,
             say=lambda _: None,
         ) as stack:
             target = Target.local(stack.addresses, "bench")
@@ -212,17 +249,20 @@ async def bench(plan: Plan, say: Callable[[str], None]) -> Results:
                 await runner.open_accounts()
                 features = await _run(runner, target, plan, say)
             say("Verifying")
-            large = 0 if plan.files_only else plan.journals
+            large = 0 if plan.only else plan.journals
             return await _results(runner, target, Path(path), large, features)
 
 
 async def _run(
     runner: Bench, target: Target, plan: Plan, say: Callable[[str], None]
 ) -> list[Timing]:
+    if plan.only == "days":
+        await runner.run_days(plan.day_accounts, plan.rounds, say)
+        return []
     for number in range(1, plan.rounds + 1):
         say(f"Round {number} of {plan.rounds}")
-        await (runner.pay_files(plan.file_lines) if plan.files_only else runner.round())
-    if plan.files_only:
+        await (runner.pay_files(plan.file_lines) if plan.only else runner.round())
+    if plan.only:
         return []
     say(f"Paying a file of {plan.file_lines:,} payments")
     paid = await runner.pay_files(plan.file_lines)
@@ -230,7 +270,9 @@ async def _run(
     imported = await runner.move_history(plan.journals)
     say("Timing each read and write")
     of_ledger = await asyncio.to_thread(Features(target, imported).measure)
-    return of_ledger + await asyncio.to_thread(Payments(target, paid).measure)
+    of_payments = await asyncio.to_thread(Payments(target, paid).measure)
+    await runner.run_days(plan.day_accounts, plan.rounds, say)
+    return of_ledger + of_payments
 
 
 async def _results(

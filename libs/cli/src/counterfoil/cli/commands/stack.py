@@ -102,6 +102,10 @@ def bench(
         int, typer.Option(min=1001, max=1_000_000, help="Payments in the large file.")
     ] = 100_000,
     files_only: Annotated[bool, typer.Option("--files-only", help="Time only the files.")] = False,
+    day_accounts: Annotated[
+        int, typer.Option(min=1001, max=10_000_000, help="Accounts in the large business day.")
+    ] = 100_000,
+    days_only: Annotated[bool, typer.Option("--days-only", help="Time only the days.")] = False,
 ) -> None:
     """Measure a stack of its own against pgbench."""
     import uvloop
@@ -109,8 +113,12 @@ def bench(
     from counterfoil.cli.bench import report, run
     from counterfoil.cli.stack.up import until_signalled
 
+    if files_only and days_only:
+        raise Failure("Give --files-only or --days-only, not both.")
+
     async def measure() -> None:
-        plan = run.Plan(rounds, seconds, journals, file_lines, files_only)
+        plan = run.Plan(rounds, seconds, journals, file_lines, day_accounts)
+        plan.only = "files" if files_only else "days" if days_only else None
         results = await run.bench(plan, progress)
         (print_json if json else report.show)(results)
 

@@ -21,11 +21,11 @@ class Snapshot:
         return accounts, journals
 
     async def span(self) -> tuple[date, date]:
-        """The first and last effective dates, stretched to include today."""
+        """The first and last effective dates, stretched to include the business day."""
         ((first, last),) = await self._tx.fetch(
             """
             SELECT least(min(effective_date), today), greatest(max(effective_date), today)
-            FROM (SELECT (now() AT TIME ZONE 'UTC')::date AS today) clock LEFT JOIN journal ON true
+            FROM (SELECT day AS today FROM books) clock LEFT JOIN journal ON true
             GROUP BY today
             """
         )

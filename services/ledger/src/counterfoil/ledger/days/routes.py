@@ -34,14 +34,14 @@ def add_routes(api: Api, pool: Pool, settings: Settings, runner: Runner) -> None
         if not settings.sandbox:
             raise Problem("not_sandbox", "the business day can be moved only in a sandbox")
         id = call.identify(body.id)
-        if (earlier := await store.earlier_move(pool, id)) is None:
-            day = (await store.read(pool)).date
+        day = (await store.read(pool)).date
+        if await store.earlier_move(pool, id) is None:
             if not 0 <= (body.to - day).days <= _MOST_DAYS:
                 detail = f"to: must be from {day}, the business day, to {_MOST_DAYS:,} days later"
                 raise Problem("invalid_request", detail)
-            ahead = (body.to - store.today(settings)).days
+            ahead = (body.to - await store.today(pool, settings)).days
             await store.move_clock(pool, id, body.to, ahead, call.actor)
-        elif earlier != body.to:
+        if await store.earlier_move(pool, id) != body.to:
             raise id_conflict(id)
         runner.poke.set()
         await _until_run(runner)

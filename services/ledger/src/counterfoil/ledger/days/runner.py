@@ -51,9 +51,7 @@ class Runner:
                     await self.poke.wait()
 
     async def days_behind(self) -> int:
-        wanted = await store.wanted(self._pool, self._settings)
-        first_open = await store.unfinished(self._pool) or (await store.read(self._pool)).date
-        _BEHIND.set(behind := max((wanted - first_open).days, 0))
+        _BEHIND.set(behind := await store.days_behind(self._pool, self._settings))
         return behind
 
     async def catch_up(self) -> None:

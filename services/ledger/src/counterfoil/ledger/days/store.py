@@ -5,7 +5,7 @@ closes, under the exclusive one. So once that has committed, nothing more arrive
 """
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,9 @@ MILLION = 10**6
 
 # It must be taken by a statement before the one that reads the day.
 SHARE_THE_DAY = "pg_advisory_xact_lock_shared(hashtext('business day'))"
+_UNFINISHED = """
+    SELECT day FROM business_day WHERE day = (SELECT day - 1 FROM books) AND finished_at IS NULL
+"""
 
 
 @dataclass(slots=True)
@@ -47,14 +50,41 @@ async def hold_alone(tx: Connection) -> Calendar:
     return await read(tx)
 
 
-def today(settings: Settings) -> date:
-    return datetime.now(ZoneInfo(settings.time_zone)).date()
+def day_at(moment: datetime, settings: Settings) -> date:
+    return moment.astimezone(ZoneInfo(settings.time_zone)).date()
 
 
-async def wanted(pool: Pool, settings: Settings) -> date:
-    """The day that it should be."""
-    ahead: int = await pool.fetchval("SELECT coalesce(max(ahead), 0) FROM clock_move")
-    return today(settings) + ahead * ONE_DAY
+async def today(db: Pool | Connection, settings: Settings) -> date:
+    """By the database's clock, so that one replica with a wrong clock cannot turn the day."""
+    return day_at(await db.fetchval("SELECT clock_timestamp()"), settings)
+
+
+async def days_behind(db: Pool | Connection, settings: Settings) -> int:
+    """The days that have ended, or should have, and are not finished. It is one reading."""
+    ((now, ahead, day, ended),) = await db.fetch(
+        f"""
+        SELECT clock_timestamp(), (SELECT greatest(max(ahead), 0) FROM clock_move), day,
+               EXISTS ({_UNFINISHED})
+        FROM books
+        """
+    )
+    to_turn: int = (day_at(now, settings) - day).days + ahead
+    return max(to_turn, 0) + int(ended)
+
+
+async def end_of(db: Connection, day: date, zone: ZoneInfo) -> datetime:
+    """When it ended, or the end of time. A day from before the books ended at midnight."""
+    ((today, turned),) = await db.fetch(
+        """
+        SELECT day, (SELECT max(started_at) FROM business_day WHERE day IN ($1, $1::date + 1)
+                     HAVING count(*) = 2)
+        FROM books
+        """,
+        day,
+    )
+    if day >= today:
+        return datetime.max.replace(tzinfo=UTC)
+    return turned or datetime.combine(day, time.max, zone)
 
 
 async def begin(db: Pool | Connection, day: date, settings: Settings) -> datetime | None:
@@ -76,12 +106,7 @@ async def turn(tx: Connection, day: date) -> None:
 
 async def unfinished(db: Pool | Connection) -> date | None:
     """The day that has ended and whose run is not complete. There is never more than one."""
-    day: date | None = await db.fetchval(
-        """
-        SELECT day FROM business_day
-        WHERE day = (SELECT day - 1 FROM books) AND finished_at IS NULL
-        """
-    )
+    day: date | None = await db.fetchval(_UNFINISHED)
     return day
 
 
@@ -101,4 +126,5 @@ async def earlier_move(pool: Pool, id: str) -> date | None:
 
 
 async def move_clock(pool: Pool, id: str, to: date, ahead: int, actor: str) -> None:
-    await pool.execute("INSERT INTO clock_move VALUES ($1, $2, $3, $4)", id, to, ahead, actor)
+    insert = "INSERT INTO clock_move VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING"
+    await pool.execute(insert, id, to, ahead, actor)

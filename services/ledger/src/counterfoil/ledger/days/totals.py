@@ -20,6 +20,18 @@ HEADING = """
 _RECORDS_A_STEP = 100_000
 
 
+def summed(entries: str) -> str:
+    """A query for rows of `day_total`, from the entries that meet this condition."""
+    return f"""
+        SELECT {HEADING} AS heading, day, currency, sum(net) AS net FROM (
+            SELECT account, effective_date AS day,
+                   sum(CASE WHEN debit THEN amount ELSE -amount END) AS net
+            FROM entry WHERE {entries} GROUP BY 1, 2
+        ) e, LATERAL (SELECT code, currency FROM account WHERE id = e.account LIMIT 1) a
+        GROUP BY 1, 2, 3
+    """
+
+
 async def fold(pool: Pool, between_steps: Callable[[], Awaitable[None]] | None = None) -> None:
     """Bring in at least every journal that was acknowledged before this call."""
     last = await horizon.settled(pool)
@@ -38,18 +50,24 @@ async def _fold_some(pool: Pool, last: int) -> bool:
             f"""
             WITH moved AS (UPDATE folded SET through = $2)
             INSERT INTO day_total AS total
-            SELECT {HEADING}, day, currency, sum(net) FROM (
-                SELECT account, effective_date AS day,
-                       sum(CASE WHEN debit THEN amount ELSE -amount END) AS net
-                FROM entry WHERE journal > $1 AND journal <= $2 GROUP BY 1, 2
-            ) e, LATERAL (SELECT code, currency FROM account WHERE id = e.account LIMIT 1) a
-            GROUP BY 1, 2, 3
+            {summed("journal > $1 AND journal <= $2")}
             ON CONFLICT (heading, day) DO UPDATE SET net = total.net + excluded.net
             """,
             done,
             through,
         )
     return through < last
+
+
+async def rebuild(tx: Connection) -> None:
+    """No journal may be in progress."""
+    await tx.execute(
+        f"""
+        UPDATE folded SET through = ({horizon.HIGHEST});
+        DELETE FROM day_total;
+        INSERT INTO day_total {summed("true")};
+        """
+    )
 
 
 async def movements(db: Connection, heading: str) -> dict[date, int]:

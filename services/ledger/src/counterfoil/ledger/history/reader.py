@@ -2,13 +2,15 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from counterfoil.common.database import Connection, Pool, snapshot
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
 from counterfoil.common.money import format_balances, format_optional, parse_written
 from counterfoil.ledger.accounts.model import Account
+from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.history import store
 from counterfoil.ledger.history.model import AccountEntry, Past, Period
 from counterfoil.ledger.history.snapshots import BLOCK, Snapshots
@@ -21,15 +23,16 @@ _ENTRIES_A_STEP = 2000
 
 
 class Reader:
-    def __init__(self, pool: Pool, snapshots: Snapshots) -> None:
+    def __init__(self, pool: Pool, snapshots: Snapshots, zone: ZoneInfo) -> None:
         self._pool = pool
+        self.zone = zone
         self._snapshots = snapshots
 
     async def account(self, now: Account, on: date | None, known_at: datetime | None) -> Account:
         """Only entries have an effective date. The rest is as recorded when that day ended."""
         async with snapshot(self._pool) as connection:
             past = await self._past(connection, now.code, known_at, now.version)
-            day_end = datetime.combine(on, time.max, UTC) if on else None
+            day_end = await calendar.end_of(connection, on, self.zone) if on else None
             then = await store.state(connection, past, min(filter(None, (day_end, known_at))))
             balance = await store.balance_on(connection, past, on) if on else then["balance"]
         posted, held, available = format_balances(balance, then["held"], past.decimals)

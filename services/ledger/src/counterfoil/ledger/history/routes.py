@@ -93,6 +93,7 @@ def _file(query: StatementQuery, period: Period, reader: Reader) -> Response:
         media_type, ending = "text/csv", "csv"
     else:
         statement_camt.check(period)
-        text, media_type, ending = statement_camt.render(period, entries), "application/xml", "xml"
+        text = statement_camt.render(period, entries, reader.zone)
+        media_type, ending = "application/xml", "xml"
     disposition = f'attachment; filename="{period.past.code}.{ending}"'
     return StreamingResponse(text, 200, {"Content-Disposition": disposition}, media_type)

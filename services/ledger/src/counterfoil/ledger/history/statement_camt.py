@@ -5,9 +5,10 @@ It is in the bank's terms, as the books are: a customer who has money with us is
 
 import re
 from collections.abc import AsyncIterator
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from uuid import uuid4
 from xml.sax.saxutils import escape
+from zoneinfo import ZoneInfo
 
 from iso4217 import Currency
 
@@ -29,7 +30,9 @@ def check(period: Period) -> None:
         _amount(format_amount(abs(balance), past.decimals), past.currency)
 
 
-async def render(period: Period, steps: AsyncIterator[list[AccountEntry]]) -> AsyncIterator[str]:
+async def render(
+    period: Period, steps: AsyncIterator[list[AccountEntry]], zone: ZoneInfo
+) -> AsyncIterator[str]:
     past, now = period.past, datetime.now(UTC).isoformat(timespec="seconds")
     # The same statement always has the same id, so that a reader can tell a repeat.
     statement = fingerprint(past.code, period.first_day, period.last_day, past.version).hex()
@@ -38,8 +41,8 @@ async def render(period: Period, steps: AsyncIterator[list[AccountEntry]]) -> As
         '<Document xmlns="urn:iso:std:iso:20022:tech:xsd:camt.053.001.08"><BkToCstmrStmt>\n'
         f"<GrpHdr><MsgId>{uuid4().hex}</MsgId><CreDtTm>{now}</CreDtTm></GrpHdr>\n"
         f"<Stmt><Id>{statement}</Id><CreDtTm>{now}</CreDtTm>\n"
-        f"<FrToDt><FrDtTm>{period.first_day}T00:00:00Z</FrDtTm>"
-        f"<ToDtTm>{period.last_day}T23:59:59Z</ToDtTm></FrToDt>\n"
+        f"<FrToDt><FrDtTm>{_moment(period.first_day, time.min, zone)}</FrDtTm>"
+        f"<ToDtTm>{_moment(period.last_day, time(23, 59, 59), zone)}</ToDtTm></FrToDt>\n"
         f"<Acct><Id><Othr><Id>{_account_id(past.code)}</Id></Othr></Id>"
         f"<Ccy>{past.currency}</Ccy><Nm>{past.code[:70]}</Nm></Acct>\n"
         + _balance(period, "OPBD", period.opening, period.first_day)
@@ -48,6 +51,11 @@ async def render(period: Period, steps: AsyncIterator[list[AccountEntry]]) -> As
     async for entries in steps:
         yield "".join([_entry(entry, past.currency) for entry in entries])
     yield "</Stmt></BkToCstmrStmt></Document>\n"
+
+
+def _moment(day: date, at: time, zone: ZoneInfo) -> str:
+    """XML has no seconds in an offset, as some zones had long ago."""
+    return datetime.combine(day, at, zone).isoformat()[:25].replace("+00:00", "Z")
 
 
 def _account_id(code: str) -> str:

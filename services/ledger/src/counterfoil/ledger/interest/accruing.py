@@ -14,7 +14,7 @@ from fractions import Fraction
 from counterfoil.common.chart import CUSTOMER_PREFIX, normal_side
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import or_raise
-from counterfoil.common.ids import derive_id, fingerprint
+from counterfoil.common.ids import fingerprint
 from counterfoil.common.leases import Lease
 from counterfoil.common.messages.commands import OpenAccount
 from counterfoil.common.messages.ledger import Refusal
@@ -51,8 +51,6 @@ class Interest:
                 if not (span := await store.next_span(tx, after, ACCRUED_AT_ONCE)):
                     return
                 await _accrue(tx, span, day, known)
-                if ending := [p.code for p in known.values() if rules.ends_cycle(p.cycle, day)]:
-                    await store.fall_due(tx, span, day, ending)
             after = span[1]
 
     async def accrue_reserves(self, lease: Lease, day: date) -> None:
@@ -60,17 +58,10 @@ class Interest:
         async with lease.transaction() as tx:
             await store.take_turn(tx)
             for reserve in await store.advance_reserves(tx, day):
-                terms = Terms((await products.find(tx, [reserve.product]))[reserve.product])
-                moved = (await store.movements(tx, [reserve]))[reserve.account, True]
-                required = await _required(tx, reserve)
-                posted, accrued, earned = rules.replay(
-                    moved, reserve.since, day, terms, required.__getitem__
-                )
-                units = posted - reserve.posted
-                restated = units * PARTS + accrued - reserve.accrued - earned
-                await store.change(
-                    tx, [Change(reserve.account, day, "interest", units, earned, restated)]
-                )
+                if reserve.ended:
+                    await store.change(tx, [_written_off(reserve, day)])
+                else:
+                    await _accrue_reserve(tx, reserve)
 
     async def settle(self, closing: Mapping[str, str]) -> None:
         """Post what these accounts have accrued, as they are about to be closed."""
@@ -128,11 +119,36 @@ class Interest:
 
 
 async def _accrue(tx: Connection, span: Span, day: date, known: Mapping[str, Product]) -> None:
-    backdated = await store.absorb(tx, span)
+    """It does nothing more to an account that has had this day already."""
     terms = {code: Terms(product) for code, product in known.items()}
+    unusual = await store.absorb(tx, span)
+    if ended := [_written_off(each, each.day + ONE_DAY) for each in unusual if each.ended]:
+        await store.change(tx, ended)
+    backdated = [each for each in unusual if not each.ended]
     for start in range(0, len(backdated), _RESTATED_AT_ONCE):
         await _restate(tx, backdated[start : start + _RESTATED_AT_ONCE], terms)
     await store.earn(tx, span, day, {code: each.on(day)[0] for code, each in terms.items()})
+    if ending := [code for code, each in terms.items() if each.on(day)[1]]:
+        await store.fall_due(tx, span, day, ending)
+
+
+def _written_off(closed: Earner, day: date) -> Change:
+    """What is left when an account closes is less than one minor unit."""
+    return Change(closed.account, day, "interest_adjustment", 0, 0, -closed.accrued)
+
+
+async def _accrue_reserve(tx: Connection, reserve: Earner) -> None:
+    terms = Terms((await products.find(tx, [reserve.product]))[reserve.product])
+    moved, required = await store.reserve_movements(tx, reserve), await _required(tx, reserve)
+    account, day = reserve.account, reserve.day
+    (was_posted, was_accrued, _), (posted, _, earned) = (
+        rules.replay(moved, reserve.since, through, terms, required.__getitem__)
+        for through in (day - ONE_DAY, day)
+    )
+    units = was_posted - reserve.posted
+    if (restated := units * PARTS + was_accrued - reserve.accrued) or units:
+        await store.change(tx, [Change(account, day, "interest_adjustment", units, 0, restated)])
+    await store.change(tx, [Change(account, day, "interest", posted - was_posted, earned, 0)])
 
 
 async def _restate(tx: Connection, earners: list[Earner], terms: Mapping[str, Terms]) -> None:
@@ -168,5 +184,5 @@ def _posting(due: Due, other: str, origin: Origin) -> Posting:
     debited = (normal_side(due.account) == "debit") == (due.amount > 0)
     debit, credit = (due.account, other) if debited else (other, due.account)
     lines = [(debit, True, abs(due.amount)), (credit, False, abs(due.amount))]
-    id = derive_id("interest", due.account, due.number)
+    id = rules.journal_id(due.account, due.number)
     return Posting(id, fingerprint("interest", id), origin, None, lines, (), due.kind, due.day, {})

@@ -66,7 +66,8 @@ async def reserves(tx: Connection) -> dict[str, str]:
     """By currency, the account that is its reserve."""
     rows = await tx.fetch(
         """
-        SELECT currency, (SELECT code FROM account WHERE id = account) FROM accrual WHERE is_reserve
+        SELECT currency, (SELECT code FROM account WHERE id = account) FROM accrual
+        WHERE is_reserve AND NOT ended
         """
     )
     return {row[0]: row[1] for row in rows}
@@ -87,6 +88,11 @@ async def enrol(tx: Connection, products: Mapping[str, str], day: date) -> bool:
         day,
     )
     return status != "INSERT 0 0"
+
+
+async def is_closed(tx: Connection, code: str) -> bool:
+    query = "SELECT status FROM position WHERE account = (SELECT id FROM account WHERE code = $1)"
+    return bool(await tx.fetchval(query, code) == "closed")
 
 
 async def accrual(db: Pool | Connection, code: str) -> Accrual | None:

@@ -23,6 +23,7 @@ from counterfoil.ledger.interest.model import (
     ProductRateRequest,
     ProductRequest,
 )
+from counterfoil.ledger.writing.rules import account_closed
 
 _CODE: TypeAdapter[str] = TypeAdapter(Label)
 
@@ -74,6 +75,8 @@ def add_routes(api: Api, pool: Pool) -> None:
                 raise problem
             fresh = await products.enrol(tx, {code: body.product}, today)
             accrual = found(await products.accrual(tx, code), f"account {code}")
+            if fresh and await products.is_closed(tx, code):
+                raise account_closed(code)
         if accrual.product != body.product:
             raise Problem("id_conflict", f"{code} has the product {accrual.product} already")
         return created(accrual, fresh)

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 from counterfoil.common.chart import currency_of, type_of
 from counterfoil.common.errors import Problem
+from counterfoil.common.ids import derive_id
 from counterfoil.ledger.interest.model import Cycle, Kind, Product
 
 # The lowest multiple of 365 and 360, twelve decimals of a rate, and six of a ratio.
@@ -87,7 +88,13 @@ def check_account(code: str, product: str, kind: Kind | None) -> Problem | None:
         return Problem(
             "wrong_product", f"{product} is a {kind} product, for an account of type {wanted}"
         )
+    if kind == "reserve" and code.startswith("asset.loan."):
+        return Problem("wrong_product", f"{product} is a reserve product, and {code} is a loan")
     return None
+
+
+def journal_id(account: str, due: int) -> str:
+    return derive_id("interest", account, due)
 
 
 def counterpart(account: str, kind: Kind) -> str:

@@ -1,7 +1,7 @@
 """Moves accruals on, a span of account ids at a time. Call `take_turn` first."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -36,6 +36,7 @@ class Earner:
     seen: int
     posted: int
     accrued: int
+    ended: bool
 
 
 @dataclass(slots=True)
@@ -68,11 +69,12 @@ async def next_span(tx: Connection, after: int, size: int) -> Span | None:
 
 
 async def absorb(tx: Connection, span: Span) -> list[Earner]:
-    """Take in new entries. Gives the accounts that had some for a day that has been accrued."""
+    """Take in new entries. Gives the accounts that have closed or had some for a day accrued."""
     rows = await tx.fetch(
         f"""
         WITH fresh AS (
-            SELECT a.account, a.day, a.seen, p.version, e.effective_date, e.net
+            SELECT a.account, a.day, a.seen, p.version, p.status = 'closed' AS closed,
+                   e.effective_date, e.net
             FROM accrual a JOIN position p USING (account)
             LEFT JOIN LATERAL (
                 SELECT effective_date, {_NET} AS net FROM entry
@@ -85,17 +87,18 @@ async def absorb(tx: Connection, span: Span) -> list[Earner]:
             INSERT INTO accrual_ahead
             SELECT effective_date, account, net FROM fresh WHERE effective_date > day + 1
         ), moved AS (
-            UPDATE accrual a SET seen = f.version, balance = balance + f.net
+            UPDATE accrual a SET seen = f.version, balance = balance + f.net, ended = closed
             FROM (
                 SELECT account, min(seen) AS was, min(version) AS version,
+                       bool_or(closed) AS closed,
                        coalesce(sum(net) FILTER (WHERE effective_date <= day + 1), 0) AS net,
                        bool_or(effective_date <= day AND net <> 0) AS backdated
                 FROM fresh GROUP BY account
             ) f WHERE a.account = f.account AND a.account BETWEEN $1 AND $2
             RETURNING a.account, product, currency, since, day, was, seen, posted, accrued,
-                      backdated
+                      ended, backdated
         )
-        SELECT * FROM moved WHERE backdated AND since <= day
+        SELECT * FROM moved WHERE ended OR (backdated AND since <= day)
         """,
         *span,
     )
@@ -130,7 +133,7 @@ async def earn(tx: Connection, span: Span, day: date, parts: Mapping[str, int]) 
         f"""
         WITH earned AS (
             UPDATE accrual SET day = $3, accrued = accrued + {each}
-            WHERE account BETWEEN $1 AND $2 AND day < $3 AND NOT is_reserve
+            WHERE account BETWEEN $1 AND $2 AND day < $3 AND NOT is_reserve AND NOT ended
             RETURNING product, currency, {each} AS parts
         )
         INSERT INTO interest_day (day, product, currency, earned)
@@ -159,10 +162,9 @@ async def fall_due(tx: Connection, span: Span, day: date, products: Sequence[str
     await tx.execute(
         f"""
         WITH whole AS (
-            SELECT account, a.ctid AS place, product, a.currency, div(accrued, {PARTS}) AS units
-            FROM accrual a JOIN position p USING (account)
-            WHERE a.account BETWEEN $1 AND $2 AND p.account BETWEEN $1 AND $2
-              AND product = ANY($4) AND accrued >= {PARTS} AND status <> 'closed' AND NOT is_reserve
+            SELECT account, ctid AS place, product, currency, div(accrued, {PARTS}) AS units
+            FROM accrual WHERE account BETWEEN $1 AND $2
+              AND product = ANY($4) AND abs(accrued) >= {PARTS} AND NOT is_reserve
         ), moved AS (
             UPDATE accrual a
             SET accrued = accrued - units * {PARTS}, posted = posted + units,
@@ -170,7 +172,9 @@ async def fall_due(tx: Connection, span: Span, day: date, products: Sequence[str
             FROM whole WHERE a.ctid = place
         ), due AS (
             INSERT INTO interest_due (account, day, kind, amount)
-            SELECT account, $3, 'interest', units FROM whole
+            SELECT account, $3, CASE WHEN units > 0 THEN 'interest' ELSE 'interest_adjustment' END,
+                   units
+            FROM whole
         )
         INSERT INTO interest_day (day, product, currency, posted)
         SELECT $3, product, currency, sum(units) FROM whole GROUP BY product, currency
@@ -213,13 +217,49 @@ async def advance_reserves(tx: Connection, day: date) -> list[Earner]:
     rows = await tx.fetch(
         """
         UPDATE accrual a
-        SET day = $1, seen = (SELECT version FROM position WHERE account = a.account)
-        WHERE is_reserve AND day < $1
-        RETURNING account, product, currency, since, day, 0::bigint, seen, posted, accrued
+        SET day = $1, (seen, ended) = (
+            SELECT version, status = 'closed' FROM position WHERE account = a.account
+        )
+        WHERE is_reserve AND NOT ended AND day < $1
+        RETURNING account, product, currency, since, day, 0::bigint, seen, posted, accrued, ended
         """,
         day,
     )
     return [Earner(*row) for row in rows]
+
+
+async def reserve_movements(tx: Connection, reserve: Earner) -> dict[date, int]:
+    """Its net by day, without interest. The totals cost the same however many entries it has."""
+    rows = await tx.fetch(
+        """
+        SELECT day, sum(net) FROM (
+            SELECT day, net FROM day_total WHERE heading = (SELECT code FROM account WHERE id = $1)
+            UNION ALL
+            SELECT day, -posted FROM interest_day WHERE day >= $2 AND product = $3 AND currency = $4
+        ) parts GROUP BY day
+        """,
+        *(reserve.account, reserve.since, reserve.product, reserve.currency),
+    )
+    return {row[0]: row[1] for row in rows}
+
+
+async def settled(tx: Connection, codes: Collection[str], today: date) -> dict[str, bool]:
+    """For those with a product, whether each whole unit for the days before today is posted."""
+    rows = await tx.fetch(
+        f"""
+        SELECT code, abs(accrued) < {PARTS}
+            AND (day >= $2::date - 1 OR (balance <= 0 AND NOT is_reserve))
+            AND NOT EXISTS (SELECT FROM interest_due WHERE account = a.id)
+            AND NOT EXISTS (
+                SELECT FROM entry
+                WHERE account = a.id AND version > seen AND effective_date < $2 AND {_NOT_INTEREST}
+            )
+        FROM account a JOIN accrual ON account = a.id WHERE code = ANY($1)
+        """,
+        list(codes),
+        today,
+    )
+    return {row[0]: row[1] for row in rows}
 
 
 async def closing(pool: Pool, accounts: Mapping[str, str]) -> list[int]:

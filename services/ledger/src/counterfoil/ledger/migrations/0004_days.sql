@@ -62,6 +62,8 @@ CREATE TABLE accrual (
     since    date NOT NULL,
     day      date NOT NULL,
     is_reserve boolean NOT NULL,
+    -- Its account has been seen closed, and it accrues no more.
+    ended    boolean NOT NULL DEFAULT false,
     product  text COLLATE "C" NOT NULL,
     currency text COLLATE "C" NOT NULL,
     -- The closing balance of the day after `day`, so far, with all interest that has fallen due.
@@ -71,7 +73,7 @@ CREATE TABLE accrual (
     -- Not yet due, in parts of a minor unit: see interest/rules.py.
     accrued  numeric NOT NULL DEFAULT 0
 ) WITH (fillfactor = 45);
-CREATE UNIQUE INDEX one_reserve_a_currency ON accrual (currency) WHERE is_reserve;
+CREATE UNIQUE INDEX one_reserve_a_currency ON accrual (currency) WHERE is_reserve AND NOT ended;
 
 -- Entries whose effective date its accrual has not come to.
 CREATE TABLE accrual_ahead (

@@ -39,6 +39,8 @@ class Batch:
     reversed_by: dict[str, str]
     ended_holds: dict[str, str]
     closed_through: date | None
+    # For each account with a product that is to be closed, whether all its interest is posted.
+    settled: dict[str, bool]
 
     def expire(self, id: str) -> None:
         hold = self._result(id)
@@ -77,9 +79,18 @@ class Batch:
             case Reversal():
                 return self._reverse(draft)
             case Control():
-                return controls.check(draft, positions) or self.record.control(draft)
+                problem = controls.check(draft, positions) or self._check_settled(draft)
+                return problem or self.record.control(draft)
         assert isinstance(draft, Doomed)
         return draft.problem
+
+    def _check_settled(self, control: Control) -> Problem | None:
+        code = control.account
+        if control.change != "closed" or code not in self.settled:
+            return None
+        if self.settled[code] and code not in self.record.backdated:
+            return None
+        return Problem("account_not_empty", f"{code} has interest that is still to be posted")
 
     def _reverse(self, reversal: Reversal) -> Journal | Problem:
         original = reversal.journal

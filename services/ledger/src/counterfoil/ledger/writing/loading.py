@@ -11,6 +11,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import HoldChange, Journal
 from counterfoil.ledger.days.store import SHARE_THE_DAY
 from counterfoil.ledger.holds import store as holds
+from counterfoil.ledger.interest import store as accruals
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing.batch import Batch
 from counterfoil.ledger.writing.model import (
@@ -46,12 +47,16 @@ class _Needs:
     ids: list[str] = field(default_factory=list)
     journals: set[str] = field(default_factory=set)
     holds: set[str] = field(default_factory=set)
+    closing: set[str] = field(default_factory=set)
 
     def add(self, drafts: Sequence[Draft]) -> None:
         self.ids += [draft.id for draft in drafts]
         self.accounts.update([line[0] for d in drafts if type(d) is Posting for line in d.lines])
         for draft in [draft for draft in drafts if type(draft) is not Posting]:
             match draft:
+                case Control(change="closed"):
+                    self.accounts.add(draft.account)
+                    self.closing.add(draft.account)
                 case Reservation() | Control():
                     self.accounts.add(draft.account)
                 case Capture():
@@ -103,6 +108,7 @@ class Loader:
             await _reversed_by(tx, needs.journals) if needs.journals else {},
             {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
             closed,
+            await accruals.settled(tx, needs.closing, day) if needs.closing and not dry else {},
         )
         for id in due:
             batch.expire(id)

@@ -59,6 +59,8 @@ class Recorder:
     day: date
     numbers: Iterator[int]
     positions: dict[str, Position]
+    # The accounts that have been given an entry for a day that has ended.
+    backdated: set[str] = field(default_factory=set)
     _parts: list[Writes] = field(default_factory=lambda: [Writes()])
     # The accounts with an entry in the last part, up to entry number `_noted` of it.
     _entered: set[int] = field(default_factory=set)
@@ -76,6 +78,8 @@ class Recorder:
     ) -> Journal:
         number, writes, origin = next(self.numbers), self._parts[-1], posting.origin
         day = posting.effective_date or self.day
+        if day < self.day:
+            self.backdated.update([line[0] for line in posting.lines])
         if hold:
             self.positions[hold.account].held -= parse_written(hold.amount)[0]
         entries = []
