@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test lint bench lock compose
+.PHONY: install run test year lint bench lock compose
 
 install:
 	@sh scripts/setup.sh
@@ -11,6 +11,9 @@ run: install
 test:
 	@sh scripts/setup.sh --for-tests
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+year: install
+	YEAR_SEEDS=6 $(BIN)/python -m pytest services/ledger/tests/test_year.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,8 +2,19 @@
 
 from datetime import date, timedelta
 
+from counterfoil.common.database import connected
+from counterfoil.ledger import audit
 from support.basics import every_item, new_id, ok
 from support.books import code
+
+
+async def faults(database):
+    """What `counterfoil verify` finds in the ledger alone."""
+    async with (
+        connected(database.dsn("ledger"), "ledger") as connection,
+        connection.transaction(isolation="repeatable_read"),
+    ):
+        return [fault async for fault in audit.faults(connection)]
 
 
 class Days:

@@ -6,8 +6,9 @@ import pytest
 
 from support.basics import every_item, new_id, ok, refusal
 from support.books import Books, code
-from support.days import Days
+from support.days import Days, faults
 from support.in_process import in_process
+from support.interrupting import held_up
 
 LOAN, RESERVE = "asset.loan.omar.EUR", "asset.reserve.central.EUR"
 JANUARY = date(date.today().year + 1, 1, 1)  # noqa: DTZ011
@@ -156,6 +157,7 @@ async def test_an_account_gets_only_a_product_that_fits_it(days):
         (code("mina"), "none", "unknown_product"),
         (LOAN, "saver", "wrong_product"),
         (code("mina"), "base", "wrong_product"),
+        (LOAN, "base", "wrong_product"),
         (RESERVE, "base", None),
         ("asset.reserve.other.EUR", "base", "wrong_product"),
         (code("mina"), "saver", None),
@@ -176,3 +178,58 @@ async def test_a_product_is_made_once(days):
         assert refusal(again) == (409, "id_conflict")
     other = await days.product("other", "loan", "0.1", "annual")
     assert await every_item(days.books.http, "/v1/products", limit=1) == [other, made]
+
+
+async def test_an_account_does_not_close_with_interest_unposted(days, database):
+    await saver(days, "10000", "0.0365")
+    await days.advance(10)
+    ok(await days.books.transfer("mina", "float", "10000"))
+    ok(await days.books.control("freeze", "mina"))
+    assert refusal(await days.books.control("close", "mina")) == (422, "account_not_empty")
+    ok(await days.books.control("unfreeze", "mina"))
+    assert refusal(await days.books.control("close", "mina")) == (422, "account_not_empty")
+    ok(await days.books.transfer("mina", "float", "10"))
+
+    # Interest is settled before these are written, so the closing has to notice them for itself.
+    settling = ["SELECT FROM accrual FOR UPDATE"]
+    async with held_up(database, settling, days.books.control("close", "mina")) as (closing, _):
+        ok(await days.books.transfer("float", "mina", "10000", effective_date=str(JANUARY)))
+        ok(await days.books.transfer("mina", "float", "10000"))
+    assert refusal(await closing) == (422, "account_not_empty")
+    await days.advance(21)
+    assert await days.books.balances("mina") == ["10.00"]
+
+
+async def test_a_closed_account_accrues_no_more(days, database):
+    await saver(days, "10001", "0.0365")
+    await days.product("base", "reserve", "0.0365", "daily")
+    await days.books.open(RESERVE, product="base")
+    await days.books.open("omar")
+    await days.advance(1)
+    await days.books.control("close", "mina")
+    ok(await days.books.transfer("mina", "float", "10002", effective_date="2999-01-01"))
+    for name in ("mina", "omar", RESERVE):
+        ok(await days.books.control("close", name))
+    await days.advance(3)
+    accrual = await days.accrual("mina")
+    assert (accrual["posted"], accrual["accrued_exactly"]) == ("1.00", "0")
+    await days.books.open("asset.reserve.next.EUR", product="base")
+    late = await days.http.post(
+        f"/v1/accounts/{code('omar')}/interest", json={"product": "for_mina"}
+    )
+    assert refusal(late) == (422, "account_closed")
+    assert await faults(database) == []
+
+
+async def test_a_refund_of_interest_that_a_floor_refuses_stays_owed(days):
+    await days.product("loan", "loan", "0.0365", "daily")
+    await days.books.open(LOAN, product="loan")
+    ok(await days.books.transfer(LOAN, "float", "10000"))
+    await days.advance(2)
+    ok(await days.books.transfer("float", LOAN, "10002", effective_date=str(JANUARY)))
+    await days.advance(1)
+    assert (await days.accrual(LOAN))["accrued"] == "-2.00"
+    assert refusal(await days.books.control("close", LOAN)) == (422, "account_not_empty")
+    ok(await days.books.control("floor", LOAN, floor="-2"))
+    await days.advance(1)
+    assert await days.books.balances(LOAN, "revenue.interest.loan.EUR") == ["-2.00", "0.00"]

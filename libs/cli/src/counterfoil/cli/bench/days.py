@@ -79,7 +79,7 @@ class Days:
     async def _today(self) -> date:
         return date.fromisoformat((await self._api.get("ledger", "/v1/day", dict))["date"])
 
-    async def _post(self, path: str, body: dict[str, object] | None) -> None:
+    async def _post(self, path: str, body: object) -> None:
         said = await self._api.call(Request("ledger", "POST", path, body, unhurried=True), dict)
         if refused := [each for each in said.get("results", ()) if each.get("code")]:
             raise Failure(f"{path} refused an item: {refused[0]}")
