@@ -17,6 +17,8 @@ PRIVATE_KEY, PUBLIC_KEYS = "signing-key.pem", "jwks.json"
 SCOPES = (
     *(f"{service}:{right}" for service in SERVICES for right in ("read", "write")),
     f"{RELAY}:read",
+    "ledger:propose",
+    "ledger:approve",
     "admin",
 )
 LIFETIME = 12 * 3600

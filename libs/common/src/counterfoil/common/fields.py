@@ -49,6 +49,11 @@ Sentence = Annotated[
     StringConstraints(max_length=1000, pattern=_NO_NUL),
     MustBe("a string of at most 1,000 characters, without NUL"),
 ]
+Reason = Annotated[
+    str,
+    StringConstraints(max_length=1000, pattern=r"^\s*[^\s\x00][^\x00]*$"),
+    MustBe("some words, of at most 1,000 characters, without NUL"),
+]
 Metadata = Annotated[dict[MetadataKey, Sentence], Field(max_length=50)]
 
 Label = Annotated[
@@ -65,9 +70,10 @@ def _spelt_out(value: object) -> object:
     raise ValueError("not a date")
 
 
+FIRST_DAY = date(1900, 1, 1)
 Day = Annotated[
     date,
-    Field(ge=date(1900, 1, 1), le=date(2999, 12, 31), strict=False),
+    Field(ge=FIRST_DAY, le=date(2999, 12, 31), strict=False),
     BeforeValidator(_spelt_out),
     MustBe("a date from 1900 to 2999, written YYYY-MM-DD"),
 ]

@@ -30,14 +30,20 @@ from counterfoil.ledger.holds import routes as hold_routes
 from counterfoil.ledger.interest import routes as interest_routes
 from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.journals import routes as journal_routes
+from counterfoil.ledger.periods import routes as period_routes
 from counterfoil.ledger.proof import routes as proof_routes
 from counterfoil.ledger.proof.sealing import Sealer
+from counterfoil.ledger.proposals import routes as proposal_routes
+from counterfoil.ledger.proposals.desk import Desk
+from counterfoil.ledger.reports import routes as report_routes
+from counterfoil.ledger.reports.reader import Reports
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
 from counterfoil.ledger.writing.writer import Writer
 
 EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
+APPROVED_SECONDS = 2
 
 
 @asynccontextmanager
@@ -74,11 +80,15 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         proof_routes.add_routes(api, pool)
         day_routes.add_routes(api, pool, settings, runner)
         interest_routes.add_routes(api, pool)
+        report_routes.add_routes(api, Reports(pool))
+        period_routes.add_routes(api, pool)
+        proposal_routes.add_routes(api, pool, desk := Desk(pool, writer))
         add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
         handler = Commands(writing, books, accounts, writer).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
             runner.run,
+            partial(repeat, APPROVED_SECONDS, desk.resume, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),

@@ -1,6 +1,6 @@
 """The bank's own accounts that payments pass through. Each is opened when it is first needed."""
 
-from counterfoil.common.chart import FLOAT_PREFIX
+from counterfoil.common.chart import FLOAT_PREFIX, FX_PREFIX
 from counterfoil.common.messages.payments import Payment
 
 SUSPENSE_PREFIX = "liability.suspense."
@@ -17,7 +17,7 @@ def in_transit(currency: str) -> str:
 
 
 def fx_position(currency: str) -> str:
-    return f"equity.fx_position.{currency}"
+    return FX_PREFIX + currency
 
 
 def rounding(currency: str) -> str:

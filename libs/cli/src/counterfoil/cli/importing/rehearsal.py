@@ -49,6 +49,14 @@ def check_changes(plan: Plan, strays: dict[str, str], options: Options, report: 
         )
 
 
+def check_period(plan: Plan, closed_through: str, report: Report) -> None:
+    """A journal that an earlier run posted is not sent again, so it may be in a closed period."""
+    for table, chunk in plan.pending():
+        for row, _, day, _, _ in chunk:
+            if day and day <= closed_through:
+                report.complain(table, row, f"{day} is in a period closed through {closed_through}")
+
+
 def rehearse(plan: Plan, report: Report, show: Progress, *, with_balances: bool) -> None:
     """Also sums the files' journals by account, for the tie-out."""
     books = _Books(plan.chart.accounts)

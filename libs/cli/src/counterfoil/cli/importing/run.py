@@ -62,6 +62,8 @@ async def _check(
     await earlier.find()
     rehearsal.check_accounts(plan, report)
     await _check_letter_case(ledger, plan, report)
+    if closed_through := (await ledger.find("/v1/day"))["closed_through"]:
+        rehearsal.check_period(plan, closed_through, report)
     if was_readable:
         rehearsal.check_changes(plan, earlier.strays, options, report)
     # With rows missing, every later balance would be wrong and so would its complaint.

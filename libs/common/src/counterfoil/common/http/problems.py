@@ -30,6 +30,7 @@ _STATUS = {
     "method_not_allowed": 405,
     "id_conflict": 409,
     "version_conflict": 409,
+    "already_decided": 409,
     "too_large": 413,
     "internal_error": 500,
     "headroom_unknown": 503,

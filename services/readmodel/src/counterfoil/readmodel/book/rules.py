@@ -2,10 +2,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil
 
+from counterfoil.common.cover import float_cover
 from counterfoil.common.money import format_amount
 from counterfoil.readmodel.book.model import Book, CurrencyTotals, Headroom
-
-_COVER_PLACES = 4
 
 
 def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) -> CurrencyTotals:
@@ -16,8 +15,6 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
     held, owed = by_heading.get("float", 0), deposits + by_heading.get("liability", 0)
     # Rounded up, so that no fraction of a cent is lent that should have been kept.
     required = ceil(deposits * Fraction(ratio))
-    # Rounded down, so that a cover which is one cent short never reads as whole.
-    cover = format_amount(held * 10**_COVER_PLACES // owed, _COVER_PLACES) if owed > 0 else None
     return CurrencyTotals(
         assets=total("asset"),
         liabilities=format_amount(owed, decimals),
@@ -27,7 +24,7 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
         expenses=total("expense"),
         float=total("float"),
         float_surplus=format_amount(held - owed, decimals),
-        float_cover=cover,
+        float_cover=float_cover(held, owed),
         covered=held >= owed,
         deposits=total("deposit"),
         loans=total("loan"),

@@ -1,0 +1,157 @@
+"""Every report is a list of items, each in one currency. Nothing is ever converted."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Generic, Literal, TypeVar
+
+from counterfoil.common.chart import AccountCode
+from counterfoil.common.money import Amount, Currency, SignedAmount
+
+Item = TypeVar("Item")
+
+# `accrued` is interest that has been earned and is in no journal yet.
+Basis = Literal["posted", "accrued"]
+
+
+@dataclass(slots=True)
+class Report(Generic[Item]):
+    """Of the effective dates from `first_day`, or from the beginning, to the end of `last_day`.
+
+    Interest has been accrued through `finished_through`. If `closed`, no journal can change it.
+    """
+
+    first_day: date | None
+    last_day: date
+    finished_through: date | None
+    closed: bool
+    items: list[Item]
+
+
+@dataclass(slots=True)
+class TrialLine:
+    heading: str
+    basis: Basis
+    debit: Amount
+    credit: Amount
+
+
+@dataclass(slots=True)
+class TrialBalance:
+    currency: Currency
+    lines: list[TrialLine]
+    debits: Amount
+    credits: Amount
+    balanced: bool
+
+
+@dataclass(slots=True)
+class ReportLine:
+    """The amount is on the normal side of the heading's type."""
+
+    heading: str
+    basis: Basis
+    amount: SignedAmount
+
+
+@dataclass(slots=True)
+class ReportSection:
+    lines: list[ReportLine]
+    total: SignedAmount
+
+
+@dataclass(slots=True)
+class BalanceSheet:
+    """Equity includes `earnings to date`: all revenue less all expenses."""
+
+    currency: Currency
+    assets: ReportSection
+    liabilities: ReportSection
+    equity: ReportSection
+    balanced: bool
+
+
+@dataclass(slots=True)
+class ProfitAndLoss:
+    currency: Currency
+    revenue: ReportSection
+    expenses: ReportSection
+    profit: SignedAmount
+
+
+@dataclass(slots=True)
+class FloatCover:
+    """As the read model has it. `accrued_interest` is owed on deposits, beyond `liabilities`."""
+
+    currency: Currency
+    float: SignedAmount
+    liabilities: SignedAmount
+    float_surplus: SignedAmount
+    float_cover: str | None
+    covered: bool
+    accrued_interest: SignedAmount
+
+
+@dataclass(slots=True)
+class FxExposure:
+    """`position` is what conversions have left the bank long of, or with a minus sign short of.
+
+    `net_assets` is all that the currency's rate bears on, with the net `accrued_interest`.
+    """
+
+    currency: Currency
+    position: SignedAmount
+    assets: SignedAmount
+    liabilities: SignedAmount
+    accrued_interest: SignedAmount
+    net_assets: SignedAmount
+
+
+@dataclass(slots=True)
+class ReservePosition:
+    """`required` is rounded up. `accrued_interest` has been earned, and is not yet in `held`."""
+
+    currency: Currency
+    account: AccountCode | None
+    deposits: SignedAmount
+    ratio: str
+    required: Amount
+    held: SignedAmount
+    excess: SignedAmount
+    met: bool
+    accrued_interest: SignedAmount
+
+
+@dataclass(slots=True)
+class InterestMargin:
+    """What one day earned, posted or not, to six more decimals than the currency has.
+
+    `margin` is `net_interest` / `deposits` * 365, or null without deposits. `restated` is what
+    backdated entries added that day to the net interest of earlier days, and is not in it.
+    """
+
+    day: date
+    currency: Currency
+    loan_interest: str
+    reserve_interest: str
+    deposit_interest: str
+    net_interest: str
+    restated: str
+    deposits: SignedAmount
+    margin: str | None
+    margin_exactly: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    """Debits less credits, in minor units."""
+
+    heading: str
+    basis: Basis
+    net: int
+
+
+@dataclass(slots=True)
+class CurrencyBooks:
+    currency: str
+    decimals: int
+    totals: list[Total]
