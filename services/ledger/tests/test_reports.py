@@ -185,7 +185,6 @@ async def test_accrued_interest_the_reserve_and_the_margin_of_a_small_bank(days)
 
     assert await only(days, "reserve", on=tenth) == {
         "currency": "EUR",
-        "account": RESERVE,
         "deposits": "10000.00",
         "ratio": "0.15",
         "required": "1500.00",
@@ -231,7 +230,11 @@ async def test_a_report_that_cannot_be_made_says_why(days, monkeypatch):
     await days.books.open("float", "mina")
     await days.books.fund("mina", "0.01")
     reserve = await only(days, "reserve")
-    assert (reserve["account"], reserve["excess"], reserve["met"]) == (None, "-0.01", False)
+    assert (reserve["excess"], reserve["met"]) == ("-0.01", False)
+    await days.product("base", "reserve", "0.01", "daily")
+    await days.books.open("asset.central_bank.EUR", product="base")
+    ok(await days.books.transfer("asset.central_bank.EUR", "float", "0.01"))
+    assert (await only(days, "reserve"))["met"]
     monkeypatch.setattr(reader, "MAX_LINES", 1)
     for path, expected in {
         "trial-balance": (413, "too_large"),

@@ -104,3 +104,6 @@ CREATE TRIGGER guard_proposal BEFORE UPDATE ON proposal
     FOR EACH ROW EXECUTE FUNCTION guard_proposal();
 CREATE TRIGGER append_only BEFORE DELETE OR TRUNCATE ON proposal
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+
+-- For the reserve report, which also needs the reserves that have ended.
+CREATE INDEX ON accrual (account) WHERE is_reserve;

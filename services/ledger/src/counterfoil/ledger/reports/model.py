@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Generic, Literal, TypeVar
 
-from counterfoil.common.chart import AccountCode
 from counterfoil.common.money import Amount, Currency, SignedAmount
 
 Item = TypeVar("Item")
@@ -111,7 +110,6 @@ class ReservePosition:
     """`required` is rounded up. `accrued_interest` has been earned, and is not yet in `held`."""
 
     currency: Currency
-    account: AccountCode | None
     deposits: SignedAmount
     ratio: str
     required: Amount

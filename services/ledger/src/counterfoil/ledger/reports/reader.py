@@ -37,7 +37,7 @@ class Asked:
     # The business day, if None.
     last: date | None
     currency: str | None
-    # Two parts tell floats, deposits and FX positions from the rest.
+    # Two parts tell floats, reserves, deposits and FX positions from the rest.
     depth: int = 2
     accrued: bool = True
 
@@ -67,9 +67,9 @@ class Reports:
     async def reserve(self, asked: Asked) -> Report[ReservePosition]:
         async with self._reading(asked) as reading:
             books = await _books(reading, asked)
-            reserves = await store.reserves(reading.db, reading.last)
+            elsewhere = await store.reserves_elsewhere(reading.db, reading.last)
             ratio = await store.reserve_ratio(reading.db, reading.last)
-        items = [rules.reserve(b, *reserves.get(b.currency, (None, 0)), ratio) for b in books]
+        items = [rules.reserve(b, elsewhere.get(b.currency, 0), ratio) for b in books]
         return _report(asked, reading, items)
 
     async def margins(self, asked: Asked) -> Report[InterestMargin]:

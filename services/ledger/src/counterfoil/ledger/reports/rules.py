@@ -8,7 +8,13 @@ from datetime import date
 from fractions import Fraction
 from math import ceil, trunc
 
-from counterfoil.common.chart import CUSTOMER_PREFIX, FLOAT_PREFIX, FX_PREFIX, normal_side
+from counterfoil.common.chart import (
+    CUSTOMER_PREFIX,
+    FLOAT_PREFIX,
+    FX_PREFIX,
+    RESERVE_PREFIX,
+    normal_side,
+)
 from counterfoil.common.cover import float_cover
 from counterfoil.common.money import canonical, format_amount
 from counterfoil.ledger.interest.model import Kind
@@ -97,15 +103,13 @@ def exposure(books: CurrencyBooks) -> FxExposure:
     return FxExposure(books.currency, *(format_amount(each, books.decimals) for each in figures))
 
 
-def reserve(
-    books: CurrencyBooks, account: str | None, held: int, ratio: Fraction
-) -> ReservePosition:
-    deposits = _sum(books, CUSTOMER_PREFIX)
+def reserve(books: CurrencyBooks, elsewhere: int, ratio: Fraction) -> ReservePosition:
+    """`elsewhere` is in accounts that have a reserve product and are not named as reserves."""
+    deposits, held = _sum(books, CUSTOMER_PREFIX), _sum(books, RESERVE_PREFIX) + elsewhere
     required = ceil(ratio * max(deposits, 0))
     interest = _sum(books, "asset.accrued_interest.reserve.", "accrued")
     return ReservePosition(
         books.currency,
-        account,
         deposits=format_amount(deposits, books.decimals),
         ratio=canonical(_rounded(ratio, _RATIO_PLACES)),
         required=format_amount(required, books.decimals),

@@ -24,7 +24,7 @@ _COLUMNS: dict[type, tuple[str, ...]] = {
     ProfitAndLoss: _SECTIONED,
 }
 # The columns that come from users' account codes.
-_TEXT = ("currency", "heading", "account")
+_TEXT = ("currency", "heading")
 # A spreadsheet would take a fraction for a date or a formula.
 _LEFT_OUT = ("margin_exactly",)
 

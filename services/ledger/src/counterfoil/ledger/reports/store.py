@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import date
 from fractions import Fraction
 
-from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.chart import CUSTOMER_PREFIX, RESERVE_PREFIX
 from counterfoil.common.database import Connection
 from counterfoil.ledger.days.store import MILLION
 from counterfoil.ledger.interest.model import Kind
@@ -53,17 +53,18 @@ async def accrued(
     return [(row[0], row[1], row[2], row[3]) for row in rows]
 
 
-async def reserves(db: Connection, day: date) -> dict[str, tuple[str, int]]:
-    """By currency, the account that has a reserve product, and its closing balance."""
+async def reserves_elsewhere(db: Connection, day: date) -> dict[str, int]:
+    """By currency, what is in accounts that have a reserve product and another kind of name."""
     rows = await db.fetch(
-        """
-        SELECT r.currency, code,
-               (SELECT coalesce(sum(net), 0) FROM day_total WHERE heading = code AND day <= $1)
-        FROM accrual r JOIN account ON id = r.account WHERE is_reserve
+        f"""
+        SELECT currency, sum(net) FROM day_total WHERE day <= $1 AND heading IN (
+            SELECT code FROM accrual JOIN account ON id = accrual.account
+            WHERE is_reserve AND NOT starts_with(code, '{RESERVE_PREFIX}')
+        ) GROUP BY 1
         """,
         day,
     )
-    return {row[0]: (row[1], row[2]) for row in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 async def reserve_ratio(db: Connection, day: date) -> Fraction:
