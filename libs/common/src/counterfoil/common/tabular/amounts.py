@@ -49,10 +49,11 @@ class Amounts:
         all_amounts: Callable[[], Iterable[str]],
         fallback: str | None,
         advice: str = "pass --decimal point or --decimal comma",
+        option: str = "--decimal",
     ) -> None:
         self._advice = advice
         self._mark = mark
-        self._settled_by = "--decimal"
+        self._settled_by = option
         self._all_amounts: Callable[[], Iterable[str]] | None = all_amounts
         self._fallback = fallback
 

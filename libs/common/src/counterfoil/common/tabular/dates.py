@@ -40,10 +40,13 @@ class Dates(dict[str, str]):
         order: str | None,
         all_dates: Callable[[], Iterable[str]],
         advice: str = "pass --dates dmy or --dates mdy",
+        option: str = "--dates",
+        fallback: str | None = None,
     ) -> None:
         self._advice = advice
         self._order = order
-        self._settled_by = "--dates"
+        self._settled_by = option
+        self._fallback = fallback
         self._all_dates: Callable[[], Iterable[str]] | None = all_dates
 
     def __missing__(self, text: str) -> str:
@@ -66,6 +69,7 @@ class Dates(dict[str, str]):
             return readings["dmy"]
         if self._order is None:
             self._settle([text] if len(readings) == 1 else self._look_ahead())
+            self._order = self._order or self._fallback
         if self._order is None:
             raise Unreadable(
                 f"the date {quoted(text)} could be {readings['dmy']} or {readings['mdy']}, "

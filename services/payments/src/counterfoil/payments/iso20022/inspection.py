@@ -36,7 +36,7 @@ def inspect(source: IO[bytes]) -> Inspection:
             return _initiation(document)
         if document.kind in pacs.KINDS:
             return _interbank(document, source)
-        cause = f"{format} is not read; inspect reads pain.001, {', '.join(pacs.KINDS)}"
+        cause = f"{format} is not read; inspect reads camt.053, pain.001, {', '.join(pacs.KINDS)}"
     except Problem as problem:
         cause = problem.detail
     return Inspection(format, problems=[cause])

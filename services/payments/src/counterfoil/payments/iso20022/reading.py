@@ -57,8 +57,10 @@ class Document:
     `too_large`. The file is known to be whole only when `parts` has ended.
     """
 
-    def __init__(self, source: IO[bytes], most_bytes: int = MOST_BYTES) -> None:
-        self._events = _events(utf8_chunks(source, most_bytes))
+    def __init__(
+        self, source: IO[bytes], most_bytes: int = MOST_BYTES, names: Iterable[str] = PARTS
+    ) -> None:
+        self._events = _events(utf8_chunks(source, most_bytes), names)
         for _, element in self._events:
             if local(element) in KINDS:
                 break
@@ -79,7 +81,7 @@ class Document:
     def parts(self) -> Iterator[Part]:
         """Each of `PARTS` in order. A `PmtInf` comes before its transactions, and without them."""
         group: Element | None = None
-        for element in self._ended():
+        for element in self.ended():
             parent = element.getparent()
             assert parent is not None
             if parent is not self._message and parent is not group:
@@ -101,11 +103,12 @@ class Document:
 
     def whole(self) -> Element:
         """The message's element, in place of `parts`. It holds all of the file in memory."""
-        for _ in self._ended():
+        for _ in self.ended():
             pass
         return self._message
 
-    def _ended(self) -> Iterator[Element]:
+    def ended(self) -> Iterator[Element]:
+        """Each element of `names` as it ends, in place of `parts`. The caller discards them."""
         for event, element in self._events:
             name = local(element)
             if name not in KINDS:
@@ -121,10 +124,10 @@ def local(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _events(chunks: Iterable[bytes]) -> Iterator[tuple[str, Element]]:
+def _events(chunks: Iterable[bytes], names: Iterable[str]) -> Iterator[tuple[str, Element]]:
     parser = etree.XMLPullParser(
         ("start", "end"),
-        tag=[f"{{*}}{name}" for name in (*KINDS, *PARTS)],
+        tag=[f"{{*}}{name}" for name in (*KINDS, *names)],
         encoding="utf-8",
         resolve_entities=False,
         # Leave `collect_ids` alone: with it off, libxml2 opens the DTD after all.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, field_validator
 
 from counterfoil.common.fields import Strict
 from counterfoil.common.money import Currency
@@ -61,7 +61,7 @@ class Statement:
     page: int | None = None
     account: str | None = None
     currency: str | None = None
-    # As the bank states them, or else the dates of the balances, or else of the entries.
+    # As the bank states them, or else the dates of the balances, widened to hold every entry.
     first_day: date | None = None
     last_day: date | None = None
     # Booked balances. A CSV's are worked out from its running balance.
@@ -83,6 +83,7 @@ Column = Literal[
     "credit",
     "debit",
     "direction",
+    "fee",
     "balance",
     "currency",
     "account",
@@ -97,7 +98,7 @@ Words = Annotated[list[Text], Field(max_length=20)]
 
 
 class Profile(Strict):
-    """Settles what a CSV leaves open. Give only what the reader asks for."""
+    """Settles what a CSV leaves open; `encoding` is for MT940 too. Give only what is asked for."""
 
     columns: dict[Column, Text | None] = Field(
         default={},
@@ -116,3 +117,12 @@ class Profile(Strict):
     )
     currency: Currency | None = Field(default=None, description="If the file names none.")
     encoding: Text | None = Field(default=None, examples=["cp1250"])
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("must be an encoding such as cp1250") from None
+        return name
