@@ -55,6 +55,7 @@ async def test_the_demo_bank_moves_on_the_page(demo, page):
     await expect(completed).not_to_have_text(await completed.inner_text())
     await expect(page.locator("#chart rect:not([height='0'])").first).to_be_visible()
     await expect(page.locator("#cover tr", has_text="EUR").locator(".good")).to_contain_text("%")
+    await expect(page.locator("#lending tr", has_text="GBP")).to_contain_text("12,000.00")
     assert "token" not in page.url
     assert hosts == {f"127.0.0.1:{demo.port}"}
     demo.verify()
@@ -67,6 +68,8 @@ async def test_the_demo_uses_every_rail(demo):
         ("payout", "bank", "failed", True),
         ("incoming", "bank", "completed", False),
         ("return", "bank", "completed", True),
+        ("loan_payout", None, "completed", False),
+        ("loan_repayment", None, "completed", False),
     }
 
     async def all_have_happened():
@@ -89,6 +92,8 @@ async def test_a_large_amount_is_exact_and_a_shortfall_shows_on_a_phone(demo, pa
     row = page.locator("#cover tr", has_text="KWD")
     await expect(row).to_contain_text("-90,071,992,547,409,931.001")
     await expect(row.locator(".bad")).to_have_text("0.00%, short")
+    headroom = page.locator("#lending tr", has_text="KWD").locator(".bad")
+    await expect(headroom).to_have_text("-13,510,798,882,111,489.651")
     await page.get_by_label("Account code").fill("asset.loan.1.KWD")
     await page.keyboard.press("Enter")
     await expect(page.locator("#balance")).to_contain_text(

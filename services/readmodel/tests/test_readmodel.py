@@ -58,9 +58,17 @@ def test_a_balance_takes_each_version_once_and_knows_its_gaps(versions):
 
 
 def test_a_cover_that_is_a_cent_short_does_not_read_as_whole():
-    totals = currency_totals({"float": 99_999_999, "liability": 100_000_000}, 2)
+    totals = currency_totals(
+        {"float": 99_999_999, "liability": 1, "deposit": 99_999_999}, 2, "0.15"
+    )
     assert (totals.float_cover, totals.float_surplus, totals.covered) == ("0.9999", "-0.01", False)
-    assert currency_totals({}, 2).float_cover is None
+    assert currency_totals({}, 2, "0.15").float_cover is None
+
+
+@given(st.integers(-(10**30), 10**30), st.integers(0, 10**30), st.integers(0, 999_999))
+def test_headroom_is_the_most_that_leaves_the_whole_reserve(deposits, loans, millionths):
+    totals = currency_totals({"deposit": deposits, "loan": loans}, 0, f"0.{millionths:06}")
+    assert int(totals.headroom) == deposits * (10**6 - millionths) // 10**6 - loans
 
 
 async def test_the_book_shows_totals_cover_and_counts(bank):
@@ -78,6 +86,11 @@ async def test_the_book_shows_totals_cover_and_counts(bank):
             "float_surplus": "-25.00",
             "float_cover": "0.8000",
             "covered": False,
+            "deposits": "125.00",
+            "loans": "26.00",
+            "reserve": "0.00",
+            "required_reserve": "18.75",
+            "headroom": "80.25",
         }
     }
     intervals = ok(await bank.readmodel.get("/v1/activity"))["intervals"]

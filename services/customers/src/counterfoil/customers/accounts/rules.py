@@ -1,6 +1,5 @@
 from collections.abc import Iterable
 
-from counterfoil.common.bus.inbox import Message
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.commands import OPEN_ACCOUNT, OpenAccount
 from counterfoil.common.messages.customers import ACCOUNT_BY_STATUS, AccountChanged
@@ -39,9 +38,9 @@ def event(account: CustomerAccount, traceparent: str) -> Envelope:
     return ACCOUNT_BY_STATUS[account.status].wrap(change, id, account.customer, traceparent)
 
 
-def read_answers(messages: Iterable[Message], prefix: str) -> dict[str, Answer]:
+def read_answers(events: Iterable[tuple[object, str]], prefix: str) -> dict[str, Answer]:
     """By code, what the ledger has said about the accounts whose codes begin so."""
-    answers = (_read_answer(message.body, message.traceparent) for message in messages)
+    answers = (_read_answer(event, traceparent) for event, traceparent in events)
     return {a.code: a for a in answers if a and a.code.startswith(prefix)}
 
 

@@ -64,7 +64,7 @@ class Saga:
     async def advance(self, messages: Sequence[Message]) -> None:
         """Handle the ledger's events."""
         await self._assets.follow(message.body for message in messages)
-        answers = rules.read_answers(messages, CUSTOMER_PREFIX)
+        answers = rules.read_answers(((m.body, m.traceparent) for m in messages), CUSTOMER_PREFIX)
         if not answers:
             return
         async with transaction(self._pool) as tx:

@@ -53,7 +53,7 @@ class Lender:
 
     async def advance(self, messages: Sequence[Message]) -> None:
         """Handle the ledger's answers about accounts, and the outcomes of payouts."""
-        answers = read_answers(messages, LOAN_PREFIX)
+        answers = read_answers(((m.body, m.traceparent) for m in messages), LOAN_PREFIX)
         payouts = [message for message in messages if isinstance(message.body, Payment)]
         if not answers and not payouts:
             return
