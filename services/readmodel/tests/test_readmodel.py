@@ -41,9 +41,8 @@ async def do_business(bank):
             "amount": amount,
         }
         ok(await bank.payments.post("/v1/payments", json=body))
-    return await book(
-        bank, customers=1, journals=3, payments={"pending": 0, "completed": 1, "failed": 1}
-    )
+    payments = {"pending": 0, "completed": 1, "failed": 1, "returned": 0, "needs_attention": 0}
+    return await book(bank, customers=1, journals=3, payments=payments)
 
 
 @given(st.lists(st.integers(0, 12)))
