@@ -7,7 +7,7 @@ import pytest
 
 from counterfoil.cli.sandbox.sftp import home, sender_settings, sftp_server
 from counterfoil.common.errors import Problem
-from counterfoil.payments.rails.files import collecting, store
+from counterfoil.payments.rails.files import collecting, store, visiting
 from counterfoil.payments.rails.files.receiving import Receiver
 from counterfoil.payments.rails.files.remote import Remote
 from support.basics import eventually, every_item, ok
@@ -194,7 +194,7 @@ async def test_a_kill_after_any_step_of_collecting_pays_and_reports_once(
     bank, customer, monkeypatch
 ):
     steps = [
-        (collecting, "_claim"),
+        (visiting, "_claim"),
         (Receiver, "receive"),
         (store, "claim"),
         (Remote, "write"),

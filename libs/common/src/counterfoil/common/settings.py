@@ -57,7 +57,7 @@ class Settings(BaseSettings):
     sandbox: bool = False
     # By rail, its own settings.
     rails: dict[str, dict[str, Any]] = {}
-    # Which of "core", "webhooks" and the rails this payments process works on. All, if unset.
+    # Which of "core", "webhooks", "reconciliation" and the rails it works on. All, if unset.
     parts: list[str] | None = None
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 400
 

@@ -14,7 +14,7 @@ from counterfoil.common.database import Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages import topics
-from counterfoil.common.messages.commands import OpenAccount, RegisterAsset
+from counterfoil.common.messages.commands import ListEntries, OpenAccount, RegisterAsset
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.ledger import (
     COMMAND_REFUSED,
@@ -27,6 +27,7 @@ from counterfoil.ledger.accounts import store as accounts
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
+from counterfoil.ledger.history import listing
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.writing.recorder import envelope
 from counterfoil.ledger.writing.writer import Submission, Writer
@@ -43,6 +44,7 @@ class Commands:
         self._steps: dict[type, _Step] = {
             RegisterAsset: self._register_assets,
             OpenAccount: self._open_accounts,
+            ListEntries: self._list_entries,
         }
 
     async def handle(self, messages: Sequence[Message]) -> None:
@@ -90,6 +92,14 @@ class Commands:
             else:
                 answers += [] if fresh else [assets.envelope(asset, origin.traceparent)]
         return answers
+
+    async def _list_entries(self, messages: list[Message]) -> list[Envelope]:
+        # Each is written at once, so that a backlog of them is not held in memory.
+        for message in messages:
+            pages = await listing.answer(self._pool, message.body, _origin(message))
+            async with self._pool.acquire() as connection:
+                await outbox.write(connection, topics.events("ledger"), pages)
+        return []
 
     def _invalid(self, message: Message, origin: Origin, problem: Problem) -> Envelope:
         region, epoch = self._books.region, self._books.epoch

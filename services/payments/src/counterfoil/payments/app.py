@@ -26,11 +26,12 @@ from counterfoil.payments.rails.dispatching import Dispatcher
 from counterfoil.payments.rails.hosting import Host
 from counterfoil.payments.rails.model import Rail
 from counterfoil.payments.rails.news import News
+from counterfoil.payments.reconciliation import app as reconciliation
 from counterfoil.payments.webhooks import app as webhooks
 
-PARTS = ("core", "webhooks", *hosting.NAMES)
+PARTS = ("core", "webhooks", "reconciliation", *hosting.NAMES)
 
-_SUMMARY = "Payments, quotes, rails and webhooks."
+_SUMMARY = "Payments, quotes, rails, webhooks and reconciliation."
 _SWEEP_SECONDS, _ERASE_SECONDS = 1, 600
 
 
@@ -39,7 +40,9 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     _check_names("PARTS", settings.parts or ())
     _check_names("RAILS", settings.rails)
     service = Service("payments", _SUMMARY, settings, transport)
-    await migrate(settings.dsn(), "payments", "outbox", "dead_letters", "assets", "references")
+    await migrate(
+        settings.dsn(), "payments", "outbox", "dead_letters", "assets", "references", "leases"
+    )
     async with open_pool(settings.dsn(), "payments") as pool, AsyncExitStack() as resources:
         api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
         rails: dict[str, Rail] = {}
@@ -60,6 +63,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             ),
         ]
         await webhooks.attach(hosts["webhooks"])
+        await reconciliation.attach(hosts["reconciliation"])
         for name in hosting.NAMES:
             if rail := await hosting.attach(host := hosts[name]):
                 rails[name] = rail

@@ -18,6 +18,7 @@ from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
     AccountChange,
     AccountOpened,
+    EntriesListed,
     HoldChange,
     Journal,
     Refusal,
@@ -28,12 +29,14 @@ from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes.desk import Desk
+from counterfoil.payments.reconciliation import copying
 
 _ANSWERS: tuple[MessageType[Any], ...] = (
     ledger.JOURNAL_POSTED,
     ledger.HOLD_BY_STATUS["held"],
     ledger.HOLD_BY_STATUS["released"],
     ledger.COMMAND_REFUSED,
+    ledger.ENTRIES_LISTED,
 )
 _NEWS = (
     ledger.ASSET_REGISTERED,
@@ -74,6 +77,8 @@ class LedgerEvents:
                     opened.add(event.subject)
                 case AccountChange(status="open" | "frozen_debits"):
                     thawed.add(event.account)
+                case EntriesListed() if event.owner == OWNER:
+                    await copying.take(self.pool, event)
                 case Loan():
                     lent.append((event, message.traceparent))
         if lent:

@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Any, Literal
 
 import iso4217
+from fastapi import Query
 from pydantic import Field, StringConstraints
 from starlette.responses import Response
 
@@ -14,11 +16,12 @@ from counterfoil.cli.sandbox.acquirer.api import Timing
 from counterfoil.cli.sandbox.bank import Bank
 from counterfoil.cli.sandbox.script import Behaviour
 from counterfoil.cli.sandbox.sftp import SftpServer
-from counterfoil.common.fields import MustBe, Strict
+from counterfoil.common.fields import Day, MustBe, Strict
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer
+from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.ids import Id
-from counterfoil.common.money import Amount, Currency, decimals_of, parse_amount
+from counterfoil.common.money import Amount, Currency, SignedAmount, decimals_of, parse_amount
 from counterfoil.payments.payments.requests import Line
 
 Name = Literal["acquirer", "bank", "sftp"]
@@ -63,6 +66,12 @@ class SendBackRequest(Strict):
     key: Id = Field(description="The id of the payment's step `rail`.")
 
 
+class StatementQuery(QueryModel):
+    currency: Currency
+    opening: SignedAmount = Field(default="0", description="Held before the bank's record began.")
+    since: Day | None = None
+
+
 @dataclass
 class Record:
     items: Sequence[Any]
@@ -86,6 +95,12 @@ def add_routes(api: Api, parties: Counterparties) -> None:
     async def read_record(name: Name) -> Record:
         """What really happened there, oldest first."""
         return Record(parties.named(name).record)
+
+    @api.read("/v1/sandbox/bank/statement", scope="admin", response_class=Response)
+    async def read_bank_statement(query: Annotated[StatementQuery, Query()]) -> Response:
+        """A camt.053 of the bank's record, up to now."""
+        xml = parties.bank.statement(query.currency, query.opening, query.since or date.min)
+        return Response(xml, media_type="application/xml")
 
     @api.write("/v1/sandbox/acquirer/callbacks", TimingRequest, [200], scope="admin")
     async def time_callbacks(call: Call, body: TimingRequest) -> Response:

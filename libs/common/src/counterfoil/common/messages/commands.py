@@ -177,6 +177,12 @@ class SetFloor(AccountCommand, FloorRequest):
     pass
 
 
+class ListEntries(Strict):
+    id: Id
+    account: AccountCode
+    after: Annotated[int, Field(ge=0, lt=2**63, description="A version of the account.")] = 0
+
+
 class VoidId(Strict):
     id: Id
     operation_id: Echoed = None
@@ -196,6 +202,7 @@ UNFREEZE_ACCOUNT = CommandType("ledger.unfreeze_account.v1", UnfreezeAccount, "L
 CLOSE_ACCOUNT = CommandType("ledger.close_account.v1", CloseAccount, "Close an empty account.")
 SET_FLOOR = CommandType("ledger.set_floor.v1", SetFloor, "Change an account's floor.")
 VOID_ID = CommandType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
+LIST_ENTRIES = CommandType("ledger.list_entries.v1", ListEntries, "Ask for an account's entries.")
 
 ALL: list[MessageType[Any]] = [
     REGISTER_ASSET,
@@ -212,4 +219,5 @@ ALL: list[MessageType[Any]] = [
     CLOSE_ACCOUNT,
     SET_FLOOR,
     VOID_ID,
+    LIST_ENTRIES,
 ]

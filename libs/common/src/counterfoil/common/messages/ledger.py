@@ -168,6 +168,42 @@ class DayStarted:
     epoch: int
 
 
+@dataclass(slots=True)
+class ListedEntry:
+    """`reference` is that key of its journal's metadata."""
+
+    version: int
+    journal: Id
+    kind: str
+    operation_id: Id | None
+    reverses: Id | None
+    effective_date: date
+    reference: str | None
+    direction: Direction
+    amount: Amount
+    balance: SignedAmount
+
+
+@dataclass(slots=True)
+class EntriesListed:
+    """A page of the answer to `list_entries`: those that follow the version `after`.
+
+    If the `last` page says that there are `more`, ask again. An unknown account has none.
+    """
+
+    id: Id
+    account: AccountCode
+    after: int
+    entries: list[ListedEntry]
+    last: bool
+    more: bool
+    day: date
+    owner: str | None
+    region: str
+    epoch: int
+
+
+ENTRIES_LISTED = MessageType("ledger.entries_listed.v1", EntriesListed, "Entries, as asked for.")
 DAY_STARTED = MessageType("ledger.day_started.v1", DayStarted, "The business day turned.")
 ASSET_REGISTERED = MessageType("ledger.asset_registered.v1", AssetRegistered, "A new asset.")
 ACCOUNT_OPENED = MessageType("ledger.account_opened.v1", AccountOpened, "A new account.")
@@ -194,4 +230,5 @@ ALL: list[MessageType[Any]] = [
     COMMAND_REFUSED,
     REGISTRATION_REFUSED,
     DAY_STARTED,
+    ENTRIES_LISTED,
 ]

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from counterfoil.cli.sandbox.bank import messages
+from counterfoil.cli.sandbox.bank import messages, statement
 from counterfoil.cli.sandbox.bank.model import Entry, Request
 from counterfoil.cli.sandbox.logbook import Logbook
 from counterfoil.cli.sandbox.script import Script
@@ -52,6 +53,10 @@ class Bank:
         for entry in self.record:
             net[entry.currency] += Decimal(entry.amount) * (-1 if entry.kind == "paid" else 1)
         return dict(net)
+
+    def statement(self, currency: str, opening: str = "0", since: date = date.min) -> bytes:
+        """A camt.053 up to now. `opening` is what the account held before the record began."""
+        return statement.camt053(self.record, currency, Decimal(opening), since)
 
     def join(self, transport: DirectTransport) -> None:
         """Take the place of Kafka's topics, within one process."""

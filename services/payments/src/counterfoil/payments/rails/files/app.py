@@ -22,7 +22,8 @@ async def attach(host: Host) -> None:
     parts = host.settings.parts
     # A process that does not collect needs no keys, nor asyncssh, which is slow to load.
     if options.senders and (parts is None or host.name in parts):
-        from counterfoil.payments.rails.files.collecting import Collector, in_one_replica
+        from counterfoil.payments.rails.files.collecting import Collector
+        from counterfoil.payments.rails.files.visiting import in_one_replica
 
         work = [Collector(name, options, host, receiver).run for name in options.senders]
-        host.tasks.append(partial(in_one_replica, host.settings.dsn(), work))
+        host.tasks.append(partial(in_one_replica, host.settings.dsn(), "collect files", work))

@@ -37,8 +37,8 @@ _List = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 _Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
-class Sender(BaseModel):
-    """A customer's SFTP server."""
+class Server(BaseModel):
+    """An SFTP server that files are collected from."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -50,13 +50,8 @@ class Sender(BaseModel):
     # Its public keys, as in a `.pub` file. Two, while it changes from one to the other.
     host_key: _List
     folder: str = "."
-    # The accounts that its files may debit, or "*".
-    accounts: _List
-    # The token subject that is the same sender, if that is not this sender's name.
-    subject: str | None = None
     # If set, a file is whole once another with this added to its name exists.
     marker: Annotated[str, Field(pattern=r"^\.[\w.-]{1,20}$")] | None = None
-    encoding: Annotated[str, AfterValidator(text_encoding)] = UTF_8
 
     @model_validator(mode="after")
     def _can_sign_in(self) -> Self:
@@ -65,12 +60,25 @@ class Sender(BaseModel):
         return self
 
 
-class Options(BaseModel):
+class Sender(Server):
+    """A customer's."""
+
+    # The accounts that its files may debit, or "*".
+    accounts: _List
+    # The token subject that is the same sender, if that is not this sender's name.
+    subject: str | None = None
+    encoding: Annotated[str, AfterValidator(text_encoding)] = UTF_8
+
+
+class Polling(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    payout_rail: Label = "bank"
-    senders: dict[Label, Sender] = {}
     poll_seconds: _Seconds = 5
     quiet_seconds: _Seconds = 30
     stalled_seconds: _Seconds = 600
     timeout_seconds: _Seconds = 30
+
+
+class Options(Polling):
+    payout_rail: Label = "bank"
+    senders: dict[Label, Sender] = {}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import asyncssh
 
 from counterfoil.common.errors import Problem
-from counterfoil.payments.rails.files.options import Sender
+from counterfoil.payments.rails.files.options import Server
 
 Result = TypeVar("Result")
 
@@ -29,9 +29,8 @@ class Entry:
     size: int
 
 
-def credentials(name: str, sender: Sender) -> dict[str, Any]:
+def credentials(variables: str, sender: Server) -> dict[str, Any]:
     """Only the sender's settings count: no agent, `~/.ssh/config` or `known_hosts` is read."""
-    variables = f"COUNTERFOIL_RAILS__FILES__SENDERS__{name.upper()}"
     password = sender.password.get_secret_value() if sender.password else None
     try:
         host_keys = [asyncssh.import_public_key(key) for key in sender.host_key]
@@ -110,7 +109,7 @@ class Remote:
 
 
 @asynccontextmanager
-async def connect(sender: Sender, keys: dict[str, Any], seconds: float) -> AsyncIterator[Remote]:
+async def connect(sender: Server, keys: dict[str, Any], seconds: float) -> AsyncIterator[Remote]:
     connection = await asyncssh.connect(sender.host, sender.port, connect_timeout=seconds, **keys)
     try:
         async with asyncio.timeout(seconds):

@@ -152,10 +152,10 @@ async def take_turn(tx: Connection) -> bool:
     return bool(await tx.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('pay files'))"))
 
 
-async def lead(session: Connection) -> bool:
+async def lead(session: Connection, work: str) -> bool:
     """Whether this session is the one that collects from SFTP servers, until it ends."""
-    query = "SELECT pg_try_advisory_lock(hashtext('collect files'))"
-    return bool(await session.fetchval(query, timeout=10))
+    query = "SELECT pg_try_advisory_lock(hashtext($1))"
+    return bool(await session.fetchval(query, work, timeout=10))
 
 
 async def next_work(pool: Pool, most_in_flight: int) -> Work | None:

@@ -1,0 +1,95 @@
+"""The float accounts that are reconciled, and their settings."""
+
+import asyncio
+from contextlib import suppress
+
+from counterfoil.common.chart import FLOAT_PREFIX, currency_of
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.problems import found
+from counterfoil.payments.reconciliation.model import Account, SettingsRequest
+from counterfoil.payments.statements.model import Profile
+
+_NEWS_SECONDS = 2
+
+
+async def every(db: Pool | Connection) -> dict[str, Account]:
+    rows = await db.fetch(
+        """
+        SELECT number, reconciled.code, currency, decimals, identifiers, grace_days, match_days,
+               profile::text
+        FROM reconciled JOIN asset ON asset.code = currency ORDER BY reconciled.code
+        """
+    )
+    accounts = {}
+    for row in rows:
+        profile = Profile.model_validate_json(row["profile"]) if row["profile"] else None
+        accounts[row["code"]] = Account(**{**dict(row), "profile": profile})
+    return accounts
+
+
+async def get(db: Pool | Connection, code: str) -> Account:
+    return found((await every(db)).get(code), f"reconciliation of {code}")
+
+
+async def floats(db: Pool | Connection) -> list[str]:
+    query = "SELECT code FROM system_account WHERE starts_with(code, $1)"
+    return [row[0] for row in await db.fetch(query, FLOAT_PREFIX)]
+
+
+async def must_exist(pool: Pool, code: str) -> None:
+    """The news of one that has just been opened may still be on its way."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_NEWS_SECONDS):
+            while code not in await floats(pool):
+                await asyncio.sleep(0.05)
+            return
+    raise Problem("unknown_account", f"the ledger has no account {code}")
+
+
+async def lock(tx: Connection) -> None:
+    """Held while settings change or a file is loaded, so that each sees all before it."""
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('load statements'))", timeout=600)
+
+
+async def enrol(tx: Connection, code: str, identifier: str | None = None) -> None:
+    """The first identifier that an account's statements give becomes its own."""
+    await tx.execute(
+        """
+        WITH saved AS (
+            INSERT INTO reconciled (code, currency, identifiers) VALUES ($1, $2, $3)
+            ON CONFLICT (code) DO UPDATE SET identifiers = $3 WHERE reconciled.identifiers = '{}'
+            RETURNING number
+        )
+        INSERT INTO ledger_copy (account) SELECT number FROM saved
+        WHERE NOT EXISTS (SELECT FROM ledger_copy WHERE account = number)
+        """,
+        *(code, currency_of(code), [identifier] if identifier else []),
+    )
+
+
+async def save(pool: Pool, request: SettingsRequest) -> bool:
+    """Whether the account was not reconciled before."""
+    code = request.account
+    await must_exist(pool, code)
+    async with transaction(pool) as tx:
+        await lock(tx)
+        saved = await every(tx)
+        for other in saved.values():
+            shared = set(other.identifiers).intersection(request.identifiers or ())
+            if shared and other.code != code and other.currency == currency_of(code):
+                raise Problem("wrong_account", f"{min(shared)} is an identifier of {other.code}")
+        await enrol(tx, code)
+        await tx.execute(
+            """
+            UPDATE reconciled SET
+                identifiers = coalesce($2, identifiers), grace_days = coalesce($3, grace_days),
+                match_days = coalesce($4, match_days),
+                profile = CASE WHEN $5 THEN $6::jsonb ELSE profile END
+            WHERE code = $1
+            """,
+            *(code, request.identifiers, request.grace_days, request.match_days),
+            "profile" in request.model_fields_set,
+            request.profile.model_dump_json(exclude_unset=True) if request.profile else None,
+        )
+    return code not in saved

@@ -1,0 +1,159 @@
+"""What a person does about a break. Each decision is kept, with who made it and why.
+
+Nothing here moves money. A resolving journal is posted in the ledger like any other, so it needs
+the same rights and the same approval.
+"""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.problems import found
+from counterfoil.common.ids import fingerprint, id_conflict
+from counterfoil.common.money import format_amount, parse_written
+from counterfoil.payments.reconciliation import accounts, store, working
+from counterfoil.payments.reconciliation.model import (
+    Break,
+    Item,
+    Match,
+    MatchRequest,
+    ResolveRequest,
+    Rule,
+)
+
+
+async def get(tx: Connection, id: str) -> Break:
+    return found(next(iter(await store.breaks(tx, {"id = {}": id})), None), f"break {id}")
+
+
+async def assign(pool: Pool, id: str, owner: str | None) -> Break:
+    async with _deciding(pool) as tx:
+        _must_be_open(await get(tx, id))
+        await tx.execute("UPDATE break SET owner = $2 WHERE id = $1", id, owner)
+        return await get(tx, id)
+
+
+async def match(
+    pool: Pool, code: str, id: str, request: MatchRequest, actor: str
+) -> tuple[Match, bool]:
+    """The match, and whether it is new."""
+    numbers = sorted(set(request.items))
+    meaning = fingerprint("match", code, numbers, request.reason)
+    async with _deciding(pool) as tx:
+        account = await accounts.get(tx, code)
+        if fresh := not await _was_decided(tx, id, meaning):
+            items = await store.items(tx, numbers=numbers, account=account.number)
+            if missing := set(numbers) - {item.number for item in items}:
+                raise Problem("unknown_item", f"{code} has no item {min(missing)}")
+            if foreign := [item for item in items if item.currency != account.currency]:
+                raise Problem("unbalanced", f"item {foreign[0].number} is in another currency")
+            _must_balance(items, "the lines differ from the entries")
+            await _settle(tx, items, "hand", actor, request.reason)
+            await _record(tx, id, meaning, numbers[0], actor, request.reason)
+        return Match(numbers[0], await store.items(tx, numbers=numbers)), fresh
+
+
+async def resolve(
+    pool: Pool, break_id: str, id: str, request: ResolveRequest, actor: str
+) -> tuple[Break, bool]:
+    """The break, and whether this is news. Our side must be up to date."""
+    meaning = fingerprint("resolve", break_id, request.journal, request.reason)
+    async with _deciding(pool) as tx:
+        case = await get(tx, break_id)
+        if await _was_decided(tx, id, meaning):
+            return case, False
+        own = [item for item in (case.line, case.entry) if item]
+        made_up = await _entries_of(tx, request.journal, own) if request.journal else []
+        # A run may have matched the journal with the break's line before anyone could say why.
+        met = {item.match for item in own + made_up}
+        if not (made_up and len(met) == 1 and None not in met and case.ended_by is None):
+            _must_be_open(case)
+            measurable = all(item.currency == currency_of(item.account) for item in own)
+            if made_up and measurable:
+                _must_balance(own + made_up, "with this journal the bank would still differ")
+            rule: Rule = "journal" if made_up and measurable else "accepted"
+            await _settle(tx, own + made_up, rule, actor, request.reason)
+        await tx.execute(
+            """
+            UPDATE break SET status = 'resolved', ended_at = now(), ended_by = $2, reason = $3,
+                             journal = $4
+            WHERE id = $1
+            """,
+            *(break_id, actor, request.reason, request.journal),
+        )
+        lowest = min(item.match or item.number for item in own + made_up)
+        await _record(tx, id, meaning, lowest, actor, request.reason)
+        return await get(tx, break_id), True
+
+
+@asynccontextmanager
+async def _deciding(pool: Pool) -> AsyncIterator[Connection]:
+    async with transaction(pool) as tx:
+        await working.lock_matches(tx)
+        await working.by_sets(tx)
+        yield tx
+
+
+async def _entries_of(tx: Connection, journal: str, own: Sequence[Item]) -> list[Item]:
+    # It is among what is open, or else matched with the break: no need to search all history.
+    near = await store.items(tx, journal=journal, is_open=True)
+    for match in {item.match for item in own if item.match}:
+        near += await store.items(tx, journal=journal, match=match)
+    codes, numbers = {item.account for item in own}, {item.number for item in own}
+    if entries := [item for item in near if item.account in codes and item.number not in numbers]:
+        return entries
+    cause = f"journal {journal} has no unmatched entry on {' or '.join(sorted(codes))}"
+    raise Problem("wrong_journal", f"{cause} besides the break's own; is it posted?")
+
+
+def _must_be_open(case: Break) -> None:
+    if case.status != "open":
+        raise Problem("break_ended", f"{case.reference} is {case.status} already")
+
+
+def _must_balance(items: Sequence[Item], complaint: str) -> None:
+    left: Counter[tuple[str, int]] = Counter()
+    for item in items:
+        units, decimals = parse_written(item.amount)
+        left[item.account, decimals] += -units if item.side == "ledger" else units
+    for (code, decimals), units in left.items():
+        if units:
+            raise Problem(
+                "unbalanced", f"{complaint} by {format_amount(units, decimals)} on {code}"
+            )
+
+
+async def _settle(
+    tx: Connection, items: Sequence[Item], rule: Rule, actor: str, reason: str
+) -> None:
+    """Match them, and end their breaks. The next run sees to whatever else was in those."""
+    if taken := [item for item in items if item.match]:
+        raise Problem("already_matched", f"item {taken[0].number} is in match {taken[0].match}")
+    numbers = [item.number for item in items]
+    await tx.execute(
+        """
+        WITH matched AS (UPDATE item SET match = $2, rule = $3 WHERE number = ANY($1))
+        UPDATE break SET status = 'resolved', ended_at = now(), ended_by = $4, reason = $5
+        WHERE status = 'open' AND (line = ANY($1) OR entry = ANY($1))
+        """,
+        *(numbers, min(numbers), rule, actor, reason),
+    )
+
+
+async def _was_decided(tx: Connection, id: str, meaning: bytes) -> bool:
+    earlier = await tx.fetchval("SELECT fingerprint FROM decision WHERE id = $1", id)
+    if earlier not in (None, meaning):
+        raise id_conflict(id)
+    return earlier is not None
+
+
+async def _record(
+    tx: Connection, id: str, meaning: bytes, match: int, actor: str, reason: str
+) -> None:
+    await tx.execute(
+        "INSERT INTO decision (id, fingerprint, match, actor, reason) VALUES ($1, $2, $3, $4, $5)",
+        *(id, meaning, match, actor, reason),
+    )

@@ -1,0 +1,173 @@
+"""Takes a file of statements in. It is stored whole or refused whole, in one transaction."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from prometheus_client import Counter
+
+from counterfoil.common.chart import currency_of
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.ids import derive_id
+from counterfoil.common.money import parse_signed
+from counterfoil.payments.rails.files import store as files
+from counterfoil.payments.reconciliation import accounts, overlaps, rules, spooling, store, working
+from counterfoil.payments.reconciliation.model import Account, Door, Span, plain_identifier
+from counterfoil.payments.reconciliation.spooling import Tally, storable
+from counterfoil.payments.statements.model import Profile, Statement
+
+_STATEMENTS = Counter("counterfoil_statements", "Statements that came.", ["door", "outcome"])
+
+
+@dataclass
+class Arrival:
+    """`path` is in a folder of its own. `account` is given if the sender has chosen one."""
+
+    path: Path
+    sender: str
+    door: Door
+    account: str | None = None
+
+    @property
+    def rows(self) -> Path:
+        return self.path.with_name("rows")
+
+
+class Loader:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._turn = asyncio.Lock()
+
+    async def load(self, arrival: Arrival) -> tuple[list[str], bool]:
+        """The ids of its statements, and whether any is new. It is safe to repeat."""
+        if arrival.account:
+            await accounts.must_exist(self._pool, arrival.account)
+        try:
+            async with self._turn:
+                read = await self._read(arrival)
+                async with transaction(self._pool) as tx:
+                    kept = await _keep_all(tx, arrival, read)
+        except Problem:
+            _STATEMENTS.labels(arrival.door, "refused").inc()
+            raise
+        for _, fresh in kept:
+            _STATEMENTS.labels(arrival.door, "loaded" if fresh else "repeated").inc()
+        return list(dict(kept)), any(fresh for _, fresh in kept)
+
+    async def _read(self, arrival: Arrival) -> list[tuple[Statement, Tally]]:
+        """A CSV is read with its account's profile, though it may take a reading to know which."""
+        saved, floats = await accounts.every(self._pool), await accounts.floats(self._pool)
+        known = await files.decimals(self._pool)
+        certain = arrival.account or (floats[0] if len(floats) == 1 else None)
+        likely = certain or (next(iter(saved)) if len(saved) == 1 else None)
+
+        def profile_of(code: str | None) -> Profile | None:
+            return saved[code].profile if code in saved else None
+
+        async def read(profile: Profile | None) -> list[tuple[Statement, Tally]]:
+            currency = currency_of(certain) if certain else None
+            return await asyncio.to_thread(
+                spooling.spool, arrival.path, arrival.rows, profile, currency, known
+            )
+
+        statements = await read(profile_of(likely))
+        profiles = [
+            profile_of(
+                rules.account_for(_identifier(s), s.currency, arrival.account, saved, floats)
+            )
+            for s, _ in statements
+            if s.format.lower() == "csv"
+        ]
+        if any(profile != profiles[0] for profile in profiles):
+            raise Problem("wrong_account", "its accounts have different profiles; send each alone")
+        if profiles and profiles[0] != profile_of(likely):
+            return await read(profiles[0])
+        return statements
+
+
+def _identifier(statement: Statement) -> str | None:
+    return plain_identifier(storable(statement.account) or "") or None
+
+
+async def _keep_all(
+    tx: Connection, arrival: Arrival, read: list[tuple[Statement, Tally]]
+) -> list[tuple[str, bool]]:
+    await accounts.lock(tx)
+    await working.by_sets(tx)
+    await tx.execute(f"CREATE TEMP TABLE arrived ({spooling.COLUMNS}) ON COMMIT DROP")
+    with await asyncio.to_thread(arrival.rows.open, "rb") as rows:
+        await tx.copy_to_table("arrived", source=rows, format="csv", timeout=working.PATIENCE)
+    if len(read) > 1:
+        await tx.execute("CREATE INDEX ON arrived (statement)", timeout=working.PATIENCE)
+    await tx.execute("ANALYZE arrived (statement)")
+    await overlaps.prepare(tx)
+    saved, floats, kept = await accounts.every(tx), await accounts.floats(tx), []
+    for statement, tally in read:
+        identifier = _identifier(statement)
+        code = rules.account_for(identifier, statement.currency, arrival.account, saved, floats)
+        if code not in saved or (identifier and not saved[code].identifiers):
+            await accounts.enrol(tx, code, identifier)
+            saved = await accounts.every(tx)
+        kept.append(await _keep(tx, arrival, saved[code], statement, tally))
+    return kept
+
+
+async def _keep(
+    tx: Connection, arrival: Arrival, account: Account, statement: Statement, tally: Tally
+) -> tuple[str, bool]:
+    opening, closing = (
+        None if text is None else parse_signed(text, account.currency, account.decimals)
+        for text in (statement.opening, statement.closing)
+    )
+    # A bank may book a line on a day outside the period that it states.
+    first = min(statement.first_day or date.max, tally.first_day)
+    last = max(statement.last_day or date.min, tally.last_day)
+    if statement.format.lower().startswith("mt") and first < min(last, tally.first_day):
+        # Its opening balance may be dated on the day that the statement before it closed.
+        first += timedelta(1)
+    days = (first, last) if first <= last else (None, None)
+    id = derive_id(
+        "statement", account.code, f"{days} {opening} {closing}", tally.content.hexdigest()
+    )
+    if await tx.fetchval("SELECT true FROM statement WHERE id = $1", id):
+        return id, False
+    apart: set[int] = set()
+    if tally.lines and opening is not None and closing is not None:
+        near = await store.spans(tx, account.number, first, last)
+        apart = rules.chained_to(Span(0, id, first, last, opening, closing), near)
+    known = await overlaps.drop_known(
+        tx, statement.index, statement.format, account.number, (first, last), apart
+    )
+    number = await tx.fetchval(
+        """
+        INSERT INTO statement (id, account, sender, door, format, label, first_day, last_day,
+                               opening, closing, lines, known, adds_up, problems)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING number
+        """,
+        *(id, account.number, arrival.sender, arrival.door, statement.format),
+        *(storable(statement.id), *days, opening, closing, tally.lines, known, statement.adds_up),
+        [storable(problem) for problem in statement.problems],
+    )
+    await _insert_lines(tx, account.number, number, statement.index)
+    return id, True
+
+
+async def _insert_lines(tx: Connection, account: int, statement: int, index: int) -> None:
+    await tx.execute(
+        """
+        WITH added AS (
+            INSERT INTO item (account, statement, ours, place, day, currency, amount, keys, batch,
+                              reference, counterparty, remittance, total, bank_key, digest,
+                              line_keys)
+            SELECT $1, $2::integer, false, place, day, currency, amount, keys, batch # $2::integer,
+                   reference, counterparty, remittance, total, bank_key, digest, line_keys
+            FROM arrived WHERE statement = $3
+            RETURNING account, day
+        )
+        INSERT INTO item_news SELECT account, min(day), max(day) FROM added GROUP BY 1
+        """,
+        *(account, statement, index),
+        timeout=working.PATIENCE,
+    )

@@ -1,0 +1,71 @@
+"""A run: bring our side up to date, match, and review the breaks. One process does it at a time."""
+
+import asyncio
+import time
+
+from counterfoil.common.database import Connection, Pool
+from counterfoil.common.errors import Problem
+from counterfoil.common.leases import leased
+from counterfoil.payments.reconciliation import accounts, breaks, copying, matching, proof, working
+from counterfoil.payments.reconciliation.model import Run
+
+_TURN_SECONDS = 60
+
+
+async def run(pool: Pool, region: str) -> Run:
+    """Waits its turn. It is one transaction, so a kill leaves all as it was."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    await copying.catch_up(pool, region)
+    while time.monotonic() < deadline:
+        if done := await _try(pool):
+            return done
+        await asyncio.sleep(0.1)
+    raise Problem("overloaded", "another reconciliation run has not ended; try again")
+
+
+async def run_if_due(pool: Pool, region: str, every_seconds: float) -> None:
+    due = await pool.fetchval(
+        """
+        SELECT EXISTS (SELECT FROM statement) AND NOT EXISTS (
+            SELECT FROM reconciliation_run WHERE ended_at > now() - make_interval(secs => $1)
+        )
+        """,
+        every_seconds,
+    )
+    if due:
+        await copying.catch_up(pool, region)
+        await _try(pool)
+
+
+async def _try(pool: Pool) -> Run | None:
+    async with leased(pool, "reconciliation") as lease:
+        if lease:
+            async with lease.transaction() as tx:
+                return await _reconcile(tx)
+    return None
+
+
+async def _reconcile(tx: Connection) -> Run:
+    await working.lock_matches(tx)
+    await working.by_sets(tx)
+    count = "SELECT count(*) FROM break WHERE status = 'open'"
+    before = await tx.fetchval(count)
+    await matching.gather(tx)
+    if before:
+        await breaks.resolve_by_journals(tx)
+    await matching.match(tx)
+    lines, entries = await matching.save(tx)
+    holes = [
+        (account.number, gap.last_day, gap.next_day)
+        for account in (await accounts.every(tx)).values()
+        for gap in await proof.gaps(tx, account)
+    ]
+    opened = await breaks.review(tx, holes)
+    await tx.execute(
+        """
+        INSERT INTO reconciliation_run VALUES (clock_timestamp())
+        ON CONFLICT (only_row) DO UPDATE SET ended_at = excluded.ended_at
+        """
+    )
+    after = await tx.fetchval(count)
+    return Run(lines, entries, opened, before + opened - after, after)

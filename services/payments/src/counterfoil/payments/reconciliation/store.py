@@ -1,0 +1,163 @@
+"""Reads statements, items and breaks as the API shows them."""
+
+from collections.abc import Collection, Mapping
+from datetime import date, datetime
+from typing import Any
+
+from counterfoil.common.database import Connection, Pool, Row
+from counterfoil.common.money import format_amount, format_optional, parse_written
+from counterfoil.payments.reconciliation import rules
+from counterfoil.payments.reconciliation.model import Break, Item, LoadedStatement, Span
+
+# Conditions with one `{}` each, and their values. Those whose value is None are left out.
+Filter = Mapping[str, object]
+
+_ERASED_AT_ONCE = 5000
+
+
+def _where(conditions: Filter) -> tuple[str, list[object]]:
+    given = {sql: value for sql, value in conditions.items() if value is not None}
+    clauses = [sql.format(f"${number}") for number, sql in enumerate(given, 1)]
+    return " AND ".join(clauses) or "true", list(given.values())
+
+
+async def spans(
+    tx: Connection, account: int, first: date = date.min, last: date = date.max
+) -> list[Span]:
+    """The statements with both balances that touch these days."""
+    rows = await tx.fetch(
+        """
+        SELECT number, id::text, first_day, last_day, opening, closing, known FROM statement
+        WHERE account = $1 AND last_day >= $2 AND first_day <= $3
+          AND opening IS NOT NULL AND closing IS NOT NULL
+        """,
+        *(account, first, last),
+    )
+    return [Span(*row) for row in rows]
+
+
+async def statements(
+    tx: Connection,
+    *,
+    ids: Collection[str] | None = None,
+    account: str | None = None,
+    adds_up: bool | None = None,
+    before: tuple[datetime, str] | None = None,
+    limit: int | None = None,
+) -> list[LoadedStatement]:
+    """Newest first."""
+    where, values = _where(
+        {"id = ANY({})": ids, "reconciled.code = {}": account, "adds_up = {}": adds_up}
+    )
+    if before:
+        where += f" AND (received_at, id) < (${len(values) + 1}, ${len(values) + 2})"
+        values += before
+    rows = await tx.fetch(
+        f"""
+        SELECT id::text, reconciled.code AS account, received_at, sender, door, format, label,
+               first_day, last_day, opening, closing, lines, known, adds_up, problems, decimals
+        FROM statement JOIN reconciled ON reconciled.number = account
+        JOIN asset ON asset.code = currency
+        WHERE {where} ORDER BY received_at DESC, statement.id DESC LIMIT {limit or "ALL"}
+        """,
+        *values,
+    )
+    return [LoadedStatement(**_written(row, "opening", "closing")) for row in rows]
+
+
+async def items(
+    tx: Connection,
+    *,
+    numbers: Collection[int] | None = None,
+    account: int | None = None,
+    ours: bool | None = None,
+    is_open: bool | None = None,
+    match: int | None = None,
+    journal: str | None = None,
+    after: int | None = None,
+    limit: int | None = None,
+) -> list[Item]:
+    where, values = _where(
+        {
+            "item.number = ANY({})": numbers,
+            "item.account = {}": account,
+            "ours = {}": ours,
+            "match = {}": match,
+            "journal = {}": journal,
+            "item.number > {}": after,
+        }
+    )
+    where += {None: "", True: " AND match IS NULL", False: " AND match IS NOT NULL"}[is_open]
+    rows = await tx.fetch(
+        f"""
+        SELECT item.number, reconciled.code AS account,
+               CASE WHEN ours THEN 'ledger' ELSE 'statement' END AS side, day AS date, amount,
+               item.currency, reference, match, rule, journal::text, kind, payment::text,
+               statement.id::text AS statement, place AS line, counterparty, remittance, decimals
+        FROM item JOIN reconciled ON reconciled.number = item.account
+        JOIN asset ON asset.code = item.currency
+        LEFT JOIN statement ON statement.number = item.statement
+        WHERE {where} ORDER BY item.number LIMIT {limit or "ALL"}
+        """,
+        *values,
+    )
+    return [Item(**_written(row, "amount")) for row in rows]
+
+
+async def breaks(tx: Connection, conditions: Filter, limit: int = 1) -> list[Break]:
+    """In the order that they were opened. Conditions are on the columns of a `Break`."""
+    where, values = _where(conditions)
+    rows = await tx.fetch(
+        f"""
+        SELECT id::text, number, account, kind, status, date, age_days, line, entry, owner,
+               opened_at, ended_at, ended_by, reason, journal::text, (
+                   SELECT twin FROM item WHERE number = coalesce(line, entry)
+                   AND shown.kind = 'duplicate'
+               ) AS duplicate_of
+        FROM (
+            SELECT id, break.number, code AS account, kind, status, break.day AS date, line, entry,
+                   owner, opened_at, ended_at, ended_by, reason, journal,
+                   greatest(0, coalesce(ended_at::date, today) - break.day) AS age_days
+            FROM break JOIN ledger_copy USING (account)
+            JOIN reconciled ON reconciled.number = account,
+            greatest(ledger_copy.day, current_date) today
+        ) shown WHERE {where} ORDER BY number LIMIT {limit}
+        """,
+        *values,
+    )
+    numbers = [row[side] for row in rows for side in ("line", "entry") if row[side]]
+    known = {item.number: item for item in await items(tx, numbers=numbers)}
+    return [_break(row, known.get(row["line"]), known.get(row["entry"])) for row in rows]
+
+
+def _break(row: Row, line: Item | None, entry: Item | None) -> Break:
+    sides = [(sign, *parse_written(item.amount)) for sign, item in ((1, line), (-1, entry)) if item]
+    difference = None
+    if sides and row["kind"] != "currency":
+        difference = format_amount(sum(sign * units for sign, units, _ in sides), sides[0][2])
+    fields = {**dict(row), "line": line, "entry": entry}
+    return Break(**fields, reference=rules.break_reference(row["number"]), difference=difference)
+
+
+def _written(row: Row, *amounts: str) -> dict[str, Any]:
+    fields = dict(row)
+    decimals = fields.pop("decimals")
+    return fields | {name: format_optional(fields[name], decimals) for name in amounts}
+
+
+async def erase(pool: Pool, days: int) -> None:
+    """A line's name and free text go this long after it was booked. Its keys still match."""
+    while True:
+        erased = await pool.execute(
+            """
+            UPDATE item SET counterparty = NULL, remittance = NULL WHERE number IN (
+                SELECT number FROM item
+                WHERE (counterparty IS NOT NULL OR remittance IS NOT NULL)
+                  AND day < current_date - $1::integer
+                LIMIT $2 FOR UPDATE SKIP LOCKED
+            )
+            """,
+            *(days, _ERASED_AT_ONCE),
+        )
+        if erased != f"UPDATE {_ERASED_AT_ONCE}":
+            return
