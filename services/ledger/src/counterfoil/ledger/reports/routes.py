@@ -59,7 +59,7 @@ class DetailedSpanQuery(SpanQuery, _Detail):
 
 def add_routes(api: Api, reports: Reports) -> None:
     def route(name: str, answers: type) -> Callable[[Reader], Reader]:
-        files = {200: {"content": {"text/csv": {}}}}
+        files: dict[int, object] = {200: {"content": {"text/csv": {}}}}
         return api.read(f"/v1/reports/{name}", response_model=answers, responses=files)
 
     @route("trial-balance", Report[TrialBalance])
