@@ -16,6 +16,8 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "2500",
         "--day-accounts",
         "1500",
+        "--statement-lines",
+        "1200",
         XDG_DATA_HOME=str(tmp_path),
     )
     assert finished.returncode == 0, finished.stderr
@@ -26,6 +28,7 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "Ledger alone",
         "Whole stack",
         "File of 2,500 payments",
+        "Statement of 1,200 lines",
     }
     for rate in results["rates"]:
         assert abs(rate["times_b"] - rate["per_second"] / results["b"]) < 0.05

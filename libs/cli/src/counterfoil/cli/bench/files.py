@@ -80,7 +80,7 @@ async def _send(target: Target, path: Path) -> str:
     async with httpx.AsyncClient(
         base_url=target.urls["payments"], headers=headers, timeout=600, trust_env=False
     ) as http:
-        response = await http.post("/v1/files", content=_blocks(path))
+        response = await http.post("/v1/files", content=blocks(path))
         while response.is_success and response.json()["status"] == "paying":
             await asyncio.sleep(0.1)
             response = await http.get(f"/v1/files/{response.json()['id']}")
@@ -90,7 +90,7 @@ async def _send(target: Target, path: Path) -> str:
     return str(file["id"])
 
 
-async def _blocks(path: Path) -> AsyncIterator[bytes]:
+async def blocks(path: Path) -> AsyncIterator[bytes]:
     with await asyncio.to_thread(path.open, "rb") as file:
         while block := file.read(1 << 20):
             yield block

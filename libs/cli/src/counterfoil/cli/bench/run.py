@@ -18,7 +18,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from counterfoil.cli.bench import baseline, days, files, history, workloads
+from counterfoil.cli.bench import baseline, days, files, history, statements, workloads
 from counterfoil.cli.bench.features import Features
 from counterfoil.cli.bench.load import Load
 from counterfoil.cli.bench.payments import Payments
@@ -72,8 +72,9 @@ class Plan:
     journals: int
     file_lines: int
     day_accounts: int
+    statement_lines: int
     # The one part to run, if not all.
-    only: Literal["files", "days"] | None = None
+    only: Literal["files", "days", "statements"] | None = None
 
 
 class Bench:
@@ -132,6 +133,23 @@ class Bench:
         self.rates[f"{name}, until sealed and on the dashboard"].append(lines / shown)
         self.peak_mb[name] = max(settled.peak_mb, self.peak_mb.get(name, 0))
         return settled.id
+
+    async def reconcile(self, large: int) -> None:
+        """Time a small statement and a large one, from upload to the last break."""
+        folder = self._stack.addresses.folder
+        if (process := folder.state().process("payments")) is None:
+            raise Failure("The payments service has stopped.")
+        for lines in (statements.SMALL_LINES, large):
+            account = statements.Statements(self._target, folder.path / "statement.xml", lines)
+            await account.prepare()
+            await self._recount()
+            await self._settle()
+            took, name = await account.measure(process), f"Statement of {lines:,} lines"
+            self.rates[f"{name}: loaded"].append(lines / took.loading)
+            self.rates[f"{name}: matched"].append(lines / took.matching)
+            self.rates[name := f"{name}: both"].append(lines / (took.loading + took.matching))
+            self.peak_mb[name] = max(took.peak_mb, self.peak_mb.get(name, 0))
+        self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
 
     async def run_days(self, large: int, rounds: int, say: Callable[[str], None]) -> None:
         """It moves the business day on, so it comes last. The relay is stopped while days run."""
@@ -261,7 +279,10 @@ async def _run(
         return []
     for number in range(1, plan.rounds + 1):
         say(f"Round {number} of {plan.rounds}")
-        await (runner.pay_files(plan.file_lines) if plan.only else runner.round())
+        if plan.only == "statements":
+            await runner.reconcile(plan.statement_lines)
+        else:
+            await (runner.pay_files(plan.file_lines) if plan.only else runner.round())
     if plan.only:
         return []
     say(f"Paying a file of {plan.file_lines:,} payments")
@@ -271,6 +292,8 @@ async def _run(
     say("Timing each read and write")
     of_ledger = await asyncio.to_thread(Features(target, imported).measure)
     of_payments = await asyncio.to_thread(Payments(target, paid).measure)
+    say(f"Reconciling a statement of {plan.statement_lines:,} lines")
+    await runner.reconcile(plan.statement_lines)
     await runner.run_days(plan.day_accounts, plan.rounds, say)
     return of_ledger + of_payments
 

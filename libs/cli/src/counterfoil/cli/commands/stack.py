@@ -106,6 +106,12 @@ def bench(
         int, typer.Option(min=1001, max=10_000_000, help="Accounts in the large business day.")
     ] = 100_000,
     days_only: Annotated[bool, typer.Option("--days-only", help="Time only the days.")] = False,
+    statement_lines: Annotated[
+        int, typer.Option(min=1001, max=400_000, help="Lines in the large statement.")
+    ] = 100_000,
+    statements_only: Annotated[
+        bool, typer.Option("--statements-only", help="Time only reconciliation.")
+    ] = False,
 ) -> None:
     """Measure a stack of its own against pgbench."""
     import uvloop
@@ -113,12 +119,13 @@ def bench(
     from counterfoil.cli.bench import report, run
     from counterfoil.cli.stack.up import until_signalled
 
-    if files_only and days_only:
-        raise Failure("Give --files-only or --days-only, not both.")
+    if files_only + days_only + statements_only > 1:
+        raise Failure("Give only one of --files-only, --days-only and --statements-only.")
 
     async def measure() -> None:
-        plan = run.Plan(rounds, seconds, journals, file_lines, day_accounts)
+        plan = run.Plan(rounds, seconds, journals, file_lines, day_accounts, statement_lines)
         plan.only = "files" if files_only else "days" if days_only else None
+        plan.only = "statements" if statements_only else plan.only
         results = await run.bench(plan, progress)
         (print_json if json else report.show)(results)
 
