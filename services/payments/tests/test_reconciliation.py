@@ -143,6 +143,18 @@ async def test_overlapping_statements_count_once_and_faults_in_them_are_reported
     listed = await desk.http.get("/v1/statements", params={"adds_up": "false"})
     assert ok(listed)["items"] == [unsound]
 
+    await desk.book(Line(21, "1.00"))
+    assert (await desk.run())["lines"] == 2
+    request = {"id": new_id(), "reason": "the bank is sending another"}
+    relied_on = await desk.post(f"statements/{(await desk.load(first))['id']}/withdraw", **request)
+    assert outcome(relied_on) == "statement_overlapped"
+    for status in (201, 200):
+        withdrawn = await desk.post(f"statements/{unsound['id']}/withdraw", **request)
+        assert withdrawn.status_code == status
+    proof = await desk.proof()
+    assert (proof["not_adding_up"], proof["unexplained"]) == ([], "0.00")
+    assert (await desk.items(status="open"))[-1]["amount"] == "1.00"
+
 
 async def test_a_statement_goes_to_the_account_that_it_can_only_be_of(desk):
     assert (await desk.load(camt(1, 1, "0", [])))["account"] == FLOAT

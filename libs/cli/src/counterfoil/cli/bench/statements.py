@@ -51,7 +51,7 @@ _Part = tuple[str | None, int]
 
 @dataclass
 class Matched:
-    """Matching includes copying the entries from the ledger. `peak_mb` is the payments process's."""
+    """Matching includes copying the ledger's entries. `peak_mb` is the payments process's."""
 
     loading: float
     matching: float

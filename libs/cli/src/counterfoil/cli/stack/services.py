@@ -60,7 +60,7 @@ def child(name: str, addresses: Addresses) -> Child:
         parts = [name.removeprefix(RAIL_PREFIX)]
         settings |= {"parts": parts, "port": addresses.port(name), "instance": f"local-{name}"}
     elif name == "payments" and state.rails_apart:
-        settings["parts"] = ["core", "webhooks"]
+        settings["parts"] = ["core", "webhooks", "reconciliation"]
     # When the machine is full, money moves first and the dashboard settles later.
     niceness = 10 if name == "readmodel" else 0
     start = partial(spawn, ["serve", service], _variables(settings), niceness=niceness)

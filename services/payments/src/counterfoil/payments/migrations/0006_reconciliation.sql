@@ -130,7 +130,9 @@ CREATE INDEX ON break (status, number);
 CREATE TABLE decision (
     id          uuid PRIMARY KEY,
     at          timestamptz NOT NULL DEFAULT now(),
-    match       bigint NOT NULL,
+    -- The match that it made, or the statement that it withdrew.
+    match       bigint,
+    statement   uuid,
     fingerprint bytea NOT NULL,
     actor       text NOT NULL,
     reason      text NOT NULL

@@ -13,7 +13,8 @@ async def attach(host: Host) -> None:
     """Until a statement has come, it costs one small query at each look."""
     options, settings, pool = host.options(Options) or Options(), host.settings, host.pool
     loader = Loader(pool)
-    routes.add_statement_routes(host.api, pool, loader)
+    routes.add_upload_routes(host.api, pool, loader)
+    routes.add_statement_routes(host.api, pool)
     routes.add_account_routes(host.api, pool, settings.region)
     routes.add_break_routes(host.api, pool, settings.region)
     run = partial(running.run_if_due, region=settings.region, every_seconds=options.every_seconds)

@@ -19,7 +19,7 @@ from counterfoil.common.messages.ledger import EntriesListed, ListedEntry
 from counterfoil.common.money import parse_written
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments.payments.work import COMMANDS
-from counterfoil.payments.reconciliation import references, working
+from counterfoil.payments.reconciliation import references, store, working
 
 _ANSWER_SECONDS, _POLL_SECONDS = 30, 0.01
 
@@ -162,17 +162,6 @@ async def _payments(tx: Connection, ids: Collection[str]) -> dict[str, list[str]
 async def _forget(tx: Connection, account: int) -> None:
     """The ledger has been restored from a backup, so its versions may now be of other entries."""
     await working.lock_matches(tx)
-    await tx.execute(
-        """
-        WITH gone AS (DELETE FROM item WHERE account = $1 AND ours RETURNING number, match),
-        cases AS (
-            UPDATE break SET status = 'cleared', ended_at = now()
-            WHERE status = 'open' AND entry IN (SELECT number FROM gone)
-        ),
-        copy AS (UPDATE ledger_copy SET balance = 0, day = NULL WHERE account = $1)
-        UPDATE item SET match = NULL, rule = NULL, twin = NULL
-        WHERE account = $1 AND NOT ours AND match IN (SELECT match FROM gone)
-        """,
-        account,
-        timeout=working.PATIENCE,
-    )
+    await working.by_sets(tx)
+    await store.remove(tx, account, statement=None)
+    await tx.execute("UPDATE ledger_copy SET balance = 0, day = NULL WHERE account = $1", account)

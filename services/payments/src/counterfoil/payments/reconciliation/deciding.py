@@ -1,4 +1,4 @@
-"""What a person does about a break. Each decision is kept, with who made it and why.
+"""What a person does about a break or a statement. Each decision is kept, with who made it and why.
 
 Nothing here moves money. A resolving journal is posted in the ledger like any other, so it needs
 the same rights and the same approval.
@@ -52,7 +52,7 @@ async def match(
                 raise Problem("unbalanced", f"item {foreign[0].number} is in another currency")
             _must_balance(items, "the lines differ from the entries")
             await _settle(tx, items, "hand", actor, request.reason)
-            await _record(tx, id, meaning, numbers[0], actor, request.reason)
+            await _record(tx, id, meaning, actor, request.reason, match=numbers[0])
         return Match(numbers[0], await store.items(tx, numbers=numbers)), fresh
 
 
@@ -85,8 +85,35 @@ async def resolve(
             *(break_id, actor, request.reason, request.journal),
         )
         lowest = min(item.match or item.number for item in own + made_up)
-        await _record(tx, id, meaning, lowest, actor, request.reason)
+        await _record(tx, id, meaning, actor, request.reason, match=lowest)
         return await get(tx, break_id), True
+
+
+async def withdraw(pool: Pool, statement: str, id: str, reason: str, actor: str) -> bool:
+    """Whether this is news. The same file can be loaded again afterwards."""
+    meaning = fingerprint("withdraw", statement, reason)
+    async with _deciding(pool) as tx:
+        await accounts.lock(tx)
+        if await _was_decided(tx, id, meaning):
+            return False
+        row = await tx.fetchrow(
+            """
+            DELETE FROM statement WHERE id = $1 RETURNING account, number, (
+                SELECT id::text FROM statement later
+                WHERE account = statement.account AND number > statement.number AND known > 0
+                  AND first_day <= statement.last_day AND last_day >= statement.first_day
+                ORDER BY number DESC LIMIT 1
+            )
+            """,
+            statement,
+        )
+        account, number, later = found(row, f"statement {statement}")
+        if later:
+            cause = f"statement {later} may rely on its lines; withdraw that first"
+            raise Problem("statement_overlapped", cause)
+        await store.remove(tx, account, number)
+        await _record(tx, id, meaning, actor, reason, statement=statement)
+        return True
 
 
 @asynccontextmanager
@@ -151,9 +178,19 @@ async def _was_decided(tx: Connection, id: str, meaning: bytes) -> bool:
 
 
 async def _record(
-    tx: Connection, id: str, meaning: bytes, match: int, actor: str, reason: str
+    tx: Connection,
+    id: str,
+    meaning: bytes,
+    actor: str,
+    reason: str,
+    *,
+    match: int | None = None,
+    statement: str | None = None,
 ) -> None:
     await tx.execute(
-        "INSERT INTO decision (id, fingerprint, match, actor, reason) VALUES ($1, $2, $3, $4, $5)",
-        *(id, meaning, match, actor, reason),
+        """
+        INSERT INTO decision (id, fingerprint, actor, reason, match, statement)
+        VALUES ($1, $2, $3, $4, $5, $6)
+        """,
+        *(id, meaning, actor, reason, match, statement),
     )

@@ -10,7 +10,7 @@ from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
 from counterfoil.payments.statements.model import Profile
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 512 * 2**20
 MAX_STATEMENTS = 5000
 # How far apart two items may be and still be about one payment, when only a reference says so.
 REACH_DAYS = 35
@@ -68,6 +68,11 @@ class ResolveRequest(Strict):
         description="A posted journal that makes up the difference. Without one, the difference "
         "is accepted, and stays in the account's proof.",
     )
+
+
+class WithdrawRequest(Strict):
+    id: Id | None = None
+    reason: Words
 
 
 class MatchRequest(Strict):
@@ -141,6 +146,11 @@ class Loaded:
 
     statements: list[LoadedStatement]
     gaps: list[Gap]
+
+
+@dataclass(slots=True)
+class Withdrawn:
+    statement: Id
 
 
 @dataclass(slots=True)

@@ -35,6 +35,8 @@ from counterfoil.payments.reconciliation.model import (
     Run,
     SettingsRequest,
     Side,
+    Withdrawn,
+    WithdrawRequest,
 )
 
 _ONE = "/v1/reconciliations/{account}"
@@ -62,7 +64,7 @@ class BreakQuery(PageQuery):
     min_age_days: Annotated[int, Field(ge=0, le=100_000)] | None = None
 
 
-def add_statement_routes(api: Api, pool: Pool, loader: Loader) -> None:
+def add_upload_routes(api: Api, pool: Pool, loader: Loader) -> None:
     async def load(call: Call, body: AsyncIterator[bytes], account: str | None) -> Response:
         if call.headers.get(b"content-type", b"").lower().startswith(b"multipart/"):
             raise Problem("invalid_request", "send the file itself as the body, not in a form")
@@ -86,6 +88,8 @@ def add_statement_routes(api: Api, pool: Pool, loader: Loader) -> None:
         """For a file whose float account cannot be told from the file."""
         return await load(call, body, account)
 
+
+def add_statement_routes(api: Api, pool: Pool) -> None:
     @api.read("/v1/statements")
     async def list_statements(query: Annotated[StatementQuery, Query()]) -> Page[LoadedStatement]:
         """Newest first."""
@@ -103,6 +107,12 @@ def add_statement_routes(api: Api, pool: Pool, loader: Loader) -> None:
     async def get_loaded_statement(id: Id) -> LoadedStatement:
         async with snapshot(pool) as tx:
             return found(next(iter(await store.statements(tx, ids=[id])), None), f"statement {id}")
+
+    @api.write("/v1/statements/{id}/withdraw", Withdrawn)
+    async def withdraw_statement(call: Call, id: Id, body: WithdrawRequest) -> Response:
+        """Take out a statement that was loaded by mistake. What its lines matched is open again."""
+        fresh = await deciding.withdraw(pool, id, call.identify(body.id), body.reason, call.actor)
+        return created(Withdrawn(id), fresh)
 
 
 def add_account_routes(api: Api, pool: Pool, region: str) -> None:

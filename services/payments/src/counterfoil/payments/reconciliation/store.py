@@ -1,4 +1,4 @@
-"""Reads statements, items and breaks as the API shows them."""
+"""Statements, items and breaks as the API shows them, and their removal."""
 
 from collections.abc import Collection, Mapping
 from datetime import date, datetime
@@ -8,6 +8,7 @@ from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.common.money import format_amount, format_optional, parse_written
 from counterfoil.payments.reconciliation import rules
 from counterfoil.payments.reconciliation.model import Break, Item, LoadedStatement, Span
+from counterfoil.payments.reconciliation.working import PATIENCE
 
 # Conditions with one `{}` each, and their values. Those whose value is None are left out.
 Filter = Mapping[str, object]
@@ -143,6 +144,29 @@ def _written(row: Row, *amounts: str) -> dict[str, Any]:
     fields = dict(row)
     decimals = fields.pop("decimals")
     return fields | {name: format_optional(fields[name], decimals) for name in amounts}
+
+
+async def remove(tx: Connection, account: int, statement: int | None) -> None:
+    """Take out a statement's lines, or with None our entries, and reopen what they matched."""
+    going = "account = $1 AND statement IS NOT DISTINCT FROM $2"
+    await tx.execute(
+        f"""
+        WITH gone AS (DELETE FROM item WHERE {going} RETURNING number, match, day),
+        cases AS (
+            UPDATE break SET status = 'cleared', ended_at = now()
+            FROM gone WHERE status = 'open' AND gone.number = line
+        ),
+        more_cases AS (
+            UPDATE break SET status = 'cleared', ended_at = now()
+            FROM gone WHERE status = 'open' AND gone.number = entry
+        ),
+        news AS (INSERT INTO item_news SELECT $1, min(day), max(day) FROM gone HAVING count(*) > 0)
+        UPDATE item SET match = NULL, rule = NULL, twin = NULL
+        WHERE NOT ({going}) AND coalesce(match, twin) IN (SELECT match FROM gone)
+        """,
+        *(account, statement),
+        timeout=PATIENCE,
+    )
 
 
 async def erase(pool: Pool, days: int) -> None:
