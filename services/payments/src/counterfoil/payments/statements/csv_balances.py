@@ -1,4 +1,4 @@
-"""Checks a CSV's running balance in one pass, before it is known which way the file runs.
+"""Checks a CSV's balances in one pass, before it is known which way the file runs.
 
 Oldest first, each balance less the amounts so far is the opening balance. Newest first, each
 balance plus the amounts above it is the closing one. Where that figure changes, a row is wrong or
@@ -22,20 +22,32 @@ class _Reading:
     examples: list[tuple[int, int, int]] = field(default_factory=list)
 
 
+@dataclass
+class _Fit:
+    # Less is better: misses, then whether it goes against the dates, then whether it is mirrored.
+    rank: tuple[int, bool, bool]
+    opening: int
+    closing: int
+    examples: list[tuple[int, int, int]]
+    comparisons: int
+
+
 class RunningBalance:
     def __init__(self) -> None:
         self._readings = [_Reading(order, sign) for sign in (1, -1) for order in (False, True)]
         self._total = self._count = 0
-        self._first_day: date | None = None
-        self._last_day: date | None = None
-        # Set by a row that is labelled as the opening or closing balance.
-        self.newest_first: bool | None = None
+        self._days: list[date] = []
+        # The row and balance of the first and last rows that are labelled as each.
+        self._stated: dict[str, list[tuple[int, int]]] = {}
 
-    def add(self, row: int, day: date | None, units: int, balance: int | None) -> None:
+    def state(self, label: str, row: int, balance: int) -> None:
+        """A row that is labelled "opening" or "closing", wherever it is."""
+        self._stated.setdefault(label, [(row, balance)])[1:] = [(row, balance)]
+
+    def add(self, row: int, day: date, units: int, balance: int | None) -> None:
         before = self._total
         self._total += units
-        if day:
-            self._first_day, self._last_day = self._first_day or day, day
+        self._days[1:] = [day]
         if balance is None:
             return
         for reading in self._readings:
@@ -51,46 +63,59 @@ class RunningBalance:
         self._count += 1
 
     def holds(self) -> bool:
-        return self._count > 1 and not self._ranked()[0].misses
+        return any(fit.comparisons and not fit.rank[0] for fit in self._fits())
 
     def opposes(self, any_out: bool) -> bool:
         """Whether it suggests that a positive amount is money out, in all rows or in some."""
-        best, *others = self._ranked()
-        mirror = next(other for other in others if other.sign != best.sign)
-        some = not any_out and best.misses > 0 and mirror.misses < self._count - 1
-        return best.sign < 0 or some
+        if not (fits := self._fits()):
+            return False
+        misses, against_dates, mirrored = fits[0].rank
+        mirror = next(fit for fit in fits if fit.rank[1:] == (against_dates, True))
+        return mirrored or (not any_out and misses > 0 and mirror.rank[0] < mirror.comparisons)
 
     def settle(self, tally: Tally, currency: str) -> None:
-        if not self._count:
+        if not (fits := self._fits()):
             return
-        statement, (best, second, *_) = tally.statement, self._ranked()
-        opening, closing = self._ends(best)
-        statement.adds_up = not best.misses if self._count > 1 else None
+        statement, best = tally.statement, fits[0]
+        statement.adds_up = not best.rank[0] if best.comparisons else None
         # One day's rows may read as well from the bottom as from the top.
-        if (second.misses, second.sign) != (best.misses, best.sign) or self._ends(second) == (
-            opening,
-            closing,
-        ):
-            statement.opening = written(opening, currency)
-            statement.closing = written(closing, currency)
+        if len({(fit.opening, fit.closing) for fit in fits if fit.rank == best.rank}) == 1:
+            statement.opening = written(best.opening, currency)
+            statement.closing = written(best.closing, currency)
         for row, balance, expected in best.examples:
             tally.note(
                 f"row {row}: the statement does not add up: the balance is "
-                f"{written(balance, currency)}, and the rows above give "
+                f"{written(balance, currency)}, and the other rows give "
                 f"{written(expected, currency)} {currency}"
             )
-        if more := best.misses - len(best.examples):
-            tally.note_more(more)
+        tally.note_more(best.rank[0] - len(best.examples))
 
-    def _ends(self, reading: _Reading) -> tuple[int, int]:
-        if reading.newest_first:
-            return reading.last - self._total, reading.first
-        return reading.first, reading.last + self._total
+    def _fits(self) -> list[_Fit]:
+        """The best first."""
+        readings = self._readings if self._count or self._stated else []
+        return sorted(map(self._fit, readings), key=lambda fit: fit.rank)
 
-    def _ranked(self) -> list[_Reading]:
-        """The best fit first, of those that the dates allow."""
-        order = self.newest_first
-        if self._first_day and self._last_day and self._first_day != self._last_day:
-            order = self._first_day > self._last_day
-        allowed = [each for each in self._readings if order in (None, each.newest_first)]
-        return sorted(allowed, key=lambda reading: reading.misses)
+    def _fit(self, reading: _Reading) -> _Fit:
+        sign, backwards, total = reading.sign, reading.newest_first, self._total
+        stated = {
+            label: rows[-1 if backwards == (label == "opening") else 0]
+            for label, rows in self._stated.items()
+        }
+        if self._count and backwards:
+            ends = {"opening": reading.last - total, "closing": reading.first}
+        elif self._count:
+            ends = {"opening": reading.first, "closing": reading.last + total}
+        else:
+            first = stated.get("opening")
+            opening = sign * first[1] if first else sign * stated["closing"][1] - total
+            ends = {"opening": opening, "closing": opening + total}
+        wrong = []
+        for label, (row, balance) in stated.items():
+            if sign * balance != ends[label]:
+                wrong.append((row, balance, sign * ends[label]))
+                ends[label] = sign * balance
+        days = self._days
+        against_dates = len(set(days)) > 1 and backwards != (days[0] > days[-1])
+        rank = (reading.misses + len(wrong), against_dates, sign < 0)
+        comparisons = self._count + len(stated) - 1
+        return _Fit(rank, ends["opening"], ends["closing"], wrong + reading.examples, comparisons)

@@ -22,6 +22,10 @@ _STATUSES = dict.fromkeys(["", *_BOOKED.split()], True) | dict.fromkeys(_NOT_BOO
 _KINDS = ("type", "transactiontype", "typ", "art", "umsatzart", "buchungsart", "tipo")
 _SHORT_YEAR = re.compile(r"([0-9]{1,2})([-/. ])([0-9]{1,2}|[A-Za-z]{3})\2([0-9]{2})( .*)?")
 _DOTTED = re.compile(r"[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}")
+_AS_NUMBER = re.compile(
+    r"[0-9](?:[.,][0-9]+)?(?P<exponent>[eE]\+[0-9]+)|(?P<whole>[0-9]{5,})\.0"
+    r"|[1-9][0-9]{0,2}(?:[,.\xa0][0-9]{3}){2,}"
+)
 _NOTHING = ("", "-", "--", "\u2013", "\u2014")
 _POSITIVE = 'put "positive": "credit" in a profile if a positive amount is money in, or "debit"'
 
@@ -76,6 +80,19 @@ class Statuses:
 @lru_cache(maxsize=256)
 def _booked(cell: str) -> bool | None:
     return _STATUSES.get(plain(cell))
+
+
+def identifier(cell: str) -> str:
+    """An account or a reference, which a spreadsheet may have taken for a number."""
+    text = literal(cell)
+    if not (found := _AS_NUMBER.fullmatch(text)):
+        return text
+    if found["exponent"]:
+        raise Unreadable(
+            f"{quoted(text)} is how a spreadsheet shortens a long account number or reference; "
+            "use the file as the bank gave it"
+        )
+    return found["whole"] or re.sub(r"\D", "", text)
 
 
 def says_pending(cell: str) -> bool:

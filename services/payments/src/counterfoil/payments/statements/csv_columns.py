@@ -59,6 +59,7 @@ _ROLES = {
 _MANY = ("reference", "description")
 _MONEY = ("amount", "credit", "debit")
 _UNIT = re.compile(r"(.+?)(?: in |[ _(\[]+)([A-Z]{3}|[€£$])[)\]]?", re.IGNORECASE | re.DOTALL)
+_ACCOUNT = re.compile(r"[A-Z]*[0-9][A-Z0-9 ./-]*(?![a-z])")
 _SYMBOLS = {"€": "EUR", "£": "GBP"}
 _EXPECTED = (
     f"it is not camt.053 or MT940, and none of its first {HEADER_WITHIN} rows is a CSV header "
@@ -140,11 +141,20 @@ def find_layout(lines: Callable[[], Iterator[str]], profile: Profile) -> Layout:
     layout = Layout(table, columns, list(islice(rows, 200)))
     _read_titles(layout, lines(), money)
     _check_account(layout, profile)
+    ids = layout.sampled(layout.at("bank_reference"))
+    # A column that only numbers the rows begins again in the next file.
+    if "bank_reference" not in profile.columns and ids >= {"1"} and all(map(str.isdecimal, ids)):
+        columns.pop("bank_reference", None)
     return layout
 
 
 def _has_digit(row: list[str], column: int) -> bool:
     return column < len(row) and any(map(str.isdigit, row[column]))
+
+
+def _number(heading: str) -> int:
+    """Text may be spread over columns such as VWZ1 to VWZ14."""
+    return int(re.sub(r"[^0-9]", "", heading[:200]) or 0)
 
 
 def _key(heading: str) -> str:
@@ -172,7 +182,7 @@ def _columns(
     for role in _HEADINGS:
         ranks = {at: found[1] for at, found in enumerate(ranked) if found and found[0] == role}
         if best := [at for at, rank in ranks.items() if rank == min(ranks.values())]:
-            columns[role] = best
+            columns[role] = sorted(best, key=lambda at: _number(table.header[at]))
         if len(best) > 1 and role not in (*_MANY, "counterparty"):
             headings = " and ".join(quoted(table.header[at]) for at in best[:5])
             raise BrokenFile(
@@ -213,8 +223,8 @@ def _read_titles(layout: Layout, lines: Iterator[str], money: list[int]) -> None
         if len(cells) >= 2 and (known := _known(cells[0])):
             if known[0] == "currency":
                 layout.currency = currency_in(cells[1].upper())
-            elif known[0] == "account" and any(map(str.isdigit, cells[1])):
-                layout.account = cells[1].strip()[:140]
+            elif known[0] == "account" and (found := _ACCOUNT.search(cells[1][:140])):
+                layout.account = found[0].strip()
     units = {unit for at in money if (unit := _unit(table.header[at])[1])}
     if len(units) > 1:
         raise BrokenFile(table.start, "the credit and debit columns are in different currencies")

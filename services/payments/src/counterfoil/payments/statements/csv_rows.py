@@ -4,13 +4,21 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from unicodedata import normalize
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.money import CURRENCY_PATTERN, MAX_DECIMALS
 from counterfoil.common.tabular.cells import TOTALS, BrokenFile, Unreadable, quoted, too_wide
 from counterfoil.payments.statements.csv_balances import RunningBalance
-from counterfoil.payments.statements.csv_cells import Days, Money, Statuses, Unit, says_pending
-from counterfoil.payments.statements.csv_columns import Layout, currency_in, find_layout, literal
+from counterfoil.payments.statements.csv_cells import (
+    Days,
+    Money,
+    Statuses,
+    Unit,
+    identifier,
+    says_pending,
+)
+from counterfoil.payments.statements.csv_columns import Layout, currency_in, find_layout
 from counterfoil.payments.statements.model import Entry, Profile, Statement
 from counterfoil.payments.statements.tally import (
     DECIMALS,
@@ -142,8 +150,8 @@ class _Rows:
         place = (statement.index, statement.account, number, day, value)
         entry = Entry(*place, written(units, unit.currency), unit.currency)
         if "bank_reference" in at:
-            entry.bank_reference = reference(literal(row[at["bank_reference"]]))
-        entry.references = references([literal(row[column]) for column in self._references])
+            entry.bank_reference = reference(identifier(row[at["bank_reference"]]))
+        entry.references = references([identifier(row[column]) for column in self._references])
         entry.counterparty = prose(" ".join([row[column] for column in self._parties]))
         entry.remittance = prose(" ".join([row[column] for column in self._descriptions]))
         yield account.tally.add(entry, units)
@@ -168,6 +176,9 @@ class _Rows:
         if not stated.strip():
             raise Unreadable("it has a date and no amount")
         account = self._account(number, row, stated)
+        account.tally.note(
+            f"row {number}: it has a date and no amount, so only its balance is read"
+        )
         account.balance.add(number, self._days[dated], 0, self._money.number(stated, account.unit))
 
     def _state_balance(self, number: int, row: list[str], label: str, amount: str) -> None:
@@ -177,9 +188,7 @@ class _Rows:
         account = self._account(number, row, stated or amount, or_last=True)
         money, statement, dated = self._money, account.tally.statement, row[self._at["date"]]
         units = money.number(stated, account.unit) if stated else money.stated(row, account.unit)
-        if account.balance.newest_first is None:
-            account.balance.newest_first = (label == "opening") == bool(statement.entries)
-        account.balance.add(number, None, 0, units)
+        account.balance.state(label, number, units)
         if _DATED.match(dated):
             day = self._days[dated]
             if label == "opening":
@@ -189,7 +198,7 @@ class _Rows:
 
     def _account(self, number: int, row: list[str], amount: str, or_last: bool = False) -> _Account:
         at, layout = self._at, self._layout
-        name = literal(row[at.get("account", -1)])[:140] or layout.account
+        name = identifier(row[at.get("account", -1)])[:140] or layout.account
         code = row[at.get("currency", -1)].strip().upper()
         if self._last and or_last and not (name and code):
             known = self._last.tally.statement
@@ -204,7 +213,7 @@ class _Rows:
         if not code:
             raise Unreadable('no currency is named; put it in a profile, as "currency": "EUR"')
         if not _CURRENCY.fullmatch(code):
-            if not (spelled := currency_in(code)):
+            if not (spelled := currency_in(normalize("NFKC", code))):
                 raise Unreadable(f"{quoted(code)} is not the code of a currency, such as EUR")
             return self._accounts.get((name, spelled)) or self._open(number, name, spelled)
         if self._layout.currency not in (None, code):

@@ -29,7 +29,8 @@ from counterfoil.payments.statements.tally import (
 MOST_FIELD = 100_000
 
 TAG = re.compile(
-    r"[\s\x01\x03\ufeff]*(?:.*\{4:)?:(2[01]|25P?|28C?|6[02][FM]?|6[145]|86|NS|13D?|34F|90[CD]):"
+    r"[\s\x01\x03\ufeff]*(?:[-{$].*\{4:)?"
+    r":(2[01]|25P?|28C?|6[02][FM]?|6[145]|86|NS|13D?|34F|90[CD]):"
 )
 _HEADING = ("20", "21", "25", "25P", "28", "28C", "13", "13D")
 # A point is not the standard's, and before three digits it could be a thousands separator.
@@ -38,6 +39,7 @@ _BALANCE = re.compile(rf"([CD])([0-9]{{6}})([A-Z]{{3}}) *{_AMOUNT}\s*(?:-\}}?.*)
 _ENTRY = re.compile(
     rf"([0-9]{{6}})([0-9]{{4}}| {{4}})?([RE]?[CD])[A-Z]? *{_AMOUNT}[A-Z][A-Z0-9 ]{{0,3}}(.*)"
 )
+_IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}")
 _NUMBER = re.compile(r"([0-9]{1,18})(?:/([0-9]{1,9}))?")
 # A reversal of a credit takes money out.
 _SIGNS = {"C": 1, "D": -1, "RC": -1, "RD": 1}
@@ -117,7 +119,7 @@ class _Page:
             ours = [text for text in entry.references if text.strip() not in ("EREF", "PREF")]
             # One of more than 16 characters is often given whole on the second line.
             supplement = self._supplement.strip()
-            whole = "" if " " in supplement else supplement
+            whole = "" if " " in supplement or _IBAN.fullmatch(supplement) else supplement
             entry.references = references([*named, *ours, whole])
             entry.remittance = prose(remittance or supplement)
             yield entry

@@ -17,6 +17,9 @@ _REMITTANCE_KIND = re.compile(r"USTD//|STRD/(?:CUR|ISO)/")
 
 def describe(lines: list[str]) -> tuple[list[str], str | None, str]:
     """The references, the counterparty and the remittance text."""
+    # Where every line ends in a space, it is padding and not the end of a word.
+    if all(line.endswith(" ") for line in lines):
+        lines = [line.rstrip() for line in lines]
     joined = "".join(lines).strip()
     if found := _GERMAN.match(joined):
         return _german(joined, found[1])

@@ -1,8 +1,10 @@
 """Adds up a statement as it is read, and says whether it gives its own closing balance."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from unicodedata import normalize
 
 from iso4217 import Currency
 
@@ -16,6 +18,7 @@ MOST_TEXT = 1000
 MOST_REFERENCE = 140
 
 DECIMALS = {each.code: each.exponent for each in Currency if each.exponent is not None}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _NO_REFERENCE = frozenset(("", "NONREF", "NOTPROVIDED", "NOT PROVIDED", "NOREF", "N/A", "-"))
 
 
@@ -56,7 +59,9 @@ def references(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def prose(text: str) -> str | None:
-    return " ".join(text.split())[:MOST_TEXT] or None
+    if not text.isprintable():
+        text = _CONTROL.sub(" ", text)
+    return normalize("NFC", " ".join(text.split())[:MOST_TEXT]) or None
 
 
 class Tally:
