@@ -203,7 +203,7 @@ def test_a_broken_file_is_refused_with_its_place_and_cause():
         MT940.replace(":60F:", ":6F:"): "no opening balance",
         CSV.replace("1234.50", "1234,50"): "row 2: it has 7 cells",
         CSV.replace("-800.00", "n/a"): "row 3: 'n/a' is not an amount",
-        CSV.replace("2024-01-13", ""): "row 3: the date is missing",
+        CSV.replace("2024-01-05", ""): "row 2: the date is missing",
         CSV.replace("000123", "1.23457E+15"): "how a spreadsheet shortens",
         CSV + "2024-01-14,PAY": "row 4: it has a date and no amount",
         CSV.replace("PAY-2", '"PAY-2'): "a quote is misplaced",
@@ -301,7 +301,7 @@ async def test_the_ledgers_own_statements_read_alike_in_both_formats(debit_norma
 
     more, less = ("-", "") if debit_normal else ("", "-")
     for chunks in (
-        statement_camt.render(period, steps()),
+        statement_camt.render(period, steps(), UTC),
         statement_csv.render(period, (None, day), steps()),
     ):
         text = "".join([chunk async for chunk in chunks])

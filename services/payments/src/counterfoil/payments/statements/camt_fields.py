@@ -127,7 +127,7 @@ def sign(fields: Fields) -> int:
 
 
 def number(text: str | None) -> int | None:
-    return int(text) if text and text.isdecimal() and len(text.lstrip("0")) <= 18 else None
+    return int(text) if text and text.isdecimal() and len(text) <= 18 else None
 
 
 @lru_cache(maxsize=1024)
