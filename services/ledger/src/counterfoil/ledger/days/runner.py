@@ -25,7 +25,7 @@ from counterfoil.ledger.interest.accruing import Interest
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 1
+_LOOK_SECONDS, _FOLD_SECONDS = 1, 0.5
 _BEHIND = Gauge("counterfoil_days_behind", "Business days that have ended and are not finished.")
 
 
@@ -80,9 +80,19 @@ class Runner:
             await outbox.write(tx, topics.events("ledger"), [event])
         return ended
 
-    async def _finish(self, lease: Lease, day: date) -> None:
+    async def _pay_accounts(self, lease: Lease, day: date) -> None:
         await self._interest.accrue(lease, day)
         await self._interest.post(lease.renew)
+
+    async def _finish(self, lease: Lease, day: date) -> None:
+        paying = asyncio.ensure_future(self._pay_accounts(lease, day))
+        try:
+            # A long run has its totals folded as it goes, on another core.
+            while not (await asyncio.wait([paying], timeout=_FOLD_SECONDS))[0]:
+                await totals.fold(self._pool)
+            paying.result()
+        finally:
+            paying.cancel()
         # The reserve that is required follows from the day's deposits, with their interest.
         await totals.fold(self._pool, lease.renew)
         await self._interest.accrue_reserves(lease, day)

@@ -45,6 +45,7 @@ async def _fold_some(pool: Pool, last: int) -> bool:
         done: int = await tx.fetchval("SELECT through FROM folded FOR UPDATE")
         if done >= last:
             return False
+        await tx.execute("SET LOCAL work_mem = '32MB'")
         through = min(last, done + _RECORDS_A_STEP)
         await tx.execute(
             f"""

@@ -73,7 +73,7 @@ class Interest:
             for account in accounts:
                 # The runner may not have come to it yet.
                 await _accrue(tx, (account, account), today - ONE_DAY, known)
-                await store.fall_due(tx, (account, account), today, list(known))
+                await store.earn(tx, (account, account), today - ONE_DAY, {}, list(known), today)
         await self.post(only=accounts)
 
     async def is_owed(self) -> bool:
@@ -84,13 +84,12 @@ class Interest:
         between_batches: Callable[[], Awaitable[None]] | None = None,
         only: Sequence[int] | None = None,
     ) -> None:
-        """The next batch is read, and the last one forgotten, while the writer has this one."""
-        origin = Origin("ledger", new_traceparent(), rules.OWNER)
-        dues, posted = await store.dues(self._pool, 0, POSTED_AT_ONCE, only), list[int]()
-        while dues:
-            posted, dues, _ = await asyncio.gather(
-                self._post(dues, origin),
-                store.dues(self._pool, dues[-1].number, POSTED_AT_ONCE, only),
+        """The next batch is made, and the last one forgotten, while the writer has this one."""
+        batch, posted = await self._postings(0, only), list[int]()
+        while batch:
+            posted, batch, _ = await asyncio.gather(
+                self._post(batch),
+                self._postings(max(batch), only),
                 store.forget(self._pool, posted),
             )
             if between_batches:
@@ -98,23 +97,30 @@ class Interest:
         if posted:
             await store.forget(self._pool, posted)
 
-    async def _post(self, dues: list[Due], origin: Origin) -> list[int]:
-        """The numbers of those that were posted."""
+    async def _postings(self, after: int, only: Sequence[int] | None) -> dict[int, Posting]:
+        """By the number of what is due."""
+        if not (dues := await store.dues(self._pool, after, POSTED_AT_ONCE, only)):
+            return {}
+        origin = Origin("ledger", new_traceparent(), rules.OWNER)
         known = await products.find(self._pool, {due.product for due in dues})
         others = [rules.counterpart(due.account, known[due.product].kind) for due in dues]
         if missing := sorted(set(others) - self._opened):
             # One that somebody has opened on other terms comes back as a conflict, and will do.
             await self._accounts.open([(OpenAccount(code=code), origin) for code in missing])
             self._opened.update(missing)
-        postings = [_posting(due, other, origin) for due, other in zip(dues, others, strict=True)]
+        return {d.number: _posting(d, other, origin) for d, other in zip(dues, others, strict=True)}
+
+    async def _post(self, batch: dict[int, Posting]) -> list[int]:
+        """The numbers of those that were posted."""
+        outcomes = await self._writer.post(list(batch.values()))
         posted = []
-        for due, outcome in zip(dues, await self._writer.post(postings), strict=True):
+        for number, outcome in zip(batch, outcomes, strict=True):
             if isinstance(or_raise(outcome).result, Refusal):
                 async with transaction(self._pool) as tx:
                     await store.take_turn(tx)
-                    await store.take_back(tx, due.number)
+                    await store.take_back(tx, number)
             else:
-                posted.append(due.number)
+                posted.append(number)
         return posted
 
 
@@ -127,9 +133,9 @@ async def _accrue(tx: Connection, span: Span, day: date, known: Mapping[str, Pro
     backdated = [each for each in unusual if not each.ended]
     for start in range(0, len(backdated), _RESTATED_AT_ONCE):
         await _restate(tx, backdated[start : start + _RESTATED_AT_ONCE], terms)
-    await store.earn(tx, span, day, {code: each.on(day)[0] for code, each in terms.items()})
-    if ending := [code for code, each in terms.items() if each.on(day)[1]]:
-        await store.fall_due(tx, span, day, ending)
+    parts = {code: each.on(day)[0] for code, each in terms.items()}
+    ending = [code for code, each in terms.items() if each.on(day)[1]]
+    await store.earn(tx, span, day, parts, ending, day)
 
 
 def _written_off(closed: Earner, day: date) -> Change:

@@ -53,7 +53,9 @@ class Change:
 
 async def take_turn(tx: Connection) -> None:
     """The runner and the closing of accounts both move accruals."""
-    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('interest'))")
+    await tx.execute(
+        "SET LOCAL work_mem = '32MB'; SELECT pg_advisory_xact_lock(hashtext('interest'))"
+    )
 
 
 async def next_span(tx: Connection, after: int, size: int) -> Span | None:
@@ -126,21 +128,43 @@ async def movements(
     return found
 
 
-async def earn(tx: Connection, span: Span, day: date, parts: Mapping[str, int]) -> None:
-    """`parts` is, by product, what one minor unit earns on that day."""
-    each = "greatest(balance, 0) * ($5::numeric[])[array_position($4::text[], product)]"
+async def earn(
+    tx: Connection, span: Span, day: date, parts: Mapping[str, int], paying: Sequence[str], on: date
+) -> None:
+    """Accrue `day` where that is still to do. `parts` is, by product, what one minor unit earns.
+
+    The whole units of the products in `paying` fall due, and all is booked `on` that date. It is
+    one update, as a page has no room for a further version of each row.
+    """
     await tx.execute(
         f"""
-        WITH earned AS (
-            UPDATE accrual SET day = $3, accrued = accrued + {each}
-            WHERE account BETWEEN $1 AND $2 AND day < $3 AND NOT is_reserve AND NOT ended
-            RETURNING product, currency, {each} AS parts
+        WITH step AS (
+            SELECT *, CASE WHEN pays THEN div(accrued + parts, {PARTS}) ELSE 0 END AS units FROM (
+                SELECT account, ctid AS place, product, currency, accrued,
+                       product = ANY($6) AS pays,
+                       CASE WHEN day < $3 AND balance > 0
+                            THEN balance * ($5::numeric[])[array_position($4::text[], product)]
+                            ELSE 0 END AS parts
+                FROM accrual WHERE account BETWEEN $1 AND $2 AND NOT is_reserve AND NOT ended
+                  AND (day < $3 OR (product = ANY($6) AND abs(accrued) >= {PARTS}))
+                OFFSET 0
+            ) earning
+        ), moved AS (
+            UPDATE accrual a
+            SET day = greatest(day, $3), accrued = a.accrued + parts - units * {PARTS},
+                posted = posted + units, balance = balance + units
+            FROM step WHERE a.ctid = place
+        ), due AS (
+            INSERT INTO interest_due (account, day, kind, amount)
+            SELECT account, $7, CASE WHEN units > 0 THEN 'interest' ELSE 'interest_adjustment' END,
+                   units
+            FROM step WHERE units <> 0
         )
-        INSERT INTO interest_day (day, product, currency, earned)
-        SELECT $3, product, currency, sum(parts) FROM earned GROUP BY product, currency
+        INSERT INTO interest_day (day, product, currency, earned, posted)
+        SELECT $7, product, currency, sum(parts), sum(units) FROM step GROUP BY product, currency
         {_ADD_TO_DAY}
         """,
-        *(*span, day, list(parts), list(parts.values())),
+        *(*span, day, list(parts), list(parts.values()), list(paying), on),
     )
     await tx.execute(
         """
@@ -154,33 +178,6 @@ async def earn(tx: Connection, span: Span, day: date, parts: Mapping[str, int]) 
         """,
         *span,
         day,
-    )
-
-
-async def fall_due(tx: Connection, span: Span, day: date, products: Sequence[str]) -> None:
-    """The whole units that these products' accounts have accrued are to be posted on that day."""
-    await tx.execute(
-        f"""
-        WITH whole AS (
-            SELECT account, ctid AS place, product, currency, div(accrued, {PARTS}) AS units
-            FROM accrual WHERE account BETWEEN $1 AND $2
-              AND product = ANY($4) AND abs(accrued) >= {PARTS} AND NOT is_reserve
-        ), moved AS (
-            UPDATE accrual a
-            SET accrued = accrued - units * {PARTS}, posted = posted + units,
-                balance = balance + units
-            FROM whole WHERE a.ctid = place
-        ), due AS (
-            INSERT INTO interest_due (account, day, kind, amount)
-            SELECT account, $3, CASE WHEN units > 0 THEN 'interest' ELSE 'interest_adjustment' END,
-                   units
-            FROM whole
-        )
-        INSERT INTO interest_day (day, product, currency, posted)
-        SELECT $3, product, currency, sum(units) FROM whole GROUP BY product, currency
-        {_ADD_TO_DAY}
-        """,
-        *(*span, day, list(products)),
     )
 
 
