@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from calendar import monthrange
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -79,7 +79,7 @@ class Days:
     async def _today(self) -> date:
         return date.fromisoformat((await self._api.get("ledger", "/v1/day", dict))["date"])
 
-    async def _post(self, path: str, body: object) -> None:
+    async def _post(self, path: str, body: Mapping[str, object] | None) -> None:
         said = await self._api.call(Request("ledger", "POST", path, body, unhurried=True), dict)
         if refused := [each for each in said.get("results", ()) if each.get("code")]:
             raise Failure(f"{path} refused an item: {refused[0]}")
