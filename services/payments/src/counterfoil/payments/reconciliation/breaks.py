@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import date
 
 from counterfoil.common.database import Connection
-from counterfoil.payments.reconciliation.rules import BREAK_PREFIX
 from counterfoil.payments.reconciliation.working import PATIENCE
 
 # An account, and the days on either side of some for which it has no statement.
@@ -14,21 +13,18 @@ Hole = tuple[int, date, date]
 async def resolve_by_journals(tx: Connection) -> None:
     """A journal whose reference is a break's resolves it, if it makes up the difference."""
     await tx.execute(
-        f"""
+        """
         WITH naming AS (
-            SELECT number, work.account, work.amount, work.journal,
-                   substring(reference FROM '(?i)^{BREAK_PREFIX}([0-9]{{1,18}})$')::bigint AS break
-            FROM work JOIN item USING (number)
-            WHERE work.ours AND work.batch IS NOT NULL AND reference ILIKE '{BREAK_PREFIX}%'
-              AND work.reverses IS NULL
-              AND work.journal NOT IN (SELECT reverses FROM work WHERE reverses IS NOT NULL)
+            SELECT number, account, amount, journal, break FROM work
+            WHERE break IS NOT NULL AND reverses IS NULL
+              AND NOT EXISTS (SELECT FROM work later WHERE later.reverses = work.journal)
         ),
         fitting AS (
             SELECT DISTINCT ON (break.number) break.number AS break, naming.journal,
                    array_remove(ARRAY[naming.number, break.line, break.entry], NULL) AS members
             FROM naming JOIN break ON (break.number, break.account) = (naming.break, naming.account)
-            LEFT JOIN item line ON line.number = break.line
-            LEFT JOIN item entry ON entry.number = break.entry
+            LEFT JOIN work line ON line.number = break.line
+            LEFT JOIN work entry ON entry.number = break.entry
             WHERE status = 'open' AND break.kind <> 'currency'
               AND naming.amount = coalesce(line.amount, 0) - coalesce(entry.amount, 0)
             ORDER BY break.number, naming.number

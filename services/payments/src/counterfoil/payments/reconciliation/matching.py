@@ -7,7 +7,8 @@ ten thousand payments of one amount, or with one reference, cost no more than an
 
 from counterfoil.common.database import Connection
 from counterfoil.payments.reconciliation.model import REACH_DAYS, Rule
-from counterfoil.payments.reconciliation.working import PATIENCE
+from counterfoil.payments.reconciliation.rules import BREAK_PREFIX
+from counterfoil.payments.reconciliation.working import PATIENCE, by_index
 
 _LINE, _ENTRY = "FILTER (WHERE NOT ours)", "FILTER (WHERE ours)"
 # How many days apart two items may be, if their reference is not theirs alone.
@@ -156,16 +157,23 @@ _PARTNERS = f"""
     ), {_ONE_TO_ONE}
 """
 
+# `IS TRUE` keeps the test a look-up in a hash table, where a join might be a loop.
+_RECENT = f"""
+    CREATE TEMP TABLE recent ON COMMIT DROP AS
+    SELECT item.number, account, ours, day, amount, item.currency, keys, match
+    FROM news JOIN reconciled ON reconciled.number = account JOIN item USING (account)
+    WHERE day BETWEEN first_day - {_NEAR} AND last_day + {_NEAR}
+      AND (amount IN (SELECT DISTINCT amount FROM work WHERE twin IS NULL)) IS TRUE;
+    ANALYZE recent (number), matched (number)
+"""
 # An open item whose reference and amount are those of one item of the other side, which is matched.
 _TWINS = f"""
     WITH wanted AS (SELECT *, unnest(keys) AS key FROM work WHERE NOT aside AND twin IS NULL),
     taken AS (
         SELECT key, account, ours, amount, currency, min(day) AS day,
-               min(coalesce(matched.match, item.match)) AS match
-        FROM news JOIN item USING (account) LEFT JOIN matched USING (number), unnest(keys) key
-        WHERE day BETWEEN first_day - {REACH_DAYS} AND last_day + {REACH_DAYS}
-          AND coalesce(matched.match, item.match) IS NOT NULL
-          AND amount IN (SELECT amount FROM wanted) AND key IN (SELECT key FROM wanted)
+               min(coalesce(matched.match, recent.match)) AS match
+        FROM (SELECT *, unnest(keys) AS key FROM recent) recent LEFT JOIN matched USING (number)
+        WHERE coalesce(matched.match, recent.match) IS NOT NULL AND key IN (SELECT key FROM wanted)
         GROUP BY key, account, ours, amount, currency HAVING count(*) = 1
     ),
     twinned AS (
@@ -194,7 +202,8 @@ async def gather(tx: Connection) -> None:
         CREATE TEMP TABLE work ON COMMIT DROP AS
         SELECT number, account, ours, day, amount::numeric, currency, keys, batch, journal,
                reverses, twin, match_days, false AS aside, NULL::uuid AS root,
-               NULL::bigint AS partner
+               NULL::bigint AS partner, CASE WHEN ours AND reference ILIKE '{BREAK_PREFIX}%'
+                   THEN substring(reference FROM '^.{{4}}([0-9]{{1,18}})$')::bigint END AS break
         FROM item JOIN covered USING (account)
         WHERE match IS NULL AND day >= first_day - {REACH_DAYS};
         CREATE TEMP TABLE matched (number bigint, match bigint, rule text) ON COMMIT DROP;
@@ -227,7 +236,8 @@ async def match(tx: Connection) -> None:
 async def _mark_suspects(tx: Connection) -> None:
     """Their references say what they are, so a mere amount must not match them with another."""
     if await tx.fetchval("SELECT EXISTS (SELECT FROM work WHERE NOT aside AND twin IS NULL)"):
-        await tx.execute("ANALYZE matched (number)")
+        async with by_index(tx):
+            await tx.execute(_RECENT, timeout=PATIENCE)
         await tx.execute(_TWINS, timeout=PATIENCE)
     await tx.execute(
         f"""
@@ -253,7 +263,7 @@ async def save(tx: Connection) -> tuple[int, int]:
     """How many lines and entries were matched."""
     await tx.execute(
         """
-        ANALYZE matched (number);
+        ANALYZE matched (number), work (number, twin);
         UPDATE item SET twin = work.twin FROM work
         WHERE item.number = work.number AND work.twin IS NOT NULL AND item.twin IS NULL
         """,

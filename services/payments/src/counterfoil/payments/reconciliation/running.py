@@ -54,7 +54,8 @@ async def _reconcile(tx: Connection) -> Run:
     if before:
         await breaks.resolve_by_journals(tx)
     await matching.match(tx)
-    lines, entries = await matching.save(tx)
+    async with working.by_index(tx):
+        lines, entries = await matching.save(tx)
     holes = [
         (account.number, gap.last_day, gap.next_day)
         for account in (await accounts.every(tx)).values()
