@@ -112,3 +112,19 @@ async def test_a_command_that_failed_is_replayed_once_its_cause_is_mended(books,
         replayed = ok(await books.http.post(f"/v1/ledger/dead-letters/{letter['id']}/replay"))
         assert replayed["status"] == "replayed"
     assert await books.balances("mina") == ["3.00"]
+
+
+async def test_entries_are_listed_after_a_version_in_pages_that_kafka_can_carry(books, ledger):
+    long = {"reference": "é" * 1000}
+    transfers = [transfer("float", "mina", "1", metadata=long) for _ in range(600)]
+    await books.http.post("/v1/transfers/batch", json={"transfers": transfers})
+    await ledger.take_outbox("ledger")
+    asked = [{"id": new_id(), "account": code(name), "after": 10} for name in ("float", "nobody")]
+    await ledger.send(CARDS, commands.LIST_ENTRIES, *asked)
+    *pages, unknown = [body for _, body in await ledger.take_outbox("ledger")]
+    entries = [entry for page in pages for entry in page["entries"]]
+    assert [entry["journal"] for entry in entries] == [each["id"] for each in transfers[10:]]
+    assert entries[-1]["balance"] == "600.00"
+    assert [page["last"] for page in pages] == [False] * (len(pages) - 1) + [True]
+    assert pages[1]["after"] == pages[0]["entries"][-1]["version"]
+    assert (unknown["entries"], unknown["last"], unknown["more"]) == ([], True, False)

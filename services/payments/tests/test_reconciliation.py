@@ -1,5 +1,6 @@
 import asyncio
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
@@ -9,7 +10,8 @@ import pytest
 from counterfoil.cli.sandbox.sftp import home, sender_settings, sftp_server
 from counterfoil.common.database import open_pool
 from counterfoil.ledger.history import listing
-from counterfoil.payments.reconciliation import breaks, loading, references, store
+from counterfoil.payments.reconciliation import breaks, loading, references, rules, store
+from counterfoil.payments.reconciliation.model import Span
 from support.bank_rail import MINA, bank_line
 from support.basics import eventually, new_id, ok
 from support.books import outcome
@@ -266,8 +268,8 @@ async def test_payouts_returns_and_incoming_payments_reconcile_with_the_simulate
         await desk.run()
         # The test funded the account without the bank.
         assert [told(case) for case in await desk.breaks()] == [("missing_there", None, "100.00")]
-        rules = Counter(item["rule"] for item in await desk.items(side="statement"))
-        assert rules == {"reference": 6, "batch": 1}
+        by_rule = Counter(item["rule"] for item in await desk.items(side="statement"))
+        assert by_rule == {"reference": 6, "batch": 1}
         assert (await desk.proof())["unexplained"] == "0.00"
         await line.audit()
 
@@ -341,3 +343,23 @@ def test_a_reference_is_known_however_a_bank_writes_it():
         assert ours in references.keys_of((), text)
     prose = "Rent paid on 2025-03-01, which is 1200.00 in all, with thanks"
     assert references.keys_of(("NOTPROVIDED", "0000", "1"), prose) == set()
+
+
+@pytest.mark.parametrize(
+    ("statements", "missing"),
+    [
+        ("1-1:0>5 2-2:5>9 3-3:9>9", []),
+        ("1-1:0>5 3-3:9>9", [(5, 9)]),
+        ("1-1:0>5 1-3:7>9", [(5, 7)]),
+        ("1-2:0>5 2-3:7>9", [(5, 7)]),
+        ("1-5:0>5 3-8:2>9 9-9:9>1", []),
+        # Parts of a day, or pages of a statement, in any order.
+        ("1-1:0>5 2-2:7>5 2-2:5>7 3-3:5>6", []),
+        ("1-5:4>9 1-5:0>4 6-6:9>9", []),
+        ("1-1:0>5 2-2:5>6 2-2:7>8", [(6, 7)]),
+    ],
+)
+def test_a_gap_is_an_opening_balance_that_no_statement_leads_to(statements, missing):
+    rows = [list(map(int, re.findall(r"\d+", each))) for each in statements.split()]
+    spans = [Span(n, "", day(a), day(b), *balances) for n, (a, b, *balances) in enumerate(rows)]
+    assert [(after.closing, before.opening) for after, before in rules.gaps(spans)] == missing

@@ -83,6 +83,7 @@ CREATE TABLE item (
     total        minor_units,
     bank_key     bigint,
     digest       bigint,
+    -- Null unless it is a batch.
     line_keys    bigint[],
     -- Personal data, erased after its retention.
     counterparty text,

@@ -122,9 +122,9 @@ async def _keep(
         for text in (statement.opening, statement.closing)
     )
     # A bank may book a line on a day outside the period that it states.
-    first = min(statement.first_day or date.max, tally.first_day)
-    last = max(statement.last_day or date.min, tally.last_day)
-    if statement.format.lower().startswith("mt") and first < min(last, tally.first_day):
+    first = min([statement.first_day or date.max, *tally.days])
+    last = max([statement.last_day or date.min, *tally.days])
+    if statement.format.lower().startswith("mt") and first < min([last, *tally.days]):
         # Its opening balance may be dated on the day that the statement before it closed.
         first += timedelta(1)
     days = (first, last) if first <= last else (None, None)

@@ -15,7 +15,7 @@ from counterfoil.payments.reconciliation.working import PATIENCE
 _TESTS = (
     ("ARRAY[digest]", False),
     ("ARRAY[bank_key]", False),
-    ("line_keys", True),
+    ("keys", True),
     ("ARRAY[0]", True),
 )
 
@@ -25,7 +25,7 @@ async def prepare(tx: Connection) -> None:
         """
         CREATE TEMP TABLE compared (
             new boolean, number bigint, other_format boolean, day date, total numeric,
-            currency text, digest bigint, bank_key bigint, line_keys bigint[]
+            currency text, digest bigint, bank_key bigint, keys bigint[]
         ) ON COMMIT DROP
         """
     )
@@ -44,7 +44,7 @@ async def drop_known(
         """
         INSERT INTO compared
         SELECT false, item.number, split_part(format, '.', 1) <> split_part($1, '.', 1), day,
-               total, currency, digest, bank_key, line_keys
+               total, currency, digest, bank_key, coalesce(line_keys, keys)
         FROM item JOIN statement ON statement.number = item.statement
         WHERE item.account = $2 AND day BETWEEN $3 AND $4 AND total IS NOT NULL
           AND item.statement <> ALL($5)
@@ -57,7 +57,7 @@ async def drop_known(
     await tx.execute(
         """
         INSERT INTO compared
-        SELECT true, line, true, day, total, currency, digest, bank_key, line_keys
+        SELECT true, line, true, day, total, currency, digest, bank_key, coalesce(line_keys, keys)
         FROM arrived WHERE statement = $1 AND total IS NOT NULL
         """,
         index,

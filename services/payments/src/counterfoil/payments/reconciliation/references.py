@@ -5,7 +5,10 @@ A key is a digest, so that matching compares numbers, and a word of free text is
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b
+
+from msgspec import json
 
 _SHORTEST, _SHORTEST_WORD, _LONGEST_TEXT, _MOST_WORDS = 3, 5, 35, 50
 _NOISE = re.compile(r"[\W_]+")
@@ -17,12 +20,14 @@ _NOTHING = re.compile(r"0+|NONREF|NOREF|NOTPROVIDED|NONE|NULL")
 
 
 def digest(text: str) -> int:
-    hashed = blake2b(text.encode(errors="replace"), digest_size=8)
+    hashed = blake2b(text.encode("utf-8", "replace"), digest_size=8)
     return int.from_bytes(hashed.digest(), signed=True)
 
 
+@lru_cache(256)
 def key_of(reference: str | None) -> int | None:
-    plain = _NOISE.sub("", reference or "").upper()
+    plain = (reference or "").replace("-", "")
+    plain = (plain if plain.isalnum() else _NOISE.sub("", plain)).upper()
     if len(plain) < _SHORTEST or _NOTHING.fullmatch(plain):
         return None
     if len(plain) in (16, 32) and _HEX.fullmatch(plain) and not plain.isdecimal():
@@ -49,5 +54,5 @@ def _words(text: str) -> list[str]:
     return words[:_MOST_WORDS]
 
 
-def as_array(keys: Iterable[int]) -> str:
-    return "{" + ",".join(map(str, sorted(keys))) + "}"
+def as_array(keys: set[int]) -> str:
+    return f"{{{json.encode(keys).decode()[1:-1]}}}"

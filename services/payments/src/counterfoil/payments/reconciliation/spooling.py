@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from hashlib import blake2b
@@ -28,8 +28,7 @@ class Tally:
     """What a statement's lines come to."""
 
     content: blake2b = field(default_factory=lambda: blake2b(digest_size=16))
-    first_day: date = date.max
-    last_day: date = date.min
+    days: set[date] = field(default_factory=set)
     lines: int = 0
 
 
@@ -49,33 +48,38 @@ def spool(
     return statements
 
 
-def _rows(entry: Entry, tally: Tally, known: Mapping[str, int]) -> Iterator[tuple[object, ...]]:
+def _rows(entry: Entry, tally: Tally, known: Mapping[str, int]) -> list[tuple[object, ...]]:
     currency, decimals = entry.currency, decimals_of(entry.currency, known)
-    total = parse_signed(entry.amount, currency, decimals)
+    total, day = parse_signed(entry.amount, currency, decimals), entry.booked.isoformat()
     said = digest(f"{entry.bank_reference} {entry.references} {entry.remittance}")
-    tally.content.update(f"{entry.booked} {total} {currency} {said};".encode())
-    tally.first_day = min(tally.first_day, entry.booked)
-    tally.last_day = max(tally.last_day, entry.booked)
+    tally.content.update(f"{day} {total} {currency} {said};".encode())
+    tally.days.add(entry.booked)
     tally.lines += 1
-    if not total and not entry.details:
-        return
+    where = entry.statement, tally.lines, entry.line, day, currency
     shared = keys_of((entry.bank_reference, *entry.references), entry.remittance)
-    whole: tuple[object, ...] = (total, key_of(entry.bank_reference), said, as_array(shared))
-    batch = digest(tally.content.hexdigest()) if entry.details else None
-    parts: tuple[Detail | Entry, ...] = entry.details or (entry,)
-    for part in parts:
-        keys = shared if part is entry else shared | keys_of(part.references, part.remittance)
+    whole: tuple[object, ...] = (total, key_of(entry.bank_reference), said)
+    if not entry.details:
+        row = (*where, total, as_array(shared), None, *_shown(entry, entry), *whole, None)
+        return [row] if total else []
+    rows, batch, whole = [], digest(tally.content.hexdigest()), (*whole, as_array(shared))
+    for part in entry.details:
         if units := parse_signed(part.amount, currency, decimals):
-            yield (
-                *(entry.statement, tally.lines, entry.line, entry.booked, currency, units),
-                *(as_array(keys), batch),
-                storable(next(iter(part.references or entry.references), entry.bank_reference)),
-                storable(part.counterparty or entry.counterparty),
-                storable(part.remittance or entry.remittance),
-                *whole,
-            )
+            keys = as_array(shared | keys_of(part.references, part.remittance))
+            rows.append((*where, units, keys, batch, *_shown(part, entry), *whole))
             whole = (None,) * len(whole)
+    return rows
+
+
+def _shown(part: Detail | Entry, entry: Entry) -> tuple[str | None, ...]:
+    references = part.references or entry.references
+    return (
+        storable(references[0] if references else entry.bank_reference),
+        storable(part.counterparty or entry.counterparty),
+        storable(part.remittance or entry.remittance),
+    )
 
 
 def storable(text: str | None) -> str | None:
-    return " ".join(text[:_LONGEST_TEXT].replace("\x00", " ").split()) or None if text else None
+    if text and not text.isprintable():
+        text = " ".join(text.replace("\x00", " ").split())
+    return text[:_LONGEST_TEXT] if text else None
