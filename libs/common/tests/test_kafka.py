@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
@@ -174,6 +174,33 @@ async def test_a_producer_may_compress(channel, codec):
         await producer.send_and_wait(channel.topic, value, headers=IS_NOTE)
     await channel.drain()
     assert channel.handled == [1]
+
+
+def cancelled_once(monkeypatch, owner, name, *, after=False):
+    """As aiokafka's own calls end when a broker dies under them."""
+    real = getattr(owner, name)
+
+    async def once(*arguments, **options):
+        monkeypatch.setattr(owner, name, real)
+        if after:
+            await real(*arguments, **options)
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(owner, name, once)
+
+
+async def test_a_cancellation_inside_the_client_ends_no_consumer(channel, monkeypatch):
+    await channel.publish([Note(1)])
+    cancelled_once(monkeypatch, AIOKafkaConsumer, "getmany")
+    cancelled_once(monkeypatch, AIOKafkaConsumer, "stop", after=True)
+    async with channel.consuming():
+        await eventually(lambda: channel.handled == [1])
+
+
+async def test_a_cancellation_inside_the_client_is_no_acknowledgement(channel, monkeypatch):
+    cancelled_once(monkeypatch, AIOKafkaProducer, "send_batch")
+    with pytest.raises(ExceptionGroup):
+        await channel.publish([Note(1)])
 
 
 async def test_an_aborted_transaction_has_no_effect(channel):

@@ -40,7 +40,7 @@ async def test_a_later_migration_is_tolerated_and_a_changed_one_is_not(database,
 
 
 async def test_allocators_in_several_processes_never_repeat_a_number(database):
-    await migrate(database.dsn("payments"), "payments", "assets", "references")
+    await migrate(database.dsn("payments"), "payments", "outbox", "assets", "references")
     async with open_pool(database.dsn("payments"), "payments") as pool:
         allocators = [Allocator(pool, "thing") for _ in range(3)]
         assert await allocators[0].take(2) == [1, 2]

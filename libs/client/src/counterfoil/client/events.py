@@ -24,6 +24,7 @@ from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
+from counterfoil.common.cancelling import stray_cancellation_as_fault
 from counterfoil.common.messages import customers, ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 
@@ -139,10 +140,11 @@ class AsyncSubscription(Generic[Body]):
         """Commit, and have a record ready. Kafka's absence is outlasted."""
         while True:
             try:
-                consumer = self._consumer or await self._connect()
-                await self._commit_handled()
-                if not self._fetched:
-                    self._fetched.extend(await _fetch(consumer))
+                with stray_cancellation_as_fault():
+                    consumer = self._consumer or await self._connect()
+                    await self._commit_handled()
+                    if not self._fetched:
+                        self._fetched.extend(await _fetch(consumer))
                 return
             except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
                 raise Forbidden(f"Kafka refused the subscription: {error!r}") from error

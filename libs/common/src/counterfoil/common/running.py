@@ -5,12 +5,13 @@ import gc
 import logging
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 import uvicorn
 
 from counterfoil.common.bus.transport import Transport
+from counterfoil.common.cancelling import stray_cancellation_as_fault
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.protocol import Protocol
 from counterfoil.common.service import Builder, Service
@@ -33,10 +34,15 @@ async def working(services: Sequence[Service], transport: Transport) -> AsyncIte
     """Run the background work. If any of it crashes, so does the block: better than limping."""
     async with asyncio.TaskGroup() as group:
         work = [transport.run, *(task for service in services for task in service.tasks)]
-        tasks = [group.create_task(start()) for start in work]
+        tasks = [group.create_task(_loudly(start)) for start in work]
         yield
         for task in tasks:
             task.cancel()
+
+
+async def _loudly(start: Callable[[], Awaitable[None]]) -> None:
+    with stray_cancellation_as_fault():
+        await start()
 
 
 async def serve(plans: Sequence[tuple[Builder, Settings]], transport: Transport) -> None:

@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
+from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 from counterfoil.common.messages.envelope import Record
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,10 @@ class KafkaConsumer:
         while True:
             consumer, self._uncommitted = self._create(), {}
             try:
-                await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
-                self.connected = True
-                await self._follow(consumer)
+                with stray_cancellation_as_fault():
+                    await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
+                    self.connected = True
+                    await self._follow(consumer)
             except Exception as error:
                 extra = {"consumer": self._inbox.subscription.group, "cause": repr(error)}
                 log.warning("reconnecting to Kafka", extra=extra)
@@ -140,6 +142,5 @@ async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]
 
 
 async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
-    with suppress(Exception):
-        await asyncio.wait_for(consumer.stop(), 2)
-    await consumer._client.close()
+    await at_most(2, consumer.stop())
+    await at_most(2, consumer._client.close())

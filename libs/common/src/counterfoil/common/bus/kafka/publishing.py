@@ -3,12 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 from zlib import crc32
 
 from aiokafka import AIOKafkaProducer
 
+from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 from counterfoil.common.messages.envelope import Record
 
 # With the broker down, aiokafka's calls can hang for ever.
@@ -24,8 +24,9 @@ class KafkaPublisher:
     async def publish(self, records: Sequence[Record]) -> None:
         try:
             async with asyncio.timeout(_DEADLINE):
-                producer = await self._started()
-                partitioned = await _partition(producer, records)
+                with stray_cancellation_as_fault():
+                    producer = await self._started()
+                    partitioned = await _partition(producer, records)
                 async with asyncio.TaskGroup() as sends:
                     for (topic, partition), share in partitioned.items():
                         sends.create_task(_send_in_order(producer, topic, partition, share))
@@ -41,9 +42,8 @@ class KafkaPublisher:
         # `stop` first waits for unsent batches. Their rows are still in the outbox.
         if sender := producer._sender.sender_task:
             sender.cancel()
-        with suppress(Exception):
-            await asyncio.wait_for(producer.stop(), 1)
-        await producer.client.close()
+        await at_most(1, producer.stop())
+        await at_most(1, producer.client.close())
 
     async def _started(self) -> AIOKafkaProducer:
         if self._producer is None:
@@ -85,4 +85,5 @@ async def _send_in_order(
         sent += batch.record_count()
         # Each acknowledgement is awaited, since `flush` ignores failures, and before the next
         # batch leaves, so that none can overtake one that failed.
-        await (await producer.send_batch(batch, topic, partition=partition))
+        with stray_cancellation_as_fault():  # or the group would count this send as done
+            await (await producer.send_batch(batch, topic, partition=partition))
