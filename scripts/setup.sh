@@ -59,3 +59,5 @@ if [ "$(cat .venv/stamp 2>/dev/null)" != "$stamp" ]; then
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
     echo "$stamp" > .venv/stamp
 fi
+# Where Python may not write bytecode, each process would otherwise compile all of it as it starts.
+.venv/bin/python -m compileall -q libs/*/src services/*/src
