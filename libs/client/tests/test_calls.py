@@ -11,6 +11,7 @@ import httpx
 import msgspec
 import pytest
 
+from counterfoil.cli import tokens
 from counterfoil.client import (
     AsyncClient,
     Client,
@@ -28,6 +29,7 @@ from counterfoil.client import (
 )
 from counterfoil.client.session import Session
 from counterfoil.common.messages.payments import BY_STATUS
+from support import finance_tour
 from support.basics import eventually
 from support.receiver import receiver
 
@@ -332,6 +334,11 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
         tour_rails(client)
         tour_files(client)
         tour_webhooks(client)
+        finance_tour.tour_interest_and_loans(client)
+        finance_tour.tour_reports(client)
+        other = tokens.sign(running.data, subject="approver")
+        finance_tour.tour_closing(client, Client(running.status["urls"], other, http=http))
+        finance_tour.tour_reconciliation(client)
         tour_admin(client)
 
     routes, lacking = list(offered(running.status["urls"])), {}

@@ -16,14 +16,21 @@ OPEN_TO_ALL = {"/health/live", "/health/ready", "/asyncapi.json"}
 SIGNED = {"/v1/rails/acquirer/callbacks"}
 
 
+def filled(path):
+    """With values of the right form, so that a request gets past the check of its path."""
+    named = "saver" if path.startswith("/v1/products") else code("mina")
+    url = re.sub(r"{\w*id}", new_id(), path)
+    return url.format(code=named, account=code("float"), currency="EUR")
+
+
 async def operations(bank):
     found = []
     for client in bank.clients.values():
         for path, methods in ok(await client.get("/openapi.json"))["paths"].items():
-            url = re.sub(r"{\w*id}", new_id(), path).replace("{code}", code("mina"))
+            url = filled(path)
             if path not in OPEN_TO_ALL:
                 found += [(client, method, url, operation) for method, operation in methods.items()]
-    assert len(found) > 80
+    assert len(found) > 125
     return found
 
 
@@ -54,7 +61,8 @@ async def test_every_route_needs_a_token_with_its_scope(bank):
         (needed,) = operation["security"][0]["bearer"]
         reads = method == "get" or url == "/v1/outcomes/used"
         assert reads == needed.endswith(":read") or needed == "admin"
-        lacking = bank.database.token(*set(SCOPES) - {needed})
+        enough = {scope for way in operation["security"] for scope in way["bearer"]}
+        lacking = bank.database.token(*set(SCOPES) - enough)
         for header, expected in (("", 401), ("Bearer x.y.z", 401), (f"Bearer {lacking}", 403)):
             response = await client.request(method, url, headers={"Authorization": header})
             assert refusal(response)[0] == expected, url
@@ -103,6 +111,7 @@ async def test_every_route_for_a_raw_body_refuses_rubbish_and_states_its_limit(b
 
 
 ODD = ["", "\x00", "\u202e", "9" * 5000, "-1", "1e9", "0001-01-01T00:00:00+23:00"]
+ODD += ["1900-01-01", "2999-12-31"]
 
 
 async def test_no_odd_value_in_a_query_is_a_fault_of_ours(bank):
@@ -124,15 +133,26 @@ SOUND = {
     "set_rate": PAIR | {"rate": "0.8", "valid_until": "2999-01-01T00:00:00Z"},
     "resolve_payment": {"outcome": "leave", "reason": "why"},
     "create_webhook": {"url": "not a URL"},
+    "set_up_reconciliation": {"account": code("float")},
+    "match_items": {"items": [1, 2], "reason": "why"},
+    "withdraw_statement": {"reason": "why"},
+    "resolve_break": {"reason": "why"},
+    "add_product": {"code": "saver", "kind": "deposit", "annual_rate": "0.01", "cycle": "daily"},
+    "add_product_rate": {"annual_rate": "0.01"},
+    "close_period": {"through": "2020-01-31"},
+    "reopen_period": {"since": "2020-01-31", "reason": "why"},
+    "propose_journal": {"reverses": new_id(), "reason": "why"},
+    "open_loan": {"destination": code("mina"), "amount": "1.00", "product": "personal"},
 }
 
 
-async def test_no_odd_value_in_a_field_of_payments_is_a_fault_of_ours(bank):
-    schemas = ok(await bank.payments.get("/openapi.json"))["components"]["schemas"]
+async def test_no_odd_value_in_a_field_is_a_fault_of_ours(bank):
+    documents = {it: ok(await it.get("/openapi.json")) for it in bank.clients.values()}
     tried = set()
     for client, method, url, operation in await operations(bank):
-        if client is not bank.payments or takes(operation) != "application/json":
+        if takes(operation) != "application/json":
             continue
+        schemas = documents[client]["components"]["schemas"]
         model = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
         tried.add(operation["operationId"])
         for field in schemas[model.rpartition("/")[2]]["properties"]:
@@ -175,6 +195,15 @@ async def test_unknown_paths_methods_and_bad_path_parameters_are_problems(bank):
     assert refusal(await bank.ledger.delete("/v1/transfers")) == (405, "method_not_allowed")
     assert refusal(await bank.ledger.get("/v1/accounts/a%00b")) == (422, "invalid_request")
     assert refusal(await bank.ledger.post("/v1/journals/7/reversal")) == (422, "invalid_request")
+
+
+async def test_no_odd_value_in_a_path_is_a_fault_of_ours(bank):
+    for client in bank.clients.values():
+        for path, methods in ok(await client.get("/openapi.json"))["paths"].items():
+            for value in ("%00", "%E2%80%AE", "9" * 5000) if "{" in path else ():
+                for method in methods:
+                    response = await client.request(method, re.sub(r"{\w+}", value, path))
+                    assert refusal(response)[0] in (404, 422), (path, value[:30])
 
 
 async def test_metrics_count_requests_by_route_and_not_by_id(bank):

@@ -9,14 +9,25 @@ from counterfoil.client.retries import Retries
 from counterfoil.client.routes.accounts import Accounts, AsyncAccounts
 from counterfoil.client.routes.admin import Admin, AsyncAdmin
 from counterfoil.client.routes.assets import Assets, AsyncAssets
+from counterfoil.client.routes.bank_statements import AsyncBankStatements, BankStatements
+from counterfoil.client.routes.close import AsyncPeriods, AsyncProposals, Periods, Proposals
 from counterfoil.client.routes.customers import AsyncCustomers, Customers
+from counterfoil.client.routes.days import AsyncDays, AsyncProducts, Days, Products
 from counterfoil.client.routes.files import AsyncFiles, Files
 from counterfoil.client.routes.holds import AsyncHolds, Holds
 from counterfoil.client.routes.journals import AsyncJournals, Journals
+from counterfoil.client.routes.loans import AsyncLoans, Loans
 from counterfoil.client.routes.outcomes import AsyncOutcomes, Outcomes
 from counterfoil.client.routes.payments import AsyncPayments, Payments
 from counterfoil.client.routes.quotes import AsyncQuotes, Quotes
 from counterfoil.client.routes.readmodel import AsyncReadModel, ReadModel
+from counterfoil.client.routes.reconciliation import (
+    AsyncBreaks,
+    AsyncReconciliations,
+    Breaks,
+    Reconciliations,
+)
+from counterfoil.client.routes.reports import AsyncReports, Reports
 from counterfoil.client.routes.seals import AsyncSeals, Seals
 from counterfoil.client.routes.statements import AsyncStatements, Statements
 from counterfoil.client.routes.terms import AsyncCorridors, AsyncRates, Corridors, Rates
@@ -49,16 +60,25 @@ class AsyncClient:
         self.accounts = AsyncAccounts(session)
         self.admin = AsyncAdmin(session)
         self.assets = AsyncAssets(session)
+        self.bank_statements = AsyncBankStatements(session)
+        self.breaks = AsyncBreaks(session)
         self.corridors = AsyncCorridors(session)
         self.customers = AsyncCustomers(session)
+        self.days = AsyncDays(session)
         self.files = AsyncFiles(session)
         self.holds = AsyncHolds(session)
         self.journals = AsyncJournals(session)
+        self.loans = AsyncLoans(session)
         self.outcomes = AsyncOutcomes(session)
         self.payments = AsyncPayments(session)
+        self.periods = AsyncPeriods(session)
+        self.products = AsyncProducts(session)
+        self.proposals = AsyncProposals(session)
         self.quotes = AsyncQuotes(session)
         self.rates = AsyncRates(session)
         self.readmodel = AsyncReadModel(session)
+        self.reconciliations = AsyncReconciliations(session)
+        self.reports = AsyncReports(session)
         self.seals = AsyncSeals(session)
         self.statements = AsyncStatements(session)
         self.webhooks = AsyncWebhooks(session)
@@ -95,16 +115,25 @@ class Client:
         self.accounts = Accounts(AsyncAccounts(session))
         self.admin = Admin(AsyncAdmin(session))
         self.assets = Assets(AsyncAssets(session))
+        self.bank_statements = BankStatements(AsyncBankStatements(session))
+        self.breaks = Breaks(AsyncBreaks(session))
         self.corridors = Corridors(AsyncCorridors(session))
         self.customers = Customers(AsyncCustomers(session))
+        self.days = Days(AsyncDays(session))
         self.files = Files(AsyncFiles(session))
         self.holds = Holds(AsyncHolds(session))
         self.journals = Journals(AsyncJournals(session))
+        self.loans = Loans(AsyncLoans(session))
         self.outcomes = Outcomes(AsyncOutcomes(session))
         self.payments = Payments(AsyncPayments(session))
+        self.periods = Periods(AsyncPeriods(session))
+        self.products = Products(AsyncProducts(session))
+        self.proposals = Proposals(AsyncProposals(session))
         self.quotes = Quotes(AsyncQuotes(session))
         self.rates = Rates(AsyncRates(session))
         self.readmodel = ReadModel(AsyncReadModel(session))
+        self.reconciliations = Reconciliations(AsyncReconciliations(session))
+        self.reports = Reports(AsyncReports(session))
         self.seals = Seals(AsyncSeals(session))
         self.statements = Statements(AsyncStatements(session))
         self.webhooks = Webhooks(AsyncWebhooks(session))

@@ -90,6 +90,10 @@ class NotSettled(OutcomeUnknown, code="not_settled"):
     """The read model has not reached the version asked for."""
 
 
+class HeadroomUnknown(OutcomeUnknown, code="headroom_unknown"):
+    """The read model gave no reading that is fresh enough to lend on."""
+
+
 class InternalError(OutcomeUnknown, code="internal_error"):
     """A fault in the service. Its log has the cause."""
 
@@ -340,3 +344,91 @@ class TargetNotAllowed(Refused, code="target_not_allowed"):
 
 class TooManyEndpoints(Refused, code="too_many_endpoints"):
     """As many webhook endpoints are enabled as may be."""
+
+
+class NotSandbox(Refused, code="not_sandbox"):
+    """The business day can be moved only in a sandbox."""
+
+
+class DayEnded(Refused, code="day_ended"):
+    """A rate cannot start before the business day."""
+
+
+class UnknownProduct(Refused, code="unknown_product"):
+    """There is no product with that code."""
+
+
+class WrongProduct(Refused, code="wrong_product"):
+    """The product's kind does not suit the account, or the currency has its reserve already."""
+
+
+class PeriodClosed(Refused, code="period_closed"):
+    """The effective date is in a closed period."""
+
+
+class DayNotFinished(Refused, code="day_not_finished"):
+    """A day can be closed only when its run is complete."""
+
+
+class AlreadyClosed(Refused, code="already_closed"):
+    """The books are closed through that day already."""
+
+
+class NotClosed(Refused, code="not_closed"):
+    """The day to reopen is not in a closed period."""
+
+
+class SamePerson(Refused, code="same_person"):
+    """A proposal is decided by someone other than its proposer."""
+
+
+class NotProposer(Refused, code="not_proposer"):
+    """Only its proposer may withdraw a proposal."""
+
+
+class AlreadyDecided(Refused, code="already_decided"):
+    """The proposal is no longer pending."""
+
+
+class ExceedsHeadroom(Refused, code="exceeds_headroom"):
+    """The loan is for more than is left to lend."""
+
+
+class NotBorrowersAccount(Refused, code="not_borrowers_account"):
+    """A loan is paid into an open account of the borrower's."""
+
+
+class ExceedsLoan(Refused, code="exceeds_loan"):
+    """The repayment is for more than is owed."""
+
+
+class InvalidStatement(Refused, code="invalid_statement"):
+    """The file cannot be read as a bank statement."""
+
+
+class UnknownBankAccount(Refused, code="unknown_bank_account"):
+    """The statement's float account cannot be told from the file."""
+
+
+class WrongAccount(Refused, code="wrong_account"):
+    """The statement or identifier belongs to another account."""
+
+
+class StatementOverlapped(Refused, code="statement_overlapped"):
+    """A later statement shares this one's lines, so it cannot be withdrawn yet."""
+
+
+class UnknownItem(Refused, code="unknown_item"):
+    """The account has no item with that number."""
+
+
+class AlreadyMatched(Refused, code="already_matched"):
+    """An item is in a match already."""
+
+
+class WrongJournal(Refused, code="wrong_journal"):
+    """The journal does not make up the break's difference."""
+
+
+class BreakEnded(Refused, code="break_ended"):
+    """The break was already cleared or resolved."""

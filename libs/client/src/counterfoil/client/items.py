@@ -31,9 +31,10 @@ class NewAccount:
     _: KW_ONLY
     floor: Money | Unset | None = UNSET
     metadata: Mapping[str, str] | None = None
+    product: str | None = None
 
     def body(self) -> dict[str, object]:
-        body = given(code=self.code, metadata=self.metadata)
+        body = given(code=self.code, metadata=self.metadata, product=self.product)
         if self.floor is not UNSET:
             body["floor"] = None if self.floor is None else written(self.floor)
         return body

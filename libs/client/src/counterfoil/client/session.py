@@ -226,6 +226,6 @@ def _parameters(query: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
         elif isinstance(value, date):
             pairs.append((name, value.isoformat()))
         elif value is not None:
-            pairs.append((name, "true" if value is True else str(value)))
+            pairs.append((name, str(value).lower() if isinstance(value, bool) else str(value)))
     _encoded({"query": pairs})  # for its check of the text
     return tuple(pairs)

@@ -10,6 +10,7 @@ from counterfoil.client.answers import (
     Total,
     Totals,
 )
+from counterfoil.client.answers.days import Accrual
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewAccount
 from counterfoil.client.session import Request, Session, path
@@ -27,9 +28,10 @@ class AsyncAccounts:
         *,
         floor: Money | Unset | None = UNSET,
         metadata: Mapping[str, str] | None = None,
+        product: str | None = None,
     ) -> Account:
         """The code is the identity, so this is safe to repeat. A `floor` of None is no floor."""
-        body = NewAccount(code, floor=floor, metadata=metadata).body()
+        body = NewAccount(code, floor=floor, metadata=metadata, product=product).body()
         return await self._session.call(Request("ledger", "POST", "/v1/accounts", body), Account)
 
     async def open_many(self, accounts: Iterable[NewAccount]) -> list[AccountResult]:
@@ -87,6 +89,16 @@ class AsyncAccounts:
             "ledger", "/v1/totals", Totals, prefix=prefix, currency=currency
         )
         return found.totals
+
+    async def start_interest(self, code: str, product: str) -> Accrual:
+        """Give a product to an account that has none, from the business day. Safe to repeat."""
+        where = path("/v1/accounts/{}/interest", code)
+        request = Request("ledger", "POST", where, {"product": product})
+        return await self._session.call(request, Accrual)
+
+    async def interest(self, code: str) -> Accrual:
+        """What its product has posted and accrued. `NotFound` if it has none."""
+        return await self._session.get("ledger", path("/v1/accounts/{}/interest", code), Accrual)
 
     async def freeze(
         self,
@@ -158,6 +170,8 @@ class Accounts(Twin):
     search = iterating(AsyncAccounts.search)
     entries = iterating(AsyncAccounts.entries)
     totals = blocking(AsyncAccounts.totals)
+    start_interest = blocking(AsyncAccounts.start_interest)
+    interest = blocking(AsyncAccounts.interest)
     freeze = blocking(AsyncAccounts.freeze)
     unfreeze = blocking(AsyncAccounts.unfreeze)
     close = blocking(AsyncAccounts.close)

@@ -40,11 +40,17 @@ class AsyncCustomers:
         return self._session.each("customers", "/v1/customers", Customer, limit=page_size)
 
     async def open_account(
-        self, customer: AnyId, currency: str, *, id: AnyId | None = None, wait: int = 10
+        self,
+        customer: AnyId,
+        currency: str,
+        *,
+        product: str | None = None,
+        id: AnyId | None = None,
+        wait: int = 10,
     ) -> CustomerAccount:
         """Waits up to `wait` seconds for the ledger. It can be used once `status` is "open"."""
         where = path("/v1/customers/{}/accounts", customer)
-        body = {"id": minted(id), "currency": currency}
+        body = given(id=minted(id), currency=currency, product=product)
         return await self._session.create("customers", where, body, CustomerAccount, wait=wait)
 
     async def account(self, customer: AnyId, id: AnyId) -> CustomerAccount:

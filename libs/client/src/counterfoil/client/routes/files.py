@@ -24,15 +24,12 @@ class AsyncFiles:
         `encoding` is for a CSV file that is not Unicode. If the file is refused, the error's `id`
         is the file's.
         """
-        content = file if isinstance(file, bytes) else _read(file)
-        if len(content) > _MOST_BYTES:
-            raise TooLarge(f"a file is at most {_MOST_BYTES >> 20} MiB")
         charset = f"; charset={quote(encoding, safe='', errors='replace')}" if encoding else ""
         request = Request(
             "payments",
             "POST",
             "/v1/files",
-            content,
+            content_of(file),
             media_type=f"application/octet-stream{charset}",
             wait=wait,
             unhurried=True,
@@ -72,6 +69,13 @@ class Files(Twin):
     search = iterating(AsyncFiles.search)
     lines = iterating(AsyncFiles.lines)
     report = iterating(AsyncFiles.report)
+
+
+def content_of(file: bytes | str | PathLike[str]) -> bytes:
+    content = file if isinstance(file, bytes) else _read(file)
+    if len(content) > _MOST_BYTES:
+        raise TooLarge(f"a file is at most {_MOST_BYTES >> 20} MiB")
+    return content
 
 
 def _read(name: str | PathLike[str]) -> bytes:

@@ -1,4 +1,4 @@
-from counterfoil.client.answers import AccountBalance, Activity, Book
+from counterfoil.client.answers import AccountBalance, Activity, Book, Headroom
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.session import Session, path
 
@@ -17,6 +17,9 @@ class AsyncReadModel:
         where = path("/v1/balances/{}", code)
         return await self._session.get("readmodel", where, AccountBalance, min_version=min_version)
 
+    async def headroom(self, currency: str) -> Headroom:
+        return await self._session.get("readmodel", path("/v1/headroom/{}", currency), Headroom)
+
     async def activity(self, *, minutes: int | None = None) -> Activity:
         return await self._session.get("readmodel", "/v1/activity", Activity, minutes=minutes)
 
@@ -24,4 +27,5 @@ class AsyncReadModel:
 class ReadModel(Twin):
     book = blocking(AsyncReadModel.book)
     balance = blocking(AsyncReadModel.balance)
+    headroom = blocking(AsyncReadModel.headroom)
     activity = blocking(AsyncReadModel.activity)

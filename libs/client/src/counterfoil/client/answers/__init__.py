@@ -1,6 +1,7 @@
 """What the services answer, where that is not also an event in `counterfoil.common.messages`.
 
-Amounts are decimal strings with the currency's decimals, as they are in events.
+Amounts are decimal strings with the currency's decimals, as they are in events. The
+modules `days`, `close` and `reconciliation` in this package have the finance team's answers.
 """
 
 from datetime import date, datetime
@@ -317,6 +318,7 @@ class CustomerAccount(Struct):
     detail: str | None
     actor: str
     created_at: datetime
+    product: str | None
 
 
 class _Derived(Struct):
@@ -337,6 +339,24 @@ class CurrencyTotals(Struct):
     float_surplus: str
     float_cover: str | None
     covered: bool
+    deposits: str
+    loans: str
+    reserve: str
+    required_reserve: str
+    headroom: str
+
+
+class Headroom(_Derived):
+    """What may still be lent. Loans approved since `as_of` may not be in it."""
+
+    currency: str
+    deposits: str
+    loans: str
+    reserve: str
+    reserve_ratio: str
+    required_reserve: str
+    headroom: str
+    settled: bool
 
 
 class Book(_Derived):
