@@ -39,6 +39,9 @@ async def test_the_descriptions_are_valid_and_no_two_services_share_a_path(bank)
     for client in bank.clients.values():
         document = ok(await client.get("/openapi.json"))
         validate(document)
+        # Two models with one name would leave a reference to neither.
+        named = re.findall(r"#/components/schemas/([^']+)", str(document))
+        assert set(named) <= document["components"]["schemas"].keys()
         assert document == ok(await client.get("/openapi.json"))
         paths += [path for path in document["paths"] if path.startswith("/v1")]
     assert "/v1/transfers" in paths

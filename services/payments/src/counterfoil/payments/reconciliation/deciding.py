@@ -20,7 +20,7 @@ from counterfoil.payments.reconciliation.model import (
     Item,
     Match,
     MatchRequest,
-    ResolveRequest,
+    ResolveBreakRequest,
     Rule,
 )
 
@@ -57,7 +57,7 @@ async def match(
 
 
 async def resolve(
-    pool: Pool, break_id: str, id: str, request: ResolveRequest, actor: str
+    pool: Pool, break_id: str, id: str, request: ResolveBreakRequest, actor: str
 ) -> tuple[Break, bool]:
     """The break, and whether this is news. Our side must be up to date."""
     meaning = fingerprint("resolve", break_id, request.journal, request.reason)

@@ -60,7 +60,7 @@ class AssignRequest(Strict):
     owner: Words | None = Field(description="Null for nobody.")
 
 
-class ResolveRequest(Strict):
+class ResolveBreakRequest(Strict):
     id: Id | None = None
     reason: Words
     journal: Id | None = Field(

@@ -31,7 +31,7 @@ from counterfoil.payments.reconciliation.model import (
     MatchRequest,
     Number,
     Reconciliation,
-    ResolveRequest,
+    ResolveBreakRequest,
     Run,
     SettingsRequest,
     Side,
@@ -193,7 +193,7 @@ def add_break_routes(api: Api, pool: Pool, region: str) -> None:
         return answer(await deciding.assign(pool, id, body.owner))
 
     @api.write("/v1/breaks/{id}/resolve", Break)
-    async def resolve_break(call: Call, id: Id, body: ResolveRequest) -> Response:
+    async def resolve_break(call: Call, id: Id, body: ResolveBreakRequest) -> Response:
         """End it with a journal that has been posted for it, or accept the difference."""
         request = call.identify(body.id)
         if body.journal:
