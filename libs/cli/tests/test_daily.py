@@ -156,7 +156,7 @@ def test_an_error_is_one_line_and_nothing_else(cli, words, complaint):
 
 
 @pytest.mark.parametrize(
-    "words", [[], ["accounts"], ["hold", "capture"], ["statement"], ["payments", "resolve"]]
+    "words", [[], ["accounts"], ["hold", "capture"], ["statement"], ["reports", "reserve"]]
 )
 def test_help_imports_nothing_heavy(words):
     script = (
@@ -167,8 +167,8 @@ def test_help_imports_nothing_heavy(words):
         [sys.executable, "-c", script, *words, "--help"], capture_output=True, text=True, check=True
     )
     loaded = set(finished.stderr.split())
-    assert finished.stdout.startswith("Usage: ") and "typer" in loaded
-    heavy = {"asyncio", "asyncpg", "aiokafka", "httpx", "msgspec", "rich", "jwt"}
-    if not words:  # Typer itself loads pydantic once it has an argument to parse
-        heavy.add("pydantic")
+    assert (
+        finished.stdout.startswith(" ".join(["Usage: counterfoil", *words])) and "typer" in loaded
+    )
+    heavy = {"asyncio", "asyncpg", "aiokafka", "httpx", "msgspec", "rich", "jwt", "pydantic"}
     assert not loaded & {*heavy, "counterfoil.client", "counterfoil.common"}

@@ -342,13 +342,16 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
         tour_admin(client)
 
     routes, lacking = list(offered(running.status["urls"])), {}
-    assert len(routes) > 80
+    assert len(routes) > 125
+    fixed = {path for _, _, path, _ in routes}
     for url, method, path, names in routes:
-        pattern = re.escape(url) + re.sub(r"\{\w+\}", "[^/]*[-.][^/]*", path) + r"(\?.*)?"
+        pattern = re.escape(url) + re.sub(r"\{\w+\}", "[^/?]+", path) + r"(\?.*)?"
         sent = [
             e.request
             for e in exchanges
-            if e.request.method == method and re.fullmatch(pattern, str(e.request.url))
+            if e.request.method == method
+            and re.fullmatch(pattern, str(e.request.url))
+            and (e.request.url.path == path or e.request.url.path not in fixed)
         ]
         used = {name for r in sent for name in (*r.url.params, *fields_sent(r))}
         if not sent or names - used:

@@ -3,39 +3,80 @@
 import sys
 
 import typer
+from typer.core import TyperGroup
+from typer.models import TyperInfo
 
 from counterfoil.cli.commands import (
     accounts,
+    breaks,
+    closing,
+    days,
     deployment,
     files,
+    finance,
     inspecting,
+    lending,
     movements,
     moving,
     operations,
     paying,
     payments,
     quotes,
+    reconciling,
     reports,
     stack,
     webhooks,
 )
 from counterfoil.cli.failure import Failure
 
-app = typer.Typer(
-    help="The open money core: a double-entry ledger and the payment services around it.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+_MODULES = (
+    *(stack, accounts, movements, paying, payments, quotes, files, webhooks, reports),
+    *(days, lending, finance, closing, reconciling, breaks),
+    *(inspecting, moving, operations, deployment),
 )
-for commands in (
-    *(stack, accounts, movements, paying, payments, quotes, files, webhooks),
-    *(reports, inspecting, moving, operations, deployment),
-):
-    app.add_typer(commands.app)
+
+
+def _app_for(words: list[str]) -> typer.Typer:
+    """Typer builds every command that it is given, so only the group that is named gets its own."""
+    app = typer.Typer(
+        help="The open money core: a double-entry ledger and the payment services around it.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    named = next((word for word in words if not word.startswith("-")), None)
+    for part in (module.app for module in _MODULES):
+        if isinstance(part.info.name, str):
+            groups = [TyperInfo(part, name=part.info.name)]
+        else:
+            groups = part.registered_groups
+            app.registered_commands += part.registered_commands
+        for group in groups:
+            assert group.typer_instance
+            whole = group.typer_instance
+            shown = whole if group.name == named else typer.Typer(help=whole.info.help)
+            app.add_typer(shown, name=group.name)
+    if words and any(group.name == words[0] for group in app.registered_groups):
+        app.registered_commands.clear()
+    return app
+
+
+def _give_help(app: typer.Typer, names: list[str]) -> None:
+    """Exits, if these name a command. Parsing its parents' options would load pydantic."""
+    command = typer.main.get_command(app)
+    for name in names:
+        if not isinstance(command, TyperGroup) or name not in command.commands:
+            return
+        command = command.commands[name]
+    command.main(["--help"], prog_name=" ".join(["counterfoil", *names]))
 
 
 def main() -> None:
+    words = sys.argv[1:]
+    app = _app_for(words)
+    if words[-1:] == ["--help"]:
+        _give_help(app, words[:-1])
     try:
         app(prog_name="counterfoil")
     except Exception as error:

@@ -33,16 +33,20 @@ class Target:
     is_local: bool = False
 
     @classmethod
-    def find(cls, data: Path | None) -> "Target":
+    def find(cls, data: Path | None, person: str | None = None) -> "Target":
+        if person is not None and not (person.strip() and person.isprintable()):
+            raise Failure(f"--as takes a name, and not {person!a}.")
         settings = OperatorSettings()
         if data is None and (settings.urls or settings.databases):
+            if person:
+                raise Failure("--as is for the local stack. Here COUNTERFOIL_TOKEN says who acts.")
             databases = {name: dsn.get_secret_value() for name, dsn in settings.databases.items()}
             token = settings.token.get_secret_value() if settings.token else None
             return cls(settings.urls, databases, token)
         folder = Folder.find(data)
         if not folder.is_running:
             raise Failure(f"The stack in {folder.path} is not running. Start it: counterfoil up")
-        return cls.local(Addresses(folder, folder.state().port))
+        return cls.local(Addresses(folder, folder.state().port), (person or "local").strip())
 
     @classmethod
     def local(cls, addresses: Addresses, subject: str = "local") -> "Target":

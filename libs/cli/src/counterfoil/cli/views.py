@@ -58,7 +58,7 @@ def show_statement(pages: Iterator[Statement], as_json: bool) -> None:
         [
             line.effective_date,
             line.kind,
-            *_sides(line.direction, line.amount),
+            *sides(line.direction, line.amount),
             line.balance,
             line.metadata,
         ]
@@ -123,7 +123,7 @@ def journal(it: Journal) -> None:
     print(f"Journal {it.id}")
     print_table(
         ["Account", ">Debit", ">Credit", ">Posted", ">Available"],
-        ([e.account, *_sides(e.direction, e.amount), e.balance, e.available] for e in it.entries),
+        ([e.account, *sides(e.direction, e.amount), e.balance, e.available] for e in it.entries),
     )
 
 
@@ -132,8 +132,8 @@ def journals(them: Iterable[Journal]) -> None:
         for it in them:
             for at, entry in enumerate(it.entries):
                 heading = [None] * 3 if at else [it.effective_date, it.id, it.kind]
-                sides = _sides(entry.direction, entry.amount)
-                yield [*heading, entry.account, *sides, None if at else it.metadata]
+                amounts = sides(entry.direction, entry.amount)
+                yield [*heading, entry.account, *amounts, None if at else it.metadata]
 
     print_table(["Date", "Journal", "Kind", "Account", ">Debit", ">Credit", "Metadata"], rows())
 
@@ -165,7 +165,7 @@ def _print_items(heading: dict[str, object], items: Iterable[object]) -> None:
     print("\n]", end="")
 
 
-def _sides(direction: str, amount: str) -> tuple[str | None, str | None]:
+def sides(direction: str, amount: str) -> tuple[str | None, str | None]:
     return (amount, None) if direction == "debit" else (None, amount)
 
 

@@ -20,6 +20,7 @@ _FLOOR = "The lowest balance allowed: negative for an overdraft, or `none`."
 def open_account(
     code: Code,
     floor: Annotated[str | None, typer.Option(metavar="AMOUNT", help=_FLOOR)] = None,
+    product: Annotated[str | None, typer.Option(help="Its interest product's code.")] = None,
     meta: Meta = None,
     data: Data = None,
     json: Json = False,
@@ -33,6 +34,7 @@ def open_account(
             code,
             floor=UNSET if floor is None else _floor_in(floor),
             metadata=daily.metadata_in(meta),
+            product=product,
         )
     views.show(account, views.opened, json)
 

@@ -54,7 +54,9 @@ Id = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; record nothing.")]
 Kind = Annotated[str | None, typer.Option(help="A label, such as top_up.")]
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Repeatable.")]
-Effective = Annotated[date | None, day_option("--date", "The effective date. Today by default.")]
+Effective = Annotated[
+    date | None, day_option("--date", "The effective date. The business day by default.")
+]
 From = Annotated[date | None, day_option("--from", "The first effective date.")]
 To = Annotated[date | None, day_option("--to", "The last effective date.")]
 KnownAt = Annotated[
@@ -66,6 +68,11 @@ Limit = Annotated[int, typer.Option(min=0, max=10**9, help="The most to show, or
 Wait = Annotated[int, typer.Option(min=0, max=60, help="Seconds to wait for its end.")]
 Version = Annotated[
     int | None, typer.Option("--if-version", help="Refuse unless the account is at this version.")
+]
+Reason = Annotated[str, typer.Option(help="Why. It is kept.")]
+As = Annotated[
+    str | None,
+    typer.Option("--as", metavar="NAME", help="Who acts, on the local stack. `local` by default."),
 ]
 
 
@@ -112,42 +119,51 @@ def page_size(limit: int) -> int:
     return min(limit + 1, 1000) if limit else 1000
 
 
-def connect(data: Data, service: str = "ledger") -> "Client":
+def connect(data: Data, service: str = "ledger", person: str | None = None) -> "Client":
     from counterfoil.cli.target import Target
 
-    return Target.find(data).client(service)
+    return Target.find(data, person).client(service)
 
 
 @contextmanager
 def writing(
-    data: Data, named: str | None, dry_run: bool = False, service: str = "ledger"
+    data: Data,
+    named: str | None,
+    dry_run: bool = False,
+    service: str = "ledger",
+    person: str | None = None,
 ) -> Iterator[tuple["Client", str]]:
     """The client and the write's id. If no decision comes, the user is told how to resume."""
     from counterfoil.client import errors, new_id
 
     id = new_id() if named is None else id_in(named)
-    with connect(data, service) as client:
+    with connect(data, service, person) as client:
         try:
             yield client, id
         except (errors.OutcomeUnknown, KeyboardInterrupt) as error:
             if dry_run:
                 raise
-            cause = getattr(error, "detail", "interrupted")
-            undecided(f"The outcome is unknown ({cause}).", id)
+            undecided(unknown(error), id)
     if dry_run:
         progress("This was a dry run: nothing was recorded.")
 
 
 @contextmanager
-def repeatable(data: Data, service: str = "payments") -> Iterator["Client"]:
+def repeatable(
+    data: Data, service: str = "payments", person: str | None = None
+) -> Iterator["Client"]:
     """The client, for a write that has no id because making it twice is harmless."""
     from counterfoil.client import errors
 
-    with connect(data, service) as client:
+    with connect(data, service, person) as client:
         try:
             yield client
         except (errors.OutcomeUnknown, KeyboardInterrupt) as error:
-            undecided(f"The outcome is unknown ({getattr(error, 'detail', 'interrupted')}).", None)
+            undecided(unknown(error), None)
+
+
+def unknown(error: BaseException) -> str:
+    return f"The outcome is unknown ({getattr(error, 'detail', 'interrupted')})."
 
 
 def undecided(why: str, id: str | None) -> NoReturn:

@@ -18,7 +18,17 @@ Rail = Annotated[str | None, typer.Option(help="Only those on this rail.")]
 Code = Annotated[str | None, typer.Option(help="Only those with this code.")]
 Reason = Annotated[str | None, typer.Option(help="Kept in the payment's trail.")]
 Status = Literal["pending", "completed", "failed", "returned", "needs_attention"]
-Kind = Literal["internal", "payout", "charge", "incoming", "refund", "return", "adjustment"]
+Kind = Literal[
+    "internal",
+    "payout",
+    "charge",
+    "incoming",
+    "refund",
+    "return",
+    "adjustment",
+    "loan_payout",
+    "loan_repayment",
+]
 Outcome = Literal["settled", "rejected", "move", "send_back", "leave"]
 
 
