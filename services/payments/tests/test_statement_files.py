@@ -26,9 +26,9 @@ DEFECTS = {
     "camt.053/goldman-us-v02.xml": ["does not add up", "an entry is in EUR", "counts 14 entries"],
     "camt.053/genkgo-v08.xml": ["the closing balance is in SEK"],
     "mt940/postfinance.sta": ["a difference of 0.20"],
-    "mt940/raiffeisen-hu.sta": ["a difference of 1123264.00"],
+    "mt940/raiffeisen-hu.sta": ["a difference of 1123264.00", "letters look wrong"],
     "csv/postfinance.csv": ["row 8: the statement does not add up"],
-    "csv/stripe-payments.csv": ["fees of 4.78 CAD are not counted"],
+    "csv/stripe-payments.csv": ["read as money in", "fees of 4.78 CAD are not counted"],
 }
 MT940 = """{1:F01BANKDEFFAXXX}{2:O940}{4:
 :20:S1
@@ -246,6 +246,8 @@ def test_what_a_csv_leaves_open_is_asked_for_and_a_profile_settles_it():
     cases = [
         (f"Date;Amount\n{day};1.234", {"decimal": "comma"}, ["1234.00"]),
         ("Date,Amount\n01/02/2024,1", {"dates": "mdy"}, ["1.00"]),
+        ("Date,Amount\n01.02.2024,1", {"dates": "mdy"}, ["1.00"]),
+        ("Datum;Betrag\n01.02.2024;1\n01/03/2024;1", {"dates": "dmy"}, ["1.00"] * 2),
         ("Date,Amount\n24.01.05,1", {"dates": "ymd"}, ["1.00"]),
         (f"When,Net\n{day},1", {"columns": {"date": "when", "amount": "Net"}}, ["1.00"]),
         (f"Date,Amount,Betrag\n{day},1,2", {"columns": {"amount": "Betrag"}}, ["2.00"]),
@@ -261,6 +263,33 @@ def test_what_a_csv_leaves_open_is_asked_for_and_a_profile_settles_it():
         assert f'"{next(iter(profile))}"' in refusal(text, currency="EUR"), text
         assert amounts(text, currency="EUR", **profile) == expected
     assert '"currency"' in refusal(f"Date,Amount\n{day},1")
+
+
+def test_what_is_read_on_an_assumption_says_so():
+    def problems(text, **profile):
+        return " ".join(items(text, currency="EUR", **profile)[1][0].problems)
+
+    head, day = "Date,Name,Amount,Memo\n", "2024-01-05"
+    spending = f"{head}{day},A,1,\n{day},B,2,\n"
+    assert "all are read as money in" in problems(spending)
+    assert not problems(spending, positive="credit")
+    assert not problems(f"{head}{day},A,+1,\n")
+    assert not problems(f"Date,Amount,Balance\n{day},1,5\n{day},2,7\n")
+
+    signed = f"{head}{day},A,-1,\n{day},B,-2,\n"
+    assert amounts(f"{signed}{day},Total,-3,", currency="EUR") == ["-1.00", "-2.00"]
+    assert "row 4: it has a date, and is left out" in problems(f"{signed}{day},Total,-3,")
+    assert len(amounts(f"{signed}{day},Total,-4,", currency="EUR")) == 3
+    assert "row 4: it is the last" in problems(f"{signed}{day},C,-12")
+    assert not problems(f"{signed}{day},C,-12\n{day},D,-1,")
+
+    for name, encoding in (("Michał Wałęsa", "cp1250"), ("Иванов", "cp1251"), ("Müller", "cp850")):
+        saved = f"{head}{day},{name},-1,".encode(encoding)
+        assert "line 2: the file is not UTF-8" in problems(saved)
+        assert not problems(saved, encoding=encoding)
+    assert not problems(f"{head}{day},Zoë O\u2019Neil,-1,Größe 5 m² „São“ £5".encode("cp1252"))
+    (entry,), _ = items("Buchungstag,Betrag\n01.02.2024,-1", currency="EUR")
+    assert entry.booked == date(2024, 2, 1)
 
 
 def test_a_csv_checks_the_balance_of_each_account_and_counts_fees_only_when_told_to():

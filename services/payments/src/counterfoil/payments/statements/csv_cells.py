@@ -22,6 +22,9 @@ _STATUSES = dict.fromkeys(["", *_BOOKED.split()], True) | dict.fromkeys(_NOT_BOO
 _KINDS = ("type", "transactiontype", "typ", "art", "umsatzart", "buchungsart", "tipo")
 _SHORT_YEAR = re.compile(r"([0-9]{1,2})([-/. ])([0-9]{1,2}|[A-Za-z]{3})\2([0-9]{2})( .*)?")
 _DOTTED = re.compile(r"[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}")
+_CONTINENTAL = re.compile(
+    r".*datum|buchung|valuta|wert|fecha|data|date(?:de|d?operation|comptable|valeur)"
+)
 _AS_NUMBER = re.compile(
     r"[0-9](?:[.,][0-9]+)?(?P<exponent>[eE]\+[0-9]+)|(?P<whole>[0-9]{5,})\.0"
     r"|[1-9][0-9]{0,2}(?:[,.\xa0][0-9]{3}){2,}"
@@ -39,14 +42,12 @@ class Unit:
 class Days(dict[str, date]):
     def __init__(self, layout: Layout, profile: Profile) -> None:
         self._order = profile.dates
-        dotted = any(map(_DOTTED.match, layout.sampled(layout.at("date"))))
         self._dates = Dates(
             None if profile.dates == "ymd" else profile.dates,
             lambda: layout.cells("date", "value_date"),
             'put "dates": "dmy" or "mdy" in a profile',
             "the profile",
-            # No country writes 03.08.2022 with its month first.
-            "dmy" if dotted else None,
+            "dmy" if _day_is_first(layout) else None,
         )
 
     def __missing__(self, cell: str) -> date:
@@ -62,6 +63,15 @@ class Days(dict[str, date]):
             self.clear()
         self[cell] = day = date.fromisoformat(self._dates[text])
         return day
+
+
+def _day_is_first(layout: Layout) -> bool:
+    """On the Continent 03.08.2022 is always in August. In English it may be in March."""
+    columns = [layout.at(role) for role in ("date", "value_date") if role in layout.columns]
+    dates = {literal(cell) for at in columns for cell in layout.sampled(at)}
+    if not all(_DOTTED.match(text) for text in dates if any(map(str.isdigit, text))):
+        return False
+    return bool(_CONTINENTAL.match(plain(layout.table.header[columns[0]])))
 
 
 class Statuses:
@@ -120,7 +130,7 @@ class Money:
             self._direction = next(filter(self._holds_ways, layout.spare()), -1)
         # Nothing but the amounts themselves says which way the money went.
         self.by_sign = self._amount >= 0 and self._direction < 0 and not profile.positive
-        self.any_out = False
+        self.any_out = self._any_bare = False
         self._debit_signs: set[bool] = set()
         self._marks: set[str] = set()
 
@@ -159,6 +169,7 @@ class Money:
         mark = _mark(text)
         if units:
             self._marks.add(mark)
+            self._any_bare = self._any_bare or not (mark or "+" in text)
         self.any_out = self.any_out or units < 0
         return -units if self._positive == "debit" and not mark else units
 
@@ -184,6 +195,15 @@ class Money:
                     'money out. If so, give a profile {"columns": {"direction": "..."}} with '
                     f'"credit_words" and "debit_words"; if not, {_POSITIVE}'
                 )
+
+    def assumption(self) -> str | None:
+        """A day of receipts looks just like a list of card spending."""
+        if not self.by_sign or self.any_out or not self._any_bare:
+            return None
+        return (
+            f"column {self._layout.heading(self._amount)}: no amount has a sign and no balance "
+            f"shows which way they went, so all are read as money in; {_POSITIVE}"
+        )
 
     def against_balance(self) -> Unreadable:
         return Unreadable(

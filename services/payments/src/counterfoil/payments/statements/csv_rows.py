@@ -94,6 +94,8 @@ class _Rows:
         self._last: _Account | None = None
         # Some banks end every row but the header with a separator.
         self._widest = max(len(self._header), min(map(len, layout.sample), default=0))
+        # The fewest cells in an entry so far, and the last row if it was an entry with fewer.
+        self._fewest, self._narrow = len(self._header), 0
 
     def read(self, number: int, row: list[str]) -> Iterator[Entry]:
         at, width = self._at, len(self._header)
@@ -101,10 +103,11 @@ class _Rows:
             return
         if len(row) > width and (len(row) > self._widest or any(map(str.strip, row[width:]))):
             raise Unreadable(too_wide(row, width))
-        row += [""] * (max(width - len(row), 0) + 1)
-        dated, amount = row[at["date"]], self._money.text(row)
+        cells, self._narrow = len(row), 0
+        row += [""] * (max(width - cells, 0) + 1)
+        dated, amount, label = row[at["date"]], self._money.text(row), None
         for column in self._labelled:
-            label = _LABELS.get(row[column].strip(" :").lower())
+            label = _LABELS.get(row[column].strip(" :").lower()) or label
             # With a date, Total is the name of a shop.
             if label and not (label == "total" and any(map(str.isdigit, dated))):
                 if label != "total":
@@ -117,15 +120,27 @@ class _Rows:
         unbooked = dated not in self._days and says_pending(dated)
         if unbooked or ("status" in at and not self._statuses.is_booked(row[at["status"]])):
             account.tally.statement.pending += 1
+        elif label and account.tally.is_total(self._money.units(row, account.unit)):
+            cause = "it has a date, and is left out as the total of the rows above it"
+            account.tally.note(f"row {number}: {cause}")
         else:
+            if cells < self._fewest:
+                self._fewest, self._narrow = cells, number if account.tally.statement.entries else 0
             yield from self._entries(number, row, account)
 
     def finish(self) -> Iterator[Statement]:
         money, accounts = self._money, self._accounts.values()
         if money.by_sign and any(each.balance.opposes(money.any_out) for each in accounts):
             raise money.against_balance()
-        money.check_signs(all(each.balance.holds() for each in accounts))
+        checked = all(each.balance.holds() for each in accounts)
+        money.check_signs(checked)
+        if self._last and (narrow := self._narrow):
+            cause = "it is the last and has fewer cells than the others; the file may be cut short"
+            self._last.tally.note(f"row {narrow}: {cause}")
         for account in accounts:
+            assumed = money.assumption()
+            if assumed and account.tally.statement.entries and not account.balance.holds():
+                account.tally.note(assumed)
             currency = account.unit.currency
             account.balance.settle(account.tally, currency)
             if account.uncounted_fees and not account.balance.holds():

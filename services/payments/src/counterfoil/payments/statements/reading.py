@@ -65,5 +65,7 @@ def _reader(
     kind = family(source)
     if kind == "xml":
         return camt.read(source)
-    lines = partial(text.lines, source, text.encoding_of(source, profile.encoding))
-    return mt940.read(lines()) if kind == "mt940" else csv_rows.read(lines, profile, currency)
+    encoding = text.encoding_of(source, profile.encoding)
+    lines = partial(text.lines, source, encoding)
+    items = mt940.read(lines()) if kind == "mt940" else csv_rows.read(lines, profile, currency)
+    return text.doubting(items) if encoding == text.ASSUMED and not profile.encoding else items

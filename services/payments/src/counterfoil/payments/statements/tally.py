@@ -85,6 +85,10 @@ class Tally:
             self._latest = entry.booked
         return entry
 
+    def is_total(self, units: int) -> bool:
+        """Whether it is the sum of two or more entries, all that have come so far."""
+        return self.statement.entries > 1 and [units] == [*self._sums.values()]
+
     def note(self, problem: str) -> None:
         if len(self._problems) < MOST_PROBLEMS:
             self._problems.append(problem)

@@ -2,14 +2,24 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from typing import IO
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.tabular.delimited import MAX_LINE
+from counterfoil.payments.statements.model import Entry, Statement
 from counterfoil.payments.statements.tally import invalid
 
+ASSUMED = "cp1252"
+
 _CHUNK = 1 << 16
+# What other code pages become in Windows-1252: a byte that it lacks, a symbol inside a word, a
+# word of nothing but accents, or the two bytes of a letter in UTF-8.
+_GARBLED = re.compile(
+    r"\ufffd|[A-Za-z][\xa1-\xa6\xa8\xaa\xac\xaf\xb1\xb3\xb6\xb8\xb9\xbc-\xbf\u201a\u201d-\u2021]"
+    r"[A-Za-z\xc0-\xff]|[\xc0-\xff]{4}|[\xc2\xc3][\xa1-\xbf]"
+)
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -35,8 +45,23 @@ def encoding_of(source: IO[bytes], named: str | None) -> str:
         for _ in codecs.iterdecode(iter(lambda: source.read(_CHUNK), b""), "utf-8"):
             pass
     except UnicodeError:
-        return "cp1252"
+        return ASSUMED
     return "utf-8"
+
+
+def doubting(items: Iterator[Entry | Statement]) -> Iterator[Entry | Statement]:
+    """Adds a problem to each statement whose text shows that the assumed encoding is wrong."""
+    garbled: dict[int, int] = {}
+    for item in items:
+        if isinstance(item, Entry):
+            if _GARBLED.search(f"{item.counterparty} {item.remittance} {item.references}"):
+                garbled.setdefault(item.statement, item.line)
+        elif line := garbled.pop(item.index, None):
+            item.problems += (
+                f"line {line}: the file is not UTF-8, and its letters look wrong as Windows-1252; "
+                'give a profile its "encoding", such as "cp1250" or "cp852"',
+            )
+        yield item
 
 
 def lines(source: IO[bytes], encoding: str) -> Iterator[str]:
