@@ -103,7 +103,7 @@ async def test_accounts_and_loans_take_the_products_that_fit_them(bank):
     saver = ok(await open_account("saver"))
     assert (await Days(bank.books).accrual(saver["code"]))["product"] == saver["product"] == "saver"
     assert refusal(await open_account(None, saver["id"])) == (409, "id_conflict")
-    for product, why in (("none", "no product none"), ("personal", "is a loan product")):
+    for product, why in (("none", "no product none"), ("personal", "/{id}/loans")):
         failed = ok(await open_account(product))
         assert failed["status"] == "failed" and why in failed["detail"]
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from counterfoil.common.chart import CUSTOMER_PREFIX
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.commands import OPEN_ACCOUNT, OpenAccount
 from counterfoil.common.messages.customers import ACCOUNT_BY_STATUS, AccountChanged
@@ -46,7 +47,10 @@ def read_answers(events: Iterable[tuple[object, str]], prefix: str) -> dict[str,
 
 def _read_answer(event: object, traceparent: str) -> Answer | None:
     if isinstance(event, RegistrationRefused) and event.owner == OWNER:
-        return Answer(event.subject, "failed", event.detail, traceparent, event.code)
+        detail = event.detail
+        if event.code == "wrong_product" and event.subject.startswith(CUSTOMER_PREFIX):
+            detail += "; a loan is opened, with its amount, by POST /v1/customers/{id}/loans"
+        return Answer(event.subject, "failed", detail, traceparent, event.code)
     if not isinstance(event, AccountOpened):
         return None
     if event.owner == OWNER:
