@@ -158,6 +158,17 @@ async def test_overlapping_statements_count_once_and_faults_in_them_are_reported
     assert (await desk.items(status="open"))[-1]["amount"] == "1.00"
 
 
+async def test_equal_balances_hide_no_overlap_and_equal_amounts_make_none(desk):
+    swept = [Line(2, "5.00", "IN-1"), Line(2, "-5.00", "SWEEP-1")]
+    await desk.load(camt(1, 2, "0", swept))
+    assert (await desk.load(camt(2, 3, "0", [*swept, Line(3, "7.00")])))["known"] == 2
+    for name in ("Mina", "Omar"):
+        loaded = await desk.send(f"Date,Name,Amount\n{day(4)},{name},-1.00\n".encode())
+        assert (loaded.status_code, loaded.json()["statements"][0]["known"]) == (201, 0)
+    assert len(await desk.items(side="statement")) == 5
+    assert "asset.float.bank.JPY" in (await desk.send(camt(1, 1, "0", [], currency="JPY"))).text
+
+
 async def test_a_statement_goes_to_the_account_that_it_can_only_be_of(desk):
     assert (await desk.load(camt(1, 1, "0", [])))["account"] == FLOAT
     assert (await desk.proof())["identifiers"] == [IBAN]

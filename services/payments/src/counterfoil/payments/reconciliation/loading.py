@@ -135,8 +135,7 @@ async def _keep(
         return id, False
     apart: set[int] = set()
     if tally.lines and opening is not None and closing is not None:
-        near = await store.spans(tx, account.number, first, last)
-        apart = rules.chained_to(Span(0, id, first, last, opening, closing), near)
+        apart = await _apart(tx, account, statement, Span(0, id, first, last, opening, closing))
     known = await overlaps.drop_known(
         tx, statement.index, statement.format, account.number, (first, last), apart
     )
@@ -152,6 +151,17 @@ async def _keep(
     )
     await _insert_lines(tx, account.number, number, statement.index)
     return id, True
+
+
+async def _apart(tx: Connection, account: Account, statement: Statement, new: Span) -> set[int]:
+    """The statements whose balances show that they share no line with it."""
+    days = new.first_day, new.last_day
+    near = await store.spans(tx, account.number, *days)
+    chained = rules.chained_to(new, near)
+    pages = {span.number for span in near if (span.first_day, span.last_day) == days}
+    return chained - await overlaps.repeated_at_no_cost(
+        tx, statement.index, account.number, days, chained - pages
+    )
 
 
 async def _insert_lines(tx: Connection, account: int, statement: int, index: int) -> None:

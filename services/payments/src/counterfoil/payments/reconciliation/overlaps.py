@@ -31,6 +31,33 @@ async def prepare(tx: Connection) -> None:
     )
 
 
+async def repeated_at_no_cost(
+    tx: Connection, index: int, account: int, days: tuple[date, date], among: Collection[int]
+) -> set[int]:
+    """The statements whose lines in these days add up to zero, and are all in the new one too.
+
+    Such a statement closes on the new one's opening balance although they overlap, as happens
+    daily on an account that is swept.
+    """
+    if not among:
+        return set()
+    rows = await tx.fetch(
+        """
+        SELECT statement FROM (
+            SELECT statement, day, total, count(*) AS had FROM item
+            WHERE account = $2 AND day BETWEEN $3 AND $4 AND total IS NOT NULL
+              AND statement = ANY($5) GROUP BY 1, 2, 3
+        ) old LEFT JOIN (
+            SELECT day, total, count(*) AS has FROM arrived WHERE statement = $1 GROUP BY 1, 2
+        ) new USING (day, total)
+        GROUP BY 1 HAVING sum(total * had) = 0 AND bool_and(coalesce(has, 0) >= had)
+        """,
+        *(index, account, *days, list(among)),
+        timeout=PATIENCE,
+    )
+    return {row[0] for row in rows}
+
+
 async def drop_known(
     tx: Connection,
     index: int,

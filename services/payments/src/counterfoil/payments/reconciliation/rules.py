@@ -27,8 +27,11 @@ def account_for(
     if chosen and (chosen not in fits or (named and chosen not in named)):
         raise Problem("wrong_account", f"{about} cannot be one of {chosen}")
     candidates = [chosen] if chosen else named or fits
-    if len(candidates) != 1:
-        there_are = f"could be of {', '.join(candidates[:10])}" if fits else "fits no float account"
+    if not candidates:
+        how = f"open one in the ledger, such as asset.float.bank.{currency or 'EUR'}"
+        raise Problem("unknown_bank_account", f"{about} fits no float account; {how}")
+    if len(candidates) > 1:
+        there_are = f"could be of {', '.join(candidates[:10])}"
         how = "send it to /v1/reconciliations/{account}/statements"
         raise Problem("unknown_bank_account", f"{about} {there_are}; {how}")
     code = candidates[0]

@@ -51,7 +51,9 @@ def spool(
 def _rows(entry: Entry, tally: Tally, known: Mapping[str, int]) -> list[tuple[object, ...]]:
     currency, decimals = entry.currency, decimals_of(entry.currency, known)
     total, day = parse_signed(entry.amount, currency, decimals), entry.booked.isoformat()
-    said = digest(f"{entry.bank_reference} {entry.references} {entry.remittance}")
+    said = digest(
+        f"{entry.bank_reference} {entry.references} {entry.counterparty} {entry.remittance}"
+    )
     tally.content.update(f"{day} {total} {currency} {said};".encode())
     tally.days.add(entry.booked)
     tally.lines += 1
