@@ -1,5 +1,6 @@
 """The `counterfoil` command. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -77,6 +78,9 @@ def main() -> None:
     app = _app_for(words)
     if words[-1:] == ["--help"]:
         _give_help(app, words[:-1])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the locale cannot spell is shown escaped.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="counterfoil")
     except Exception as error:

@@ -13,9 +13,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def print_json(value: object) -> None:
-    from msgspec import json
+    """In ASCII, so that it is the same in any locale, and harmless on a terminal."""
+    import json
 
-    print(json.format(json.encode(value)).decode())
+    import msgspec
+
+    print(json.dumps(json.loads(msgspec.json.encode(value)), indent=2))
 
 
 def progress(line: str) -> None:
