@@ -85,14 +85,21 @@ async def test_a_list_is_known_by_its_payments_unless_it_has_a_message_id(bank):
     sent = [
         listing(*rows),
         listing(*reversed(rows)).replace(b",", b";").replace(b"1.50", b"1,5"),
-        listing(*rows[1:]),
+        listing(*rows[:2], "mina pia 2.50"),
         listing("mina pia 2 May", header=named),
         listing("mina pia 2 June", header=named),
         listing("mina pia 3 June", header=named),
     ]
     statuses = [(await upload(bank, each)).status_code for each in sent]
-    assert statuses == [201, 200, 201, 201, 201, 409]
-    assert await bank.books.balances("omar", "pia") == ["4.50", "8.00"]
+    assert statuses == [201, 200, 409, 201, 201, 409]
+    assert "row 3: this payment was also in file" in (await upload(bank, sent[2])).json()["detail"]
+    assert (await upload(bank, listing("mina pia 2.50"))).status_code == 201
+    await bank.database.sql("payments", "UPDATE file SET received_at = now() - interval '30 days'")
+    next_month = await upload(bank, sent[0])
+    assert refusal(next_month) == (409, "id_conflict")
+    assert "to pay them again, give this file a message id" in next_month.json()["detail"]
+    assert (await upload(bank, sent[3])).status_code == 200
+    assert await bank.books.balances("omar", "pia") == ["3.00", "8.50"]
 
 
 async def test_a_wrong_count_or_sum_refuses_the_file_which_can_then_be_corrected(bank):
@@ -129,7 +136,9 @@ async def test_lines_and_files_are_paid_in_order_and_a_failed_line_stops_no_othe
     there_and_back = ["mina omar 100", "omar pia 100", "pia mina 100"] * 5
     first = listing(*there_and_back, "mina omar 101", "mina nobody 1", "mina omar 100")
     assert (await upload(bank, first, wait=False)).status_code == 202
-    assert ok(await upload(bank, listing("omar pia 100")))["counts"]["completed"] == 1
+    assert (
+        ok(await upload(bank, listing("omar pia 100"), subject="omar"))["counts"]["completed"] == 1
+    )
     file = await until_counted(bank, ok(await upload(bank, first)), completed=16, failed=2)
     assert await report_of(bank, file) == ["PART", *["ACSC"] * 15, "RJCT AM04", "RJCT AC01", "ACSC"]
     assert [line["line"] for line in await lines_of(bank, file, limit=5)] == list(range(1, 19))

@@ -23,12 +23,13 @@ CLEAN = (
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, **settings):
         path = tmp_path / "file"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         spool = reading.Spool(io.BytesIO())
         arrival = Arrival(path, "acme", "upload", "")
-        found = reading.read(arrival, Directory(Settings()), {"EUR": 2, "JPY": 0, "KWD": 3}, spool)
+        directory = Directory(Settings(**settings))
+        found = reading.read(arrival, directory, {"EUR": 2, "JPY": 0, "KWD": 3}, spool)
         found.read = [each for _, _, *packed in spool for each in unpack(*packed)]
         found.said = "; ".join(defect.detail for defect in found.defects.kept)
         return found
@@ -111,6 +112,34 @@ def test_a_list_as_people_save_it_is_the_same_list(read, saved):
 )
 def test_what_is_ambiguous_or_wrong_gets_a_message(read, content, words):
     assert words in read(content).said
+
+
+def test_a_day_or_a_time_with_no_offset_is_in_the_banks_zone(read):
+    def times(content, zone):
+        return [f"{line.execute_at:%F %R %Z}" for line, _ in read(content, time_zone=zone).read]
+
+    def at(time):
+        return payroll("1").replace(b"Dt>2020-01-31</Dt", b"DtTm>%b</DtTm" % time)
+
+    assert times(CLEAN, "America/New_York") == ["2030-01-31 05:00 UTC", "2030-02-01 05:00 UTC"]
+    assert times(payroll("1"), "Asia/Tokyo") == ["2020-01-30 15:00 UTC"]
+    assert times(at(b"2030-07-01T09:00:00"), "Europe/London") == ["2030-07-01 08:00 UTC"]
+    assert times(at(b"2030-07-01T09:00:00Z"), "Europe/London") == ["2030-07-01 09:00 UTC"]
+    assert "after 2999" in read(at(b"2999-12-31T23:00:00"), time_zone="America/New_York").said
+    assert read(CLEAN, time_zone="Asia/Tokyo").digest == read(CLEAN).digest
+
+
+def test_a_number_at_a_bank_that_is_only_described_is_not_taken_for_ours(read):
+    def paid_at(bank, to="10000002"):
+        agent = f"<CdtrAgt><FinInstnId>{bank}</FinInstnId></CdtrAgt>"
+        return read(pain(group("mina", transfer(to, "1", more=agent)))).said
+
+    assert "could be ours" in paid_at("<Nm>Other Bank</Nm>")
+    assert paid_at("<Othr><Id>NOTPROVIDED</Id></Othr>") == ""
+    assert paid_at("<Nm>Our Bank</Nm>", "99000110000002") == ""
+    for heading in ("Bank", "Payee sort code", "Routing number"):
+        defects = read(CLEAN.replace("name", heading)).defects.kept
+        assert [(each.reason, each.detail[:5]) for each in defects] == [("RC01", "row 2")]
 
 
 def test_amounts_keep_their_currencys_decimals(read):

@@ -20,6 +20,10 @@ NO_ID = "NOTPROVIDED"
 
 _IBAN = re.compile(r"[A-Za-z]{2}[0-9]{2}[A-Za-z0-9 ]{1,40}")
 _DAY = re.compile(r"((?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2})(?:Z|[-+][0-9:]{5})?|(2[0-9-]{9}T.+)")
+_BANK_DESCRIBED = [
+    f"CdtrAgt/FinInstnId/{path}"
+    for path in ("Nm", "LEI", "Othr/Id", "NmAndAdr/Nm", "PrtryId/Id", "ClrSysMmbId/Id")
+]
 # ISO's reasons for a wrong count and a wrong control sum.
 _WRONG = {"GrpHdr": ("AM19", "AM16"), "PmtInf": ("AM20", "AM17")}
 
@@ -47,7 +51,10 @@ class Defects:
 
 @dataclass(slots=True)
 class Debtor:
-    """What the transfers of one `PmtInf` share. `group` is its id."""
+    """What the transfers of one `PmtInf` share. `group` is its id.
+
+    `execute_at` is naive unless the file gives an offset.
+    """
 
     account: str
     name: str | None = None
@@ -73,6 +80,8 @@ class Transfer:
     instruction_id: str | None = None
     # The currency to deliver, if the amount is given as its equivalent.
     delivered_in: str | None = None
+    # Whether the creditor's bank is given in some way other than `bank`, such as by its name.
+    bank_described: bool = False
 
 
 @dataclass
@@ -166,11 +175,12 @@ class Initiation:
                 currency,
                 account,
                 text("Cdtr/Nm"),
-                part.agent("CdtrAgt"),
+                bank := part.agent("CdtrAgt"),
                 part.remittance(),
                 given(text("PmtId/EndToEndId")),
                 given(text("PmtId/InstrId")),
                 text("Amt/EqvtAmt/CcyOfTrf"),
+                not bank and any(map(given, map(part.fields.get, _BANK_DESCRIBED))),
             )
         except Problem as problem:
             self.defects.add("FF01", problem.detail)
@@ -215,12 +225,11 @@ def _account(part: Part, path: str) -> str | None:
 
 
 def _requested_time(part: Part) -> datetime:
-    """A day begins at midnight UTC, and a time with no offset is in UTC."""
     found = _DAY.fullmatch(part.need("ReqdExctnDt", "ReqdExctnDt/Dt", "ReqdExctnDt/DtTm"))
     when: datetime | None
     try:
         when = datetime.fromisoformat(found[1] or found[2] if found else "")
-        when = when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+        when = when.astimezone(UTC) if when.tzinfo else when
     except ValueError:
         when = None
     if when is None or when.year > 2999:

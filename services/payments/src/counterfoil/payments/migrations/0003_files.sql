@@ -54,6 +54,12 @@ ALTER TABLE file_chunk
     ALTER at_once SET STORAGE EXTERNAL, ALTER scheduled SET STORAGE EXTERNAL;
 CREATE INDEX file_chunk_to_count ON file_chunk (count_at) WHERE count_at IS NOT NULL;
 
+-- A digest of each line of the files that have no message id, and the file that had it.
+CREATE TABLE file_mark (
+    mark bytea PRIMARY KEY,
+    file uuid NOT NULL
+);
+
 -- Which file lies under a name in a sender's `working` folder. The id follows from the two.
 CREATE TABLE file_claim (
     id   uuid PRIMARY KEY,

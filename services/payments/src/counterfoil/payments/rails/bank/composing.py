@@ -6,8 +6,9 @@ looks for duplicates by, it finds one.
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from iso4217 import Currency
 from schwifty import IBAN
@@ -59,6 +60,7 @@ class Composer:
     def transfer(self, instruction: Instruction) -> str:
         settings, id = self.directory.settings, UUID(instruction.key).hex
         ours, theirs = _sides(instruction.action, instruction.parties)
+        day = instruction.created_at.astimezone(ZoneInfo(settings.time_zone)).date()
         header = node(
             "GrpHdr",
             leaf("MsgId", id),
@@ -77,7 +79,7 @@ class Composer:
             "CdtTrfTxInf",
             ids,
             money("IntrBkSttlmAmt", instruction.amount, instruction.currency),
-            leaf("IntrBkSttlmDt", instruction.created_at.astimezone(UTC).date().isoformat()),
+            leaf("IntrBkSttlmDt", day.isoformat()),
             leaf("ChrgBr", "SLEV" if instruction.currency == "EUR" else "SHAR"),
             self._agents(),
             leaf("Dbtr/Nm", _name(ours.name) or transliterate(settings.bank_name)),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -49,6 +49,7 @@ _HEADINGS = {
 }
 _ROLES = {squeezed(name): role for role, names in _HEADINGS.items() for name in names.split(",")}
 _AMOUNT_IN = re.compile(r"amount(?:\(([a-z]{3})\)|in([a-z]{3}))")
+_ABOUT_A_BANK = re.compile(r"ban[kcq]|bic$|^bic|swift|sortcode|routing|clearing|blz|bsb|ifsc")
 _EXPECTED = (
     "it is neither XML nor a payment list, "
     "whose header row has columns named source, destination and amount"
@@ -79,6 +80,11 @@ class PaymentList:
         self._at = _positions(table.header)
         if "date" not in self._at:
             self._refuse_unread_dates()
+        self._about_banks = [
+            at
+            for at, heading in enumerate(table.header)
+            if at not in self._at.values() and _ABOUT_A_BANK.search(squeezed(heading[:200]))
+        ]
         # Each row gets a blank cell at its end, which stands for the columns that are absent.
         self._pick = itemgetter(*(self._at.get(role, -1) for role in _HEADINGS))
         named = _AMOUNT_IN.fullmatch(squeezed(table.header[self._at["amount"]]))
@@ -105,7 +111,7 @@ class PaymentList:
                 cells = [cell.strip() for cell in self._pick(row)]
                 if not self._is_total(number, row, *cells[:3]):
                     self.count += 1
-                    yield self._transfer(number, cells)
+                    yield self._transfer(number, row, cells)
             except BrokenFile:
                 raise
             except (Unreadable, Problem) as cause:
@@ -113,7 +119,7 @@ class PaymentList:
         if not self.count and not self.defects.count:
             self.defects.add("FF01", "there are no payments under the header")
 
-    def _transfer(self, number: int, cells: list[str]) -> Transfer:
+    def _transfer(self, number: int, row: list[str], cells: list[str]) -> Transfer:
         source, to, amount, currency, name, bank, remittance, day, id, debtor, message_id = cells
         self._note_message_id(given(message_id))
         source, to = _account(source, "source"), _account(to, "destination")
@@ -123,11 +129,13 @@ class PaymentList:
             raise Unreadable(f"an amount must be more than zero, not {quoted(amount)}")
         amount = format_amount(units, money.decimals)
         self._total.add(amount)
-        when = datetime.fromisoformat(self._dates[day]).replace(tzinfo=UTC) if day else None
+        when = datetime.fromisoformat(self._dates[day]) if day else None
         payer = Debtor(source, debtor, None, when)
-        return Transfer(
+        transfer = Transfer(
             number, payer, amount, money.currency, to, name, bank, remittance, given(id)
         )
+        transfer.bank_described = any(row[at].strip() for at in self._about_banks)
+        return transfer
 
     def _note_message_id(self, id: str | None) -> None:
         if id and self.message_id not in (None, id):

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from prometheus_client import Counter
 
-from counterfoil.common.database import transaction
+from counterfoil.common.database import Connection, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
 from counterfoil.payments.directory import Directory
@@ -51,9 +51,10 @@ class Receiver:
                 )
             id = rules.file_id(arrival.sender, found.message_id, found.digest)
             fresh = not found.defects.count and await self._keep(id, arrival, found, spool)
-        if not (fresh or found.defects.count or await store.digest(self._pool, id) == found.digest):
-            cause = f"this sender has used the message id for other payments, in file {id}"
-            found.defects.add("DU01", f"{cause}; give this file an id of its own")
+        if not (fresh or found.defects.count):
+            same = await store.digest(self._pool, id) == found.digest
+            if cause := rules.clash(await self._stored(id), same, datetime.now(UTC)):
+                found.defects.add("DU01", cause)
         if found.defects.count:
             return await self.refuse(arrival, found), False
         _FILES.labels(arrival.door, "accepted" if fresh else "repeated").inc()
@@ -71,16 +72,22 @@ class Receiver:
         return await self._stored(id)
 
     async def _keep(self, id: str, arrival: Arrival, found: Findings, spool: Spool) -> bool:
-        """False if the id is taken, or the rail could not carry one of the lines."""
+        """False if the id is taken, or one of the lines turns out to have a defect."""
         if await store.digest(self._pool, id) is not None:
             return False
         if found.has_payouts:
             await self._check_payouts(arrival, found, spool)
         if found.defects.count:
             return False
-        async with transaction(self._pool) as tx:
-            if fresh := await store.insert(tx, id, arrival, found, self._rail, "paying"):
-                await store.insert_chunks(tx, id, spool)
+        try:
+            async with transaction(self._pool) as tx:
+                if fresh := await store.insert(tx, id, arrival, found, self._rail, "paying"):
+                    if found.message_id is None:
+                        await _mark_lines(tx, id, arrival.sender, found.place, spool)
+                    await store.insert_chunks(tx, id, spool)
+        except rules.Faulty as fault:
+            found.defects.add(*fault.args)
+            return False
         return fresh
 
     async def _check_payouts(self, arrival: Arrival, found: Findings, spool: Spool) -> None:
@@ -99,3 +106,17 @@ class Receiver:
         file = await store.find(self._pool, id)
         assert file
         return file
+
+
+async def _mark_lines(tx: Connection, id: str, sender: str, place: str, spool: Spool) -> None:
+    """With no message id, a corrected copy of a file would otherwise pay its other lines twice."""
+    await store.lock_sender(tx, sender)
+    for _, _, lines, names in spool:
+        places = {rules.mark(sender, *each): each[0].place for each in unpack(lines, names)}
+        if taken := await store.mark_lines(tx, id, list(places)):
+            first = min(taken, key=places.__getitem__)
+            raise rules.Faulty(
+                "DU01",
+                f"{place} {places[first]}: this payment was also in file {taken[first]}, and "
+                "neither has a message id; give this one an id, and only the lines to be paid now",
+            )

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from unicodedata import normalize
+from zoneinfo import ZoneInfo
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
@@ -17,8 +18,11 @@ from counterfoil.payments.iso20022.pain002 import LONGEST_ID, Status, Transactio
 from counterfoil.payments.payments.requests import Outsider, PaymentRequest
 from counterfoil.payments.rails.files.model import File, FileLine, Line, Names, Outcome
 
+# A file with no message id that comes again later than this may be meant to pay again.
+_RESENT_WITHIN = timedelta(hours=12)
 _LONGEST_TEXT, _LONGEST_CODE = 140, 200
 _ACCOUNTS_REMEMBERED = 20_000
+_NUMBER_DIGITS = 8
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 _ISO_CODE = re.compile(r"\b[A-Z]{2}[A-Z0-9]{2}\b")
 # ISO's status reason for each of our codes. Any other is NARR, and our code follows it.
@@ -60,6 +64,7 @@ class Checker:
     ) -> None:
         self._our_banks = directory.settings.bic[:8], directory.settings.sort_code
         self._account = lru_cache(_ACCOUNTS_REMEMBERED)(directory.account)
+        self._zone = ZoneInfo(directory.settings.time_zone)
         self._decimals = decimals
         self._accounts = accounts
         self._allowed: dict[str, set[str | None]] = {}
@@ -96,7 +101,7 @@ class Checker:
             source,
             destination,
             amount,
-            debtor.execute_at,
+            debtor.execute_at and self._instant(debtor.execute_at),
             one_line(debtor.group, "PmtInfId", LONGEST_ID),
             one_line(transfer.instruction_id, "InstrId", LONGEST_ID),
             one_line(transfer.end_to_end_id, "end-to-end id", LONGEST_ID),
@@ -108,10 +113,18 @@ class Checker:
             names.bank = one_line(_compact(transfer.bank), "creditor's bank")
             names.customer_name = one_line(debtor.name, "debtor's name")
         self._units[currency] += units
-        meaning = source, destination, amount, line.execute_at, line.end_to_end_id
+        # The time as it was written, so that a change of zone does not make it another file.
+        meaning = source, destination, amount, debtor.execute_at, line.end_to_end_id
         words = names.name, names.account, names.bank, names.remittance
         self._digest += int.from_bytes(fingerprint(meaning, words))
         return line, names
+
+    def _instant(self, written: datetime) -> datetime:
+        """A day, or a time with no offset, is in the bank's zone."""
+        instant = written.replace(tzinfo=written.tzinfo or self._zone).astimezone(UTC)
+        if instant.year > 2999:
+            raise Faulty("DT01", "the requested date is after 2999")
+        return instant
 
     def _source(self, identifier: str, currency: str) -> str:
         source = self._account(identifier, currency)
@@ -133,6 +146,10 @@ class Checker:
         if destination is None and account.count(".") > 1 and account[0].isalpha():
             wanted = f"{CUSTOMER_PREFIX}<name>.{transfer.currency}"
             raise Faulty("AC03", f"the creditor's account code is not of the form {wanted}")
+        unclear = destination and transfer.bank_described and not transfer.bank
+        if unclear and len(_compact(account) or "") == _NUMBER_DIGITS:
+            cause = "the creditor's number could be ours or that of the bank beside it"
+            raise Faulty("RC01", f"{cause}; give that bank's BIC or sort code, or an IBAN")
         return destination
 
     def _may_be_ours(self, account: str, bank: str) -> bool:
@@ -164,6 +181,25 @@ def _compact(identifier: str | None) -> str | None:
 def file_id(sender: str, message_id: str | None, digest: str) -> str:
     """A file with no message id is known by its payments."""
     return derive_id("file", sender, message_id or "", "" if message_id else digest)
+
+
+def mark(sender: str, line: Line, names: Names) -> bytes:
+    """What tells a line of a file with no message id from this sender's other such lines."""
+    accounts = line.source, line.destination, names.account
+    return fingerprint(
+        sender, accounts, line.amount, line.execute_at, line.end_to_end_id, names.remittance
+    )
+
+
+def clash(first: File, same_payments: bool, now: datetime) -> str | None:
+    """Why a file with the id of an earlier one is refused, if it is not simply a repeat."""
+    if not same_payments:
+        cause = f"this sender has used the message id for other payments, in file {first.id}"
+        return f"{cause}; give this file an id of its own"
+    if first.message_id is None and now - first.received_at > _RESENT_WITHIN:
+        cause = f"the same payments came on {first.received_at:%Y-%m-%d}, as file {first.id}"
+        return f"{cause}; to pay them again, give this file a message id"
+    return None
 
 
 def payment_id(file: str, line: int) -> str:

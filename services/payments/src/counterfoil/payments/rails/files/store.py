@@ -68,6 +68,28 @@ async def insert_chunks(
         )
 
 
+async def lock_sender(tx: Connection, sender: str) -> None:
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('mark lines'), hashtext($1))", sender)
+
+
+async def mark_lines(tx: Connection, file: str, marks: Sequence[bytes]) -> dict[bytes, str]:
+    """Gives those that another file has, each with that file."""
+    rows = await tx.fetch(
+        """
+        WITH added AS (
+            INSERT INTO file_mark SELECT unnest($2::bytea[]), $1 ON CONFLICT DO NOTHING
+        )
+        SELECT new.mark, old.file::text FROM unnest($2::bytea[]) AS new (mark), LATERAL (
+            SELECT file FROM file_mark WHERE mark = new.mark OFFSET 0
+        ) old
+        WHERE old.file <> $1
+        """,
+        file,
+        marks,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
 async def decimals(pool: Pool) -> dict[str, int]:
     return {row[0]: row[1] for row in await pool.fetch("SELECT code, decimals FROM asset")}
 
