@@ -195,3 +195,11 @@ def test_the_command_prints_totals_and_fails_for_what_it_cannot_read(tmp_path):
         "statuses": {},
     }
     assert run("") == (1, "problem: the file is empty\n")
+
+
+def test_a_transfer_settles_on_the_day_that_it_is_in_the_banks_zone():
+    parties = Parties(payee=Party("Würth", "DE89370400440532013000"))
+    late, account = datetime(2030, 1, 30, 23, tzinfo=UTC), "liability.customer.mina.EUR"
+    order = Instruction(new_id(), "payout", "P", account, "1.00", "EUR", parties, None, late, 1, "")
+    composer = Composer(Directory(Settings(time_zone="Europe/Berlin")), messages.BIC)
+    assert "<IntrBkSttlmDt>2030-01-31<" in composer.transfer(order)
