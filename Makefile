@@ -10,7 +10,8 @@ run: install
 
 test:
 	@sh scripts/setup.sh --for-tests
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
+		--numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 year: install
 	YEAR_SEEDS=6 $(BIN)/python -m pytest services/ledger/tests/test_year.py $(ARGS)

@@ -41,6 +41,7 @@ async def start(name, addresses, *command, **options):
     def localised(text):
         text = re.sub(r"\$\{(\w+)_PASSWORD:\?}", password, text)
         text = text.replace("${PAYMENTS_PARTS:-}", PAYMENTS_PARTS)
+        text = re.sub(r"\$\{\w+:-([^}]*)}", r"\1", text)
         text = text.replace("@postgres:5432/counterfoil", "@postgres:5432/composed")
         text = text.replace("@postgres:5432", f"@127.0.0.1:{addresses.port('postgres')}")
         return text.replace("/keys/", f"{addresses.folder.path}/keys/")

@@ -216,7 +216,14 @@ class Run:
             await self.books.open(self.code(name), floor=None if floor is None else str(floor))
         seen = []
         for commands in rounds:
-            actual = await asyncio.gather(*(self.submit(*command) for command in commands))
+            actual, together = [], []
+            for command in commands:
+                together.append(self.submit(*command))
+                # A closing first settles interest, so a request sent beside it may overtake it.
+                if command[-1] == "closed":
+                    actual += await asyncio.gather(*together)
+                    together = []
+            actual += await asyncio.gather(*together)
             assert actual == [model.submit(*command) for command in commands]
             seen += [(command[1], result) for command, result in zip(commands, actual, strict=True)]
         for name in model.floors:

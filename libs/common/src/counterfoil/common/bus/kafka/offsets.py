@@ -59,4 +59,6 @@ async def _is_short_of(
     admin: AIOKafkaAdminClient, group: str, ends: dict[TopicPartition, int]
 ) -> bool:
     committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
-    return any(max(committed[place].offset, 0) < end for place, end in ends.items())
+    # While the group's coordinator is loading, it answers with no partitions.
+    offsets = {place: max(taken.offset, 0) for place, taken in committed.items()}
+    return any(offsets.get(place, 0) < end for place, end in ends.items())
