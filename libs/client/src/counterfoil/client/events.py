@@ -24,7 +24,7 @@ from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
-from counterfoil.common.cancelling import stray_cancellation_as_fault
+from counterfoil.common.cancelling import stray_cancellation_as_fault, within
 from counterfoil.common.messages import customers, ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 
@@ -133,7 +133,7 @@ class AsyncSubscription(Generic[Body]):
     async def _commit_handled(self) -> None:
         if self._handled and self._consumer:
             # A bare commit() would also commit what was fetched and not yet handled.
-            await asyncio.wait_for(self._consumer.commit(self._handled), DEADLINE)
+            await within(self._consumer.commit(self._handled), DEADLINE)
         self._handled, self._committed_at = {}, time.monotonic()
 
     async def _refill(self) -> None:
@@ -167,7 +167,7 @@ class AsyncSubscription(Generic[Body]):
             isolation_level="read_committed",
         )
         try:
-            await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
+            await within(consumer.start(), 3 * DEADLINE)
         except BaseException:
             await self._disconnect()
             raise

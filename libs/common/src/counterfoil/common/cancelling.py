@@ -5,9 +5,11 @@ TaskGroup takes it for no fault at all.
 """
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -29,3 +31,9 @@ async def at_most(seconds: float, closing: Coroutine[Any, Any, None]) -> None:
         await asyncio.wait([task], timeout=seconds)
     finally:
         task.cancel()
+
+
+async def within(work: Awaitable[Result], seconds: float) -> Result:
+    """Python 3.11's `wait_for` drops a cancellation that comes just as the work ends."""
+    async with asyncio.timeout(seconds):
+        return await work

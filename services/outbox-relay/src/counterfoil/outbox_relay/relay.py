@@ -17,6 +17,7 @@ from opentelemetry.trace import SpanKind
 from prometheus_client import Counter, Gauge
 
 from counterfoil.common.bus.transport import Publisher
+from counterfoil.common.cancelling import within
 from counterfoil.common.database import Connection, connected
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import cloud_events
@@ -78,7 +79,7 @@ class Relay:
             await self._publisher.close()
 
     async def _lead(self, connection: Connection) -> None:
-        while not await asyncio.wait_for(store.try_to_lead(connection), _STATEMENT_DEADLINE):
+        while not await within(store.try_to_lead(connection), _STATEMENT_DEADLINE):
             self.flowing = True
             await asyncio.sleep(0.25)
         while True:

@@ -61,9 +61,7 @@ def child(name: str, addresses: Addresses) -> Child:
         settings |= {"parts": parts, "port": addresses.port(name), "instance": f"local-{name}"}
     elif name == "payments" and state.rails_apart:
         settings["parts"] = ["core", "webhooks", "reconciliation"]
-    # When the machine is full, money moves first and the dashboard settles later.
-    niceness = 10 if name == "readmodel" else 0
-    start = partial(spawn, ["serve", service], _variables(settings), niceness=niceness)
+    start = partial(spawn, ["serve", service], _variables(settings))
     return Child(name, start, partial(_listens, name, addresses))
 
 
@@ -80,10 +78,10 @@ def simulators(addresses: Addresses) -> Child:
 
 
 def spawn(
-    arguments: Sequence[str], variables: dict[str, str], log: IO[bytes], niceness: int = 0
+    arguments: Sequence[str], variables: dict[str, str], log: IO[bytes]
 ) -> "subprocess.Popen[bytes]":
     inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_NOT_INHERITED)}
-    process = subprocess.Popen(
+    return subprocess.Popen(
         [sys.executable, "-P", "-m", "counterfoil.cli", *arguments],
         env=inherited | variables,
         stdin=subprocess.DEVNULL,
@@ -91,8 +89,6 @@ def spawn(
         stderr=log,
         start_new_session=True,
     )
-    os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + niceness, 19))
-    return process
 
 
 def local_client() -> httpx.AsyncClient:

@@ -17,6 +17,7 @@ from functools import cache, partial
 import httpcore
 import httpx
 
+from counterfoil.common.cancelling import within
 from counterfoil.common.errors import Problem
 from counterfoil.payments.webhooks import rules, targets
 from counterfoil.payments.webhooks.model import Attempt, Due, Tried
@@ -71,7 +72,7 @@ async def check(url: str, sandbox: bool) -> None:
     dialler = _Dialler(sandbox)
     try:
         with suppress(OSError):
-            await asyncio.wait_for(dialler.addresses(target.host, target.port), _LOOK_UP_SECONDS)
+            await within(dialler.addresses(target.host, target.port), _LOOK_UP_SECONDS)
     finally:
         dialler.close()
 

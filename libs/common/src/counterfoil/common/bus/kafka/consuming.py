@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
-from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
+from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 from counterfoil.common.messages.envelope import Record
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class KafkaConsumer:
             consumer, self._uncommitted = self._create(), {}
             try:
                 with stray_cancellation_as_fault():
-                    await asyncio.wait_for(consumer.start(), 3 * DEADLINE)
+                    await within(consumer.start(), 3 * DEADLINE)
                     self.connected = True
                     await self._follow(consumer)
             except Exception as error:
@@ -72,7 +72,7 @@ class KafkaConsumer:
                 took_some = await self._take(consumer, _BATCH)
             except UnicodeDecodeError:
                 took_some = await self._step_over_unreadable(consumer)
-            behind = not took_some and await asyncio.wait_for(_is_behind(consumer), DEADLINE)
+            behind = not took_some and await within(_is_behind(consumer), DEADLINE)
             checks_behind = checks_behind + 1 if behind else 0
         # Consumers can be left stuck by a broker's restart, so health is judged by progress.
         raise TimeoutError("records are waiting, and none arrive")
@@ -138,7 +138,7 @@ async def _is_behind(consumer: AIOKafkaConsumer) -> bool:
 async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:
     # A rebalance took the partition. Its new owner gets the records again, which is harmless.
     with suppress(CommitFailedError, IllegalStateError):
-        await asyncio.wait_for(consumer.commit(offsets), DEADLINE)
+        await within(consumer.commit(offsets), DEADLINE)
 
 
 async def stop_consumer(consumer: AIOKafkaConsumer) -> None:

@@ -7,6 +7,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
+from counterfoil.common.cancelling import within
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.topics import Subscription
 
@@ -21,7 +22,7 @@ class OffsetWatcher:
             async with asyncio.timeout(DEADLINE):
                 admin, consumer = await self._started()
                 ends = await consumer.end_offsets(await _partitions(admin, subscription))
-            while await asyncio.wait_for(_is_short_of(admin, subscription.group, ends), DEADLINE):
+            while await within(_is_short_of(admin, subscription.group, ends), DEADLINE):
                 await asyncio.sleep(0.025)
         except Exception as error:
             await self.close()
