@@ -1,8 +1,13 @@
 """A real PostgreSQL and a real Kafka for the whole run, started as `counterfoil up` starts them."""
 
 import asyncio
+import hashlib
+import hmac
+import os
+from base64 import b64encode
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import asyncpg
@@ -30,6 +35,16 @@ class Servers:
         postgres = Postgres(self.addresses)
         postgres.create_cluster()
         asyncio.run(self._supervisor.start(postgres.child()))
+        asyncio.run(self._make_logins_cheap())
+
+    async def _make_logins_cheap(self):
+        """The same passwords, hashed once and not 4,096 times: tests connect thousands of times."""
+        admin = await asyncpg.connect(self.addresses.dsn("postgres", "postgres"))
+        for name in ("postgres", *EVERY):
+            login = urlsplit(self.addresses.dsn(name))
+            verifier = _scram_verifier(login.password.encode())
+            await admin.execute(f"ALTER ROLE {login.username} PASSWORD '{verifier}'")
+        await admin.close()
 
     def start_kafka(self):
         kafka = Kafka(self.addresses)
@@ -51,6 +66,14 @@ class Servers:
             connection = await asyncpg.connect(admin)
             await connection.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
             await connection.close()
+
+
+def _scram_verifier(password):
+    salt = os.urandom(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password, salt, 1)
+    stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    parts = salt, stored, hmac.digest(salted, b"Server Key", "sha256")
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(b64encode(part).decode() for part in parts))
 
 
 @dataclass
