@@ -6,7 +6,7 @@ TaskGroup takes it for no fault at all.
 
 import asyncio
 from collections.abc import Awaitable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -37,3 +37,9 @@ async def within(work: Awaitable[Result], seconds: float) -> Result:
     """Python 3.11's `wait_for` drops a cancellation that comes just as the work ends."""
     async with asyncio.timeout(seconds):
         return await work
+
+
+async def rest(seconds: float, woken: asyncio.Event) -> None:
+    """Until the time has passed or the event is set."""
+    with suppress(TimeoutError):
+        await within(woken.wait(), seconds)

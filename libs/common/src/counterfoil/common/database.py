@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -135,13 +135,24 @@ async def repeat(seconds: float, chore: Callable[[Pool], Awaitable[object]], poo
     """Do a chore at intervals for ever, through any outage of the database."""
     while True:
         await asyncio.sleep(seconds)
-        try:
+        with surviving("a chore"):
             await chore(pool)
-        except Exception as error:
-            if is_passing(error):
-                log.warning("a chore must wait for the database", extra={"cause": repr(error)})
-            else:  # one damaged row must not take the whole service down
-                log.exception("a chore failed")
+
+
+@contextmanager
+def surviving(work: str) -> Iterator[None]:
+    """For background work that is tried again: one damaged row must not stop the service."""
+    try:
+        yield
+    except Exception as error:
+        report_fault(work, error)
+
+
+def report_fault(work: str, error: Exception) -> None:
+    if is_passing(error):
+        log.warning("%s must wait for the database", work, extra={"cause": repr(error)})
+    else:
+        log.error("%s failed", work, exc_info=error)
 
 
 @asynccontextmanager

@@ -6,13 +6,13 @@ out. The next turn waits until that is finished.
 
 import asyncio
 import logging
-from contextlib import suppress
 from datetime import date
 
 from prometheus_client import Gauge
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Pool, is_passing
+from counterfoil.common.cancelling import rest
+from counterfoil.common.database import Pool, surviving
 from counterfoil.common.leases import Lease, leased
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.ledger import DAY_STARTED, DayStarted
@@ -39,16 +39,9 @@ class Runner:
     async def run(self) -> None:
         while True:
             self.poke.clear()
-            try:
+            with surviving("the day's run"):
                 await self.catch_up()
-            except Exception as error:
-                if is_passing(error):
-                    log.warning("the day must wait for the database", extra={"cause": repr(error)})
-                else:
-                    log.exception("the day's run failed")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_SECONDS):
-                    await self.poke.wait()
+            await rest(_LOOK_SECONDS, self.poke)
 
     async def days_behind(self) -> int:
         _BEHIND.set(behind := await store.days_behind(self._pool, self._settings))

@@ -6,11 +6,11 @@ have left, and a payment that may have left is never unwound without the other s
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from counterfoil.common.database import Pool, is_passing
+from counterfoil.common.cancelling import rest
+from counterfoil.common.database import Pool, surviving
 from counterfoil.common.errors import Problem
 from counterfoil.payments.payments import moves, trail
 from counterfoil.payments.payments import store as payments
@@ -53,27 +53,14 @@ class Dispatcher:
                 await room.acquire()
                 told.clear()
                 claimed = None
-                with self._surviving():
+                with surviving(f"the {self.name} rail"):
                     claimed = await self._claim()
                 if claimed:
                     rounds.create_task(self._round(claimed, room))
                     continue
                 room.release()
                 if claimed is None:
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_LOOK_SECONDS):
-                            await told.wait()
-
-    @contextmanager
-    def _surviving(self) -> Iterator[None]:
-        """Whatever was claimed falls due again by itself."""
-        try:
-            yield
-        except Exception as error:
-            if is_passing(error):
-                log.warning("a rail must wait for the database", extra={"cause": repr(error)})
-            else:
-                log.exception("a rail's round failed", extra={"rail": self.name})
+                    await rest(_LOOK_SECONDS, told)
 
     async def _claim(self) -> list[_Try] | None:
         """None if there was nothing to do."""
@@ -92,8 +79,9 @@ class Dispatcher:
         ] or None
 
     async def _round(self, claimed: list[_Try], room: asyncio.Semaphore) -> None:
+        # If this fails, whatever was claimed falls due again by itself.
         by_key = {each.instruction.key: each for each in claimed}
-        with self._surviving():
+        with surviving(f"the {self.name} rail"):
             sent, asked = await asyncio.gather(
                 self._call(self.rail.send, [t.instruction for t in claimed if t.is_send]),
                 self._call(self.rail.ask, [t.instruction for t in claimed if not t.is_send]),

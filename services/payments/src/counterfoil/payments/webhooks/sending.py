@@ -7,12 +7,13 @@ it waits for an answer. So a slow receiver holds up only itself.
 import asyncio
 import logging
 from collections import defaultdict
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 from prometheus_client import Counter
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Pool, is_passing, transaction
+from counterfoil.common.cancelling import rest
+from counterfoil.common.database import Pool, report_fault, surviving, transaction
 from counterfoil.common.ids import derive_id
 from counterfoil.payments.webhooks import deliveries, endpoints, rules
 from counterfoil.payments.webhooks.deliveries import New
@@ -46,14 +47,10 @@ class Sender:
         async with asyncio.TaskGroup() as group:
             while True:
                 self.changed.clear()
-                try:
+                pause = _IDLE
+                with surviving("sending webhooks"):
                     pause = await self._look(group)
-                except Exception as error:
-                    _report(error)
-                    pause = _IDLE
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await self.changed.wait()
+                await rest(pause, self.changed)
 
     async def _look(self, group: asyncio.TaskGroup) -> float:
         """Set going what is due, and say when to look again."""
@@ -78,7 +75,7 @@ class Sender:
                         await asyncio.sleep(_BUSY)
                         quiet += _BUSY
         except Exception as error:
-            _report(error)
+            report_fault("sending webhooks", error)
             await asyncio.sleep(_IDLE)
         finally:
             self._busy.discard(id)
@@ -127,10 +124,3 @@ async def _split_backlog(pool: Pool) -> None:
 async def forget_old(pool: Pool, days: int) -> None:
     while await deliveries.forget_some(pool, days):
         pass
-
-
-def _report(error: Exception) -> None:
-    if is_passing(error):
-        log.warning("webhooks must wait for the database", extra={"cause": repr(error)})
-    else:
-        log.error("webhooks failed", exc_info=error)

@@ -5,18 +5,15 @@ kill, or in two replicas at once, pays nothing twice. Replicas take turns only t
 """
 
 import asyncio
-import logging
-from contextlib import suppress
 from functools import partial
 
-from counterfoil.common.database import Pool, is_passing, transaction
+from counterfoil.common.cancelling import rest
+from counterfoil.common.database import Pool, surviving, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.rails.files import rules, store
 from counterfoil.payments.rails.files.model import Begun, File, Work
-
-log = logging.getLogger(__name__)
 
 # No further chunk is begun while this many lines await the ledger.
 MOST_IN_FLIGHT = 5000
@@ -37,18 +34,11 @@ class Payer:
     async def run(self) -> None:
         while True:
             self._woken.clear()
-            try:
+            pause = _IDLE_SECONDS
+            with surviving("paying a file"):
                 pause = await self._step()
-            except Exception as error:
-                pause = _IDLE_SECONDS
-                if is_passing(error):
-                    log.warning("files must wait for the database", extra={"cause": repr(error)})
-                else:
-                    log.exception("paying a file failed")
             if pause:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await self._woken.wait()
+                await rest(pause, self._woken)
 
     async def _step(self) -> float:
         """Do what there is to do, and give the seconds to wait before looking again."""
