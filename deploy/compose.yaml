@@ -176,6 +176,9 @@ services:
     environment:
       <<: *settings
       COUNTERFOIL_DATABASE_URL: *readmodel-database
+      COUNTERFOIL_URLS__LEDGER: http://ledger:8000
+      COUNTERFOIL_URLS__PAYMENTS: http://payments:8000
+      COUNTERFOIL_URLS__CUSTOMERS: http://customers:8000
 
   outbox-relay:
     <<: *service

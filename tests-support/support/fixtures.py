@@ -1,11 +1,12 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support.basics", "support.books", "support.local_stack")
+pytest.register_assert_rewrite("support")
 
 from counterfoil.cli.stack.folder import Folder  # noqa: E402
 from counterfoil.cli.stack.services import EVERY  # noqa: E402
 from support.books import Books  # noqa: E402
+from support.console import browsing  # noqa: E402
 from support.in_process import in_process  # noqa: E402
 from support.local_stack import local_stack  # noqa: E402
 from support.servers import Servers  # noqa: E402
@@ -69,6 +70,19 @@ def stack(tmp_path):
     """A local stack that has not been started yet."""
     with local_stack(tmp_path) as stack:
         yield stack
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo bank in one process, shared by a file's tests."""
+    with local_stack(tmp_path_factory.mktemp("demo")) as stack:
+        yield stack.up("--demo", "--one-process")
+
+
+@pytest.fixture
+async def page():
+    async with browsing() as page:
+        yield page
 
 
 async def _with_accounts(services):

@@ -51,4 +51,4 @@ def sign(
 
 
 def dashboard_link(folder: Path, url: str) -> str:
-    return f"{url}/#token={sign(folder, ['readmodel:read'])}"
+    return f"{url}/#token={sign(folder)}"

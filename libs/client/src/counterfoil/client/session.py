@@ -7,16 +7,17 @@ makes a retry safe.
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import count
-from typing import Any, Generic, Literal, TypeGuard, TypeVar
+from typing import Any, Literal, TypeGuard, TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
 
 from counterfoil.client import errors
+from counterfoil.client.listing import Listing, Page
 from counterfoil.client.retries import Retries
 from counterfoil.client.wire import PIECE, AsyncWire, BlockingWire
 
@@ -43,11 +44,6 @@ class Request:
     # For work that takes as long as the history is large.
     unhurried: bool = False
     media_type: str = "application/json"
-
-
-class _Page(msgspec.Struct, Generic[Answer]):
-    items: list[Answer]
-    next: str | None
 
 
 class _Problem(msgspec.Struct):
@@ -101,18 +97,11 @@ class Session:
         request = Request(service, "POST", path, body, query, id=str(body["id"]), wait=wait)
         return await self.call(request, model)
 
-    async def each(
+    def each(
         self, service: Service, path: str, model: type[Answer], **query: Any
-    ) -> AsyncGenerator[Answer]:
-        """Every item of a list. A page may be empty without being the last."""
-        request = Request(service, "GET", path, query=query)
-        while True:
-            page = await self.call(request, _Page[model])  # type: ignore[valid-type]
-            for item in page.items:
-                yield item
-            if page.next is None:
-                return
-            request = replace(request, query=query | {"cursor": page.next})
+    ) -> Listing[Answer]:
+        page = Page[model]  # type: ignore[valid-type]
+        return Listing(lambda cursor: self.get(service, path, page, **query, cursor=cursor))
 
     async def download(self, service: Service, path: str, **query: Any) -> AsyncGenerator[bytes]:
         """A body as it arrives. Once some has been handed over, a retry would repeat it."""

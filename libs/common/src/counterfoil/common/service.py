@@ -32,7 +32,7 @@ class Readiness:
 
 class Service:
     def __init__(self, name: str, summary: str, settings: Settings, transport: Transport) -> None:
-        verifier = Verifier(settings)
+        self.verifier = verifier = Verifier(settings)
         self.api = Api(name, summary, verifier)
         # Each runs for the life of the process.
         self.tasks: list[Callable[[], Coroutine[Any, Any, None]]] = [verifier.keep_keys_fresh]

@@ -9,6 +9,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from counterfoil.common.errors import Problem
 
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+
 
 def _known_zone(name: str) -> str:
     try:
@@ -49,8 +51,10 @@ class Settings(BaseSettings):
     time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     # The part of deposits that must be kept in reserve.
     reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
+    # By service name, where the console reaches the others.
+    urls: dict[str, Url] = {}
     # Where the customers service reads the lending headroom, and how old a reading it lends on.
-    readmodel_url: Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")] | None = None
+    readmodel_url: Url | None = None
     headroom_max_age_ms: Annotated[int, Field(ge=1)] = 5000
 
     # Simulated counterparties and private addresses are allowed.

@@ -15,7 +15,7 @@ from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.book import routes as book_routes
-from counterfoil.readmodel.dashboard import routes as dashboard_routes
+from counterfoil.readmodel.console.app import console
 from counterfoil.readmodel.projections.consumers import FOLLOWS, project
 from counterfoil.readmodel.rebuilds import routes as rebuild_routes
 from counterfoil.readmodel.rebuilds.store import remove_retired
@@ -44,8 +44,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.consume(pool, inboxes)
         book_routes.add_routes(service.api, pool, settings.reserve_ratio)
         rebuild_routes.add_routes(service.api, pool)
-        dashboard_routes.add_routes(service.api)
         service.probes.append(has_heard_from_all)
         service.gauges.append(measure_lag)
         service.tasks.append(partial(repeat, 10, remove_retired, pool))
-        yield service
+        async with console(service, pool, settings):
+            yield service

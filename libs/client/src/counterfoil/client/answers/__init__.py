@@ -342,6 +342,7 @@ class CurrencyTotals(Struct):
     deposits: str
     loans: str
     reserve: str
+    fx_position: str
     required_reserve: str
     headroom: str
 

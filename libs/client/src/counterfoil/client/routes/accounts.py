@@ -1,4 +1,4 @@
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Literal
 
@@ -13,6 +13,7 @@ from counterfoil.client.answers import (
 from counterfoil.client.answers.days import Accrual
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewAccount
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Money, Unset, given, minted, written_if_given
 from counterfoil.common.messages.ledger import AccountChange, AccountStatus
@@ -59,7 +60,7 @@ class AsyncAccounts:
         opened_to: date | None = None,
         metadata: Mapping[str, str] | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Account]:
+    ) -> Listing[Account]:
         """Those that match every filter given, in order of code."""
         return self._session.each(
             "ledger",
@@ -76,7 +77,7 @@ class AsyncAccounts:
             limit=page_size,
         )
 
-    def entries(self, code: str, *, page_size: int | None = None) -> AsyncGenerator[AccountEntry]:
+    def entries(self, code: str, *, page_size: int | None = None) -> Listing[AccountEntry]:
         """In the order of posting."""
         where = path("/v1/accounts/{}/entries", code)
         return self._session.each("ledger", where, AccountEntry, limit=page_size)

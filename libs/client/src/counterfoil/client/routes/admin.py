@@ -1,8 +1,8 @@
-from collections.abc import AsyncGenerator
 from typing import Literal
 
 from counterfoil.client.answers import DeadLetter, LetterStatus, Rebuild, Replayed
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Service, Session, path
 from counterfoil.client.values import AnyId, given, minted
 
@@ -17,7 +17,7 @@ class AsyncAdmin:
 
     def dead_letters(
         self, service: Service, *, status: LetterStatus | None = None, page_size: int | None = None
-    ) -> AsyncGenerator[DeadLetter]:
+    ) -> Listing[DeadLetter]:
         """Oldest first. Those that are parked, unless `status` says otherwise."""
         where = path("/v1/{}/dead-letters", service)
         return self._session.each(service, where, DeadLetter, status=status, limit=page_size)

@@ -1,7 +1,6 @@
-from collections.abc import AsyncGenerator
-
 from counterfoil.client.answers import Asset
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session
 
 
@@ -14,7 +13,7 @@ class AsyncAssets:
         body = {"code": code, "decimals": decimals}
         return await self._session.call(Request("ledger", "POST", "/v1/assets", body), Asset)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Asset]:
+    def all(self, *, page_size: int | None = None) -> Listing[Asset]:
         return self._session.each("ledger", "/v1/assets", Asset, limit=page_size)
 
 

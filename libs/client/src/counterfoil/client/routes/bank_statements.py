@@ -1,8 +1,8 @@
-from collections.abc import AsyncGenerator
 from os import PathLike
 
 from counterfoil.client.answers.reconciliation import Loaded, LoadedStatement, Withdrawn
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.routes.files import content_of
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, minted
@@ -44,7 +44,7 @@ class AsyncBankStatements:
         account: str | None = None,
         adds_up: bool | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[LoadedStatement]:
+    ) -> Listing[LoadedStatement]:
         """Newest first."""
         query = {"account": account, "adds_up": adds_up, "limit": page_size}
         return self._session.each("payments", "/v1/statements", LoadedStatement, **query)

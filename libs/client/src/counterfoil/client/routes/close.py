@@ -1,9 +1,10 @@
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 from counterfoil.client.answers.close import PeriodChange, Proposal, ProposalStatus
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewEntry
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, minted
 
@@ -24,7 +25,7 @@ class AsyncPeriods:
         body = given(id=minted(id), since=since, reason=reason)
         return await self._session.create("ledger", "/v1/periods/reopen", body, PeriodChange)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[PeriodChange]:
+    def all(self, *, page_size: int | None = None) -> Listing[PeriodChange]:
         """Every closing and reopening, newest first."""
         return self._session.each("ledger", "/v1/periods", PeriodChange, limit=page_size)
 
@@ -77,7 +78,7 @@ class AsyncProposals:
         proposed_by: str | None = None,
         not_proposed_by: str | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Proposal]:
+    ) -> Listing[Proposal]:
         """Oldest first."""
         return self._session.each(
             "ledger",

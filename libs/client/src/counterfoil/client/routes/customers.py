@@ -1,7 +1,6 @@
-from collections.abc import AsyncGenerator
-
 from counterfoil.client.answers import Customer, CustomerAccount
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Unset, given, minted
 
@@ -35,7 +34,7 @@ class AsyncCustomers:
     async def get(self, id: AnyId) -> Customer:
         return await self._session.get("customers", path("/v1/customers/{}", id), Customer)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Customer]:
+    def all(self, *, page_size: int | None = None) -> Listing[Customer]:
         """Oldest first."""
         return self._session.each("customers", "/v1/customers", Customer, limit=page_size)
 
@@ -59,7 +58,7 @@ class AsyncCustomers:
 
     def accounts(
         self, customer: AnyId, *, page_size: int | None = None
-    ) -> AsyncGenerator[CustomerAccount]:
+    ) -> Listing[CustomerAccount]:
         """Oldest first."""
         where = path("/v1/customers/{}/accounts", customer)
         return self._session.each("customers", where, CustomerAccount, limit=page_size)

@@ -1,8 +1,8 @@
-from collections.abc import AsyncGenerator
 from datetime import date
 
 from counterfoil.client.answers.days import Calendar, Cycle, DayCount, Product, ProductKind
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, Money, given, minted, written
 
@@ -61,7 +61,7 @@ class AsyncProducts:
     async def get(self, code: str) -> Product:
         return await self._session.get("ledger", path("/v1/products/{}", code), Product)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Product]:
+    def all(self, *, page_size: int | None = None) -> Listing[Product]:
         """In order of code."""
         return self._session.each("ledger", "/v1/products", Product, limit=page_size)
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from counterfoil.client.answers import File, FileLine, FileStatus
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.errors import TooLarge
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId
 from counterfoil.common.messages.payments import PaymentStatus
@@ -45,7 +46,7 @@ class AsyncFiles:
         status: FileStatus | None = None,
         sender: str | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[File]:
+    ) -> Listing[File]:
         """Newest first."""
         return self._session.each(
             "payments", "/v1/files", File, status=status, sender=sender, limit=page_size
@@ -53,7 +54,7 @@ class AsyncFiles:
 
     def lines(
         self, id: AnyId, *, status: PaymentStatus | None = None, page_size: int | None = None
-    ) -> AsyncGenerator[FileLine]:
+    ) -> Listing[FileLine]:
         """In the file's order."""
         where = path("/v1/files/{}/lines", id)
         return self._session.each("payments", where, FileLine, status=status, limit=page_size)

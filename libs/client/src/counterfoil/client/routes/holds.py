@@ -1,9 +1,10 @@
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 from counterfoil.client.answers import Hold
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewEntry
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Session, path
 from counterfoil.client.values import AnyId, Money, given, minted, written, written_if_given
 from counterfoil.common.messages.ledger import HoldChange, Journal
@@ -81,7 +82,7 @@ class AsyncHolds:
     async def get(self, id: AnyId) -> Hold:
         return await self._session.get("ledger", path("/v1/holds/{}", id), Hold)
 
-    def on(self, account: str, *, page_size: int | None = None) -> AsyncGenerator[Hold]:
+    def on(self, account: str, *, page_size: int | None = None) -> Listing[Hold]:
         """Those that still hold funds on an account."""
         where = path("/v1/accounts/{}/holds", account)
         return self._session.each("ledger", where, Hold, limit=page_size)

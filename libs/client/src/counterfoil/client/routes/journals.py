@@ -1,10 +1,11 @@
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Literal
 
 from counterfoil.client.answers import Batch, JournalResult, Results
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewEntry, NewJournal, NewTransfer, identified
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, Money, given, minted, written_if_given
 from counterfoil.common.messages.ledger import Journal
@@ -121,7 +122,7 @@ class AsyncJournals:
         metadata: Mapping[str, str] | None = None,
         order: Literal["oldest", "newest"] | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Journal]:
+    ) -> Listing[Journal]:
         """Those that match every filter given. The dates are effective dates."""
         return self._session.each(
             "ledger",

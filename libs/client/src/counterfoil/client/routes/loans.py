@@ -1,6 +1,5 @@
-from collections.abc import AsyncGenerator
-
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Session, path
 from counterfoil.client.values import AnyId, Money, given, minted, written
 from counterfoil.common.messages.customers import Loan
@@ -33,7 +32,7 @@ class AsyncLoans:
         where = path("/v1/customers/{}/loans/{}", customer, id)
         return await self._session.get("customers", where, Loan)
 
-    def of(self, customer: AnyId, *, page_size: int | None = None) -> AsyncGenerator[Loan]:
+    def of(self, customer: AnyId, *, page_size: int | None = None) -> Listing[Loan]:
         """Oldest first."""
         where = path("/v1/customers/{}/loans", customer)
         return self._session.each("customers", where, Loan, limit=page_size)

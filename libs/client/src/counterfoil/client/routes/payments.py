@@ -1,11 +1,12 @@
 import time
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Literal
 
 from counterfoil.client.answers import PaymentResult, Results, Resumed, TrailLine
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewPayment, Outsider, QuotedPayment, identified
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, Money, given, listed, minted, written_if_given
 from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
@@ -110,7 +111,7 @@ class AsyncPayments:
     async def get(self, id: AnyId) -> Payment:
         return await self._session.get("payments", path("/v1/payments/{}", id), Payment)
 
-    def trail(self, id: AnyId, *, page_size: int | None = None) -> AsyncGenerator[TrailLine]:
+    def trail(self, id: AnyId, *, page_size: int | None = None) -> Listing[TrailLine]:
         """What its rail and people have said, oldest first. Admin."""
         where = path("/v1/payments/{}/trail", id)
         return self._session.each("payments", where, TrailLine, limit=page_size)
@@ -125,7 +126,7 @@ class AsyncPayments:
         parent: AnyId | None = None,
         reference: str | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Payment]:
+    ) -> Listing[Payment]:
         """Newest first."""
         return self._session.each(
             "payments",

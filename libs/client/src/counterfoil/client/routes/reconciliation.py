@@ -1,4 +1,4 @@
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from counterfoil.client.answers.reconciliation import (
@@ -12,6 +12,7 @@ from counterfoil.client.answers.reconciliation import (
     Side,
 )
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Unset, given, listed, minted
 
@@ -53,7 +54,7 @@ class AsyncReconciliations:
         where = path("/v1/reconciliations/{}", account)
         return await self._session.get("payments", where, Reconciliation)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Reconciliation]:
+    def all(self, *, page_size: int | None = None) -> Listing[Reconciliation]:
         """In order of account."""
         where = "/v1/reconciliations"
         return self._session.each("payments", where, Reconciliation, limit=page_size)
@@ -66,7 +67,7 @@ class AsyncReconciliations:
         status: Literal["open", "matched"] | None = None,
         match: int | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Item]:
+    ) -> Listing[Item]:
         """Our entries and the bank's lines, in the order that they came."""
         where = path("/v1/reconciliations/{}/items", account)
         return self._session.each(
@@ -99,7 +100,7 @@ class AsyncBreaks:
         assigned: bool | None = None,
         min_age_days: int | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Break]:
+    ) -> Listing[Break]:
         """In the order that they were opened."""
         return self._session.each(
             "payments",

@@ -1,11 +1,12 @@
 """What quotes are priced from. Setting either needs the scope `admin`."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from counterfoil.client.answers import Corridor, Rate
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewFee
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Session
 from counterfoil.client.values import AnyId, Money, given, minted, written, written_if_given
 
@@ -37,7 +38,7 @@ class AsyncCorridors:
         )
         return await self._session.create("payments", "/v1/corridors", body, Corridor)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Corridor]:
+    def all(self, *, page_size: int | None = None) -> Listing[Corridor]:
         """The newest for each pair of currencies and rail."""
         return self._session.each("payments", "/v1/corridors", Corridor, limit=page_size)
 
@@ -67,7 +68,7 @@ class AsyncRates:
         )
         return await self._session.create("payments", "/v1/rates", body, Rate)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Rate]:
+    def all(self, *, page_size: int | None = None) -> Listing[Rate]:
         """The newest for each pair of currencies, stale or not."""
         return self._session.each("payments", "/v1/rates", Rate, limit=page_size)
 

@@ -1,8 +1,9 @@
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from counterfoil.client.answers import Delivery, DeliveryStatus, Endpoint, Resumed
 from counterfoil.client.blocking import Twin, blocking, iterating
+from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, listed, minted
 
@@ -28,7 +29,7 @@ class AsyncWebhooks:
     async def get(self, id: AnyId) -> Endpoint:
         return await self._session.get("payments", path("/v1/webhooks/{}", id), Endpoint)
 
-    def all(self, *, page_size: int | None = None) -> AsyncGenerator[Endpoint]:
+    def all(self, *, page_size: int | None = None) -> Listing[Endpoint]:
         """Oldest first."""
         return self._session.each("payments", "/v1/webhooks", Endpoint, limit=page_size)
 
@@ -56,7 +57,7 @@ class AsyncWebhooks:
         status: DeliveryStatus | None = None,
         subject: AnyId | None = None,
         page_size: int | None = None,
-    ) -> AsyncGenerator[Delivery]:
+    ) -> Listing[Delivery]:
         """Newest first. `subject` is a payment's id."""
         where = path("/v1/webhooks/{}/deliveries", endpoint)
         return self._session.each(

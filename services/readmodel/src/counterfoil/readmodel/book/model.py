@@ -11,7 +11,8 @@ class CurrencyTotals:
 
     `float_cover` is their ratio, rounded down to four places, or null when nothing is owed.
     `held` is the part of the liabilities that is on hold. `headroom` is what may still be lent:
-    `deposits` less the part that must be kept in reserve, less `loans`.
+    `deposits` less the part that must be kept in reserve, less `loans`. `fx_position` is
+    positive when the bank is long of the currency.
     """
 
     assets: SignedAmount
@@ -27,6 +28,7 @@ class CurrencyTotals:
     deposits: SignedAmount
     loans: SignedAmount
     reserve: SignedAmount
+    fx_position: SignedAmount
     required_reserve: SignedAmount
     headroom: SignedAmount
 

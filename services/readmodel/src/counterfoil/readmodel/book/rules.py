@@ -29,6 +29,7 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
         deposits=total("deposit"),
         loans=total("loan"),
         reserve=total("reserve"),
+        fx_position=total("fx"),
         required_reserve=format_amount(required, decimals),
         headroom=format_amount(deposits - required - by_heading.get("loan", 0), decimals),
     )

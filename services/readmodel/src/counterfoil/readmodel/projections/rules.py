@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from counterfoil.common.chart import (
     CUSTOMER_PREFIX,
     FLOAT_PREFIX,
+    FX_PREFIX,
     LOAN_PREFIX,
     RESERVE_PREFIX,
     currency_of,
@@ -18,7 +19,7 @@ from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS, Balance
 
-_PARTS_OF_ASSETS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve"}
+_PARTS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve", FX_PREFIX: "fx"}
 
 
 def accounts_in(events: Iterable[object]) -> set[str]:
@@ -43,7 +44,7 @@ def contributions(code: str, posted: int, held: int) -> list[tuple[str, int]]:
     type = type_of(code)
     if type == "liability":
         return [(type, posted), ("held", held)]
-    for prefix, part in _PARTS_OF_ASSETS.items():
+    for prefix, part in _PARTS.items():
         if code.startswith(prefix):
             return [(type, posted), (part, posted)]
     return [(type, posted)]

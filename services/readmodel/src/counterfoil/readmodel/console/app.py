@@ -1,0 +1,21 @@
+"""Wires the console's pages together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from counterfoil.common.database import Pool
+from counterfoil.common.service import Service
+from counterfoil.common.settings import Settings
+from counterfoil.readmodel.console.owners import open_owners
+from counterfoil.readmodel.console.signin import pages as signin
+from counterfoil.readmodel.console.signin.sessions import Sessions
+from counterfoil.readmodel.console.site import Site
+
+
+@asynccontextmanager
+async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIterator[None]:
+    async with open_owners(service.api, settings.urls) as owners:
+        sessions = Sessions(service.verifier)
+        site = Site(service.api, sessions, owners, settings)
+        signin.add_pages(site, sessions)
+        yield

@@ -1,0 +1,32 @@
+"""The console's way to the services. It has no rights of its own: each call carries a person's."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import httpx
+
+from counterfoil.client import AsyncClient, Retries
+from counterfoil.common.http.api import Api
+
+_HERE = "http://readmodel.invalid"
+# A page says at once that a service is away. The second try is for a connection that went stale.
+_ONCE_MORE = Retries(attempts=2, seconds=0.5, first_pause=0.01)
+_READ_SECONDS, _WRITE_SECONDS = 5, 60
+
+
+class Owners:
+    def __init__(self, http: httpx.AsyncClient, urls: Mapping[str, str]) -> None:
+        self._http = http
+        self._urls = {**urls, "readmodel": _HERE}
+
+    def client(self, token: str, writing: bool) -> AsyncClient:
+        timeout = _WRITE_SECONDS if writing else _READ_SECONDS
+        return AsyncClient(self._urls, token, timeout=timeout, retries=_ONCE_MORE, http=self._http)
+
+
+@asynccontextmanager
+async def open_owners(api: Api, urls: Mapping[str, str]) -> AsyncIterator[Owners]:
+    # People's tokens must not pass through a proxy that was set for the way out.
+    mounts = {_HERE: httpx.ASGITransport(api)}
+    async with httpx.AsyncClient(mounts=mounts, trust_env=False) as http:
+        yield Owners(http, urls)

@@ -1,0 +1,157 @@
+"""Turns a function into a page or an action: signed in, guarded, and civil when it fails."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from hmac import compare_digest
+from typing import TypeVar
+from urllib.parse import quote
+from uuid import uuid4
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from counterfoil.client import errors
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.api import BODY_LIMIT, Api
+from counterfoil.common.http.calls import read_body
+from counterfoil.common.settings import Settings
+from counterfoil.readmodel.console import templates
+from counterfoil.readmodel.console.owners import Owners
+from counterfoil.readmodel.console.signin.model import Person
+from counterfoil.readmodel.console.signin.sessions import Sessions
+from counterfoil.readmodel.console.visit import Done, Fields, View, Visit
+
+Page = TypeVar("Page", bound=Callable[..., Awaitable[View | Response]])
+Action = TypeVar("Action", bound=Callable[..., Awaitable[Done]])
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Site:
+    def __init__(self, api: Api, sessions: Sessions, owners: Owners, settings: Settings) -> None:
+        self.settings = settings
+        self._routes = api.app.router.routes
+        self._sessions = sessions
+        self._owners = owners
+        self._templates = templates.environment(settings)
+        files = StaticFiles(packages=[("counterfoil.readmodel.console", "static")])
+        self._routes.append(Mount("/static", files))
+
+    def page(self, path: str) -> Callable[[Page], Page]:
+        """Its handler takes a `Visit`, then the path's parameters."""
+
+        def register(handler: Page) -> Page:
+            async def endpoint(request: Request) -> Response:
+                person = await self._sessions.person(request)
+                if person is None:
+                    return self.render(request, None, _SIGN_IN)
+                bank = self._owners.client(person.token, writing=False)
+                visit = Visit(request, person, bank, Fields(request.query_params))
+                try:
+                    shown = await handler(visit, **request.path_params)
+                except errors.Unauthorized:
+                    return self.render(request, None, _SIGN_IN)
+                except errors.CounterfoilError as error:
+                    shown = View("failure.html", {"error": error}, _status_of(error))
+                return self.render(request, person, shown) if isinstance(shown, View) else shown
+
+            self.route("GET", path, endpoint)
+            return handler
+
+        return register
+
+    def action(self, path: str, upload: bool = False) -> Callable[[Action], Action]:
+        """A form's target. An upload's body is the file, and its fields are in the query.
+
+        Every form has a field `id`, minted with the page. Pass it on, and a repeat acts once.
+        """
+
+        def register(handler: Action) -> Action:
+            async def endpoint(request: Request) -> Response:
+                try:
+                    visit = await self._acting(request, upload)
+                    done = await handler(visit, **request.path_params)
+                except errors.CounterfoilError as error:
+                    return _not_done(error)
+                return JSONResponse({"said": done.said, "go": done.go})
+
+            self.route("POST", path, endpoint)
+            return handler
+
+        return register
+
+    def route(self, method: str, path: str, endpoint: Endpoint) -> None:
+        """For what needs no session."""
+
+        async def guarded(request: Request) -> Response:
+            request.scope["route"] = route
+            response = await endpoint(request)
+            response.headers.update(_HEADERS)
+            return response
+
+        route = Route(path, guarded, methods=[method], include_in_schema=False)
+        self._routes.append(route)
+
+    def render(self, request: Request, person: Person | None, view: View) -> Response:
+        common = {"person": person, "path": request.url.path, "query": Fields(request.query_params)}
+        page = self._templates.get_template(view.template).render(common | dict(view.values))
+        return HTMLResponse(page, view.status)
+
+    async def _acting(self, request: Request, upload: bool) -> Visit:
+        person = await self._sessions.person(request)
+        if person is None:
+            raise errors.Unauthorized("you are signed out; sign in in another tab, then try again")
+        proof = request.scope["header_map"].get(b"x-csrf-token", b"")
+        if not compare_digest(proof, person.csrf.encode()):
+            raise Problem("forbidden", "this page is from an earlier sign-in; reload it")
+        values = request.query_params
+        if not upload:
+            body = await read_body(request.scope["header_map"], request.receive, BODY_LIMIT)
+            values = QueryParams(body)
+        bank = self._owners.client(person.token, writing=True)
+        return Visit(request, person, bank, Fields(values))
+
+
+async def download(pieces: AsyncGenerator[bytes], name: str, media_type: str) -> Response:
+    """Waits for the first piece, so that a refusal is a page and not a broken file."""
+    first = await anext(pieces, b"")
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+    return StreamingResponse(whole(), 200, {"Content-Disposition": disposition}, media_type)
+
+
+_SIGN_IN = View("signin/page.html")
+
+
+def _status_of(error: errors.CounterfoilError) -> int:
+    return 503 if isinstance(error, errors.OutcomeUnknown) else error.status or 422
+
+
+def _not_done(error: errors.CounterfoilError) -> Response:
+    """A refused id stays refused, so the form gets a new one. In doubt, it must keep its own."""
+    said = templates.sentence(error.detail)
+    if isinstance(error, errors.OutcomeUnknown):
+        advice = "This may or may not have happened. Send it again as it is: it will act once."
+        return JSONResponse({"problem": f"{templates.explain(error)} {advice}"})
+    if isinstance(error, errors.IdConflict):
+        return JSONResponse({"problem": "This form was sent before, with other values. Reload it."})
+    if isinstance(error, errors.Unauthorized | errors.Forbidden | errors.InvalidRequest):
+        # These say nothing of an earlier attempt, and use no id up.
+        return JSONResponse({"problem": said})
+    return JSONResponse({"problem": said, "id": str(uuid4())})
