@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test year lint bench lock compose
+.PHONY: install run test test-long year lint bench lock compose
 
 install:
 	@sh scripts/setup.sh
@@ -11,7 +11,11 @@ run: install
 test:
 	@sh scripts/setup.sh --for-tests
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest \
-		--numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+		--numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not long" $(ARGS)
+
+test-long:
+	@sh scripts/setup.sh --for-tests
+	$(BIN)/python -m pytest -m long --timeout 1200 $(ARGS)
 
 year: install
 	YEAR_SEEDS=6 $(BIN)/python -m pytest services/ledger/tests/test_year.py $(ARGS)

@@ -29,7 +29,7 @@ class Listing(AsyncGenerator[Item]):
     async def asend(self, value: None) -> Item:
         return await self._items.asend(value)
 
-    async def athrow(self, *error: Any) -> Item:  # type: ignore[override]
+    async def athrow(self, *error: Any) -> Item:
         return await self._items.athrow(*error)
 
 

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from counterfoil.client.answers import Statement
 from counterfoil.client.blocking import Twin, blocking, iterating
-from counterfoil.client.listing import Listing
 from counterfoil.client.session import Session, path
 
 _PATH = "/v1/accounts/{}/statement"
@@ -42,7 +41,7 @@ class AsyncStatements:
         to_date: date | None = None,
         known_at: datetime | None = None,
         page_size: int | None = None,
-    ) -> Listing[Statement]:
+    ) -> AsyncGenerator[Statement]:
         query = _range(from_date, to_date, known_at) | {"limit": page_size}
         while True:
             page = await self._session.get("ledger", path(_PATH, code), Statement, **query)
