@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite(
+    "support.basics", "support.books", "support.console", "support.local_stack"
+)
 
 from counterfoil.cli.stack.folder import Folder  # noqa: E402
 from counterfoil.cli.stack.services import EVERY  # noqa: E402

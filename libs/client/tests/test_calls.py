@@ -192,6 +192,7 @@ def tour_customers_and_payments(client):
     assert client.readmodel.balance(LEA, min_version=version).available == "79.00"
     assert "EUR" in client.readmodel.book().currencies
     assert client.readmodel.activity(minutes=1).intervals
+    assert client.readmodel.trend(span="day", currency="EUR").intervals[-1].totals
 
 
 def tour_quotes(client):

@@ -88,6 +88,7 @@ async def test_the_book_shows_totals_cover_and_counts(bank):
             "deposits": "125.00",
             "loans": "26.00",
             "reserve": "0.00",
+            "fx_position": "0.00",
             "required_reserve": "18.75",
             "headroom": "80.25",
         }

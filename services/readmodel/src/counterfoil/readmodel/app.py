@@ -19,6 +19,8 @@ from counterfoil.readmodel.console.app import console
 from counterfoil.readmodel.projections.consumers import FOLLOWS, project
 from counterfoil.readmodel.rebuilds import routes as rebuild_routes
 from counterfoil.readmodel.rebuilds.store import remove_retired
+from counterfoil.readmodel.trends import routes as trend_routes
+from counterfoil.readmodel.trends.store import remove_old_slots
 
 _LAG = Gauge("counterfoil_readmodel_lag_seconds", "How far behind the read model may be.")
 
@@ -43,9 +45,11 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         ]
         service.consume(pool, inboxes)
         book_routes.add_routes(service.api, pool, settings.reserve_ratio)
+        trend_routes.add_routes(service.api, pool, settings.reserve_ratio)
         rebuild_routes.add_routes(service.api, pool)
         service.probes.append(has_heard_from_all)
         service.gauges.append(measure_lag)
         service.tasks.append(partial(repeat, 10, remove_retired, pool))
+        service.tasks.append(partial(repeat, 600, remove_old_slots, pool))
         async with console(service, pool, settings):
             yield service

@@ -7,6 +7,7 @@ from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection
 from counterfoil.readmodel.book.store import LIVE
 from counterfoil.readmodel.projections.rules import contributions
+from counterfoil.readmodel.trends.model import DAY
 
 
 async def faults(snapshot: Connection) -> AsyncIterator[str]:
@@ -25,13 +26,24 @@ async def faults(snapshot: Connection) -> AsyncIterator[str]:
     for (currency, heading), difference in sums.items():
         if difference:
             yield f"the read model's {currency} {heading} total is out by {-difference} minor units"
+    for (series,) in await snapshot.fetch(
+        f"""
+        SELECT name FROM total, concat(currency, '.', heading) AS name
+        LEFT JOIN (
+            SELECT series, sum(change) FROM trend WHERE {LIVE} AND seconds = {DAY} GROUP BY series
+        ) days ON series = name
+        WHERE {LIVE} AND heading <> 'held' AND amount <> coalesce(sum, 0)
+        """
+    ):
+        yield f"the read model's history of {series} does not add up to its total"
     for name, tallied, counted in await snapshot.fetch(
         f"""
         SELECT name, coalesce(tallied.count, 0), coalesce(counted.count, 0)
         FROM (SELECT name, count FROM tally WHERE {LIVE}) tallied FULL JOIN (
             SELECT 'accounts' AS name, count(*) FROM balance WHERE {LIVE}
             UNION ALL SELECT 'customers', count(*) FROM customer WHERE {LIVE}
-            UNION ALL SELECT 'journals', sum(journals) FROM activity WHERE {LIVE}
+            UNION ALL SELECT 'journals', sum(change) FROM trend
+                WHERE {LIVE} AND seconds = {DAY} AND series = 'journals'
             UNION ALL SELECT 'payments.' || status, count(*) FROM payment
                 WHERE {LIVE} GROUP BY status
         ) counted USING (name)

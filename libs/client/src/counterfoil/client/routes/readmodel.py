@@ -1,4 +1,5 @@
 from counterfoil.client.answers import AccountBalance, Activity, Book, Headroom
+from counterfoil.client.answers.trends import Span, Trend
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.session import Session, path
 
@@ -23,9 +24,16 @@ class AsyncReadModel:
     async def activity(self, *, minutes: int | None = None) -> Activity:
         return await self._session.get("readmodel", "/v1/activity", Activity, minutes=minutes)
 
+    async def trend(self, *, span: Span | None = None, currency: str | None = None) -> Trend:
+        """Journals and payments over time, and with `currency` that currency's totals."""
+        return await self._session.get(
+            "readmodel", "/v1/trend", Trend, span=span, currency=currency
+        )
+
 
 class ReadModel(Twin):
     book = blocking(AsyncReadModel.book)
     balance = blocking(AsyncReadModel.balance)
     headroom = blocking(AsyncReadModel.headroom)
     activity = blocking(AsyncReadModel.activity)
+    trend = blocking(AsyncReadModel.trend)

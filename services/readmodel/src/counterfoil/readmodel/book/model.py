@@ -73,17 +73,3 @@ class AccountBalance:
     settled: bool
     as_of: datetime | None
     lag_ms: int | None
-
-
-@dataclass
-class Interval:
-    start: datetime
-    journals: int
-
-
-@dataclass
-class Activity:
-    interval_seconds: int
-    intervals: list[Interval]
-    as_of: datetime | None
-    lag_ms: int | None

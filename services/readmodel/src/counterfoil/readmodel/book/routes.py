@@ -13,17 +13,13 @@ from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.http.problems import found
 from counterfoil.common.money import Currency
 from counterfoil.readmodel.book import rules, store
-from counterfoil.readmodel.book.model import AccountBalance, Activity, Book, Headroom
+from counterfoil.readmodel.book.model import AccountBalance, Book, Headroom
 
 _PATIENCE = 5
 
 
 class BalanceQuery(QueryModel):
     min_version: Annotated[int, Field(ge=0)] | None = None
-
-
-class ActivityQuery(QueryModel):
-    minutes: Annotated[int, Field(ge=1, le=1440)] = 5
 
 
 def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
@@ -55,8 +51,3 @@ def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
             await asyncio.sleep(0.005 + waited / 10)
             balance = await store.balance(pool, code)
         return found(balance, f"balance for {code}")
-
-    @api.read("/v1/activity")
-    async def get_activity(query: Annotated[ActivityQuery, Query()]) -> Activity:
-        """Journals recorded in each interval of the last few minutes."""
-        return await store.activity(pool, query.minutes)

@@ -6,8 +6,7 @@ from counterfoil.common.messages.payments import PaymentStatus
 from counterfoil.common.money import format_balances
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.book import rules
-from counterfoil.readmodel.book.model import AccountBalance, Activity, Book, Interval
-from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS
+from counterfoil.readmodel.book.model import AccountBalance, Book
 
 LIVE = "generation = (SELECT id FROM generation WHERE state = 'live')"
 
@@ -52,17 +51,3 @@ async def balance(pool: Pool, code: str) -> AccountBalance | None:
     posted, held, decimals, version, settled = row
     amounts = format_balances(posted, held, decimals)
     return AccountBalance(code, *amounts, version, settled, fresh.as_of, fresh.lag_ms)
-
-
-async def activity(pool: Pool, minutes: int) -> Activity:
-    fresh = await freshness.read(pool)
-    rows = await pool.fetch(
-        f"""
-        SELECT slot, coalesce((SELECT journals FROM activity WHERE {LIVE} AND start = slot), 0)
-        FROM make_interval(secs => $2) AS step, date_bin(step, now(), 'epoch') AS latest,
-             generate_series(latest - make_interval(mins => $1) + step, latest, step) AS slot
-        """,
-        minutes,
-        ACTIVITY_SECONDS,
-    )
-    return Activity(ACTIVITY_SECONDS, [Interval(*row) for row in rows], fresh.as_of, fresh.lag_ms)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from counterfoil.common.database import Pool
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
 from counterfoil.readmodel.console.signin import pages as signin
 from counterfoil.readmodel.console.signin.sessions import Sessions
@@ -18,4 +19,5 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         sessions = Sessions(service.verifier)
         site = Site(service.api, sessions, owners, settings)
         signin.add_pages(site, sessions)
+        overview.add_pages(site)
         yield

@@ -1,6 +1,6 @@
 """The templates, and how they write amounts, moments and faults. All text is escaped."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
@@ -15,8 +15,8 @@ from counterfoil.common.settings import Settings
 def environment(settings: Settings) -> Environment:
     zone = ZoneInfo(settings.time_zone)
 
-    def moment(when: datetime, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
-        return when.astimezone(zone).strftime(pattern)
+    def moment(when: date, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+        return (when.astimezone(zone) if isinstance(when, datetime) else when).strftime(pattern)
 
     templates = Environment(
         loader=PackageLoader("counterfoil.readmodel.console", "."),

@@ -38,8 +38,8 @@ CREATE TABLE customer (
     PRIMARY KEY (generation, id)
 );
 
--- Sums of balances by account type, of floats, loans and reserves, and of what liabilities have
--- held. Customers' accounts are under `deposit`, and not under `liability`.
+-- Sums of balances by account type, of floats, loans, reserves and FX positions, and of what
+-- liabilities have held. Customers' accounts are under `deposit`, and not under `liability`.
 CREATE TABLE total (
     generation integer,
     currency   text COLLATE "C",
@@ -56,13 +56,16 @@ CREATE TABLE tally (
     PRIMARY KEY (generation, name)
 ) WITH (fillfactor = 50);
 
--- Journals recorded in each interval of five seconds.
-CREATE TABLE activity (
-    generation integer,
+-- What was recorded in each slot of so many seconds. A series is a tally's name, or a total's
+-- currency and heading.
+CREATE TABLE trend (
     start      timestamptz,
-    journals   bigint NOT NULL,
-    PRIMARY KEY (generation, start)
-);
+    generation integer,
+    seconds    integer,
+    series     text COLLATE "C",
+    change     numeric NOT NULL,
+    PRIMARY KEY (generation, seconds, start, series)
+) WITH (fillfactor = 70);
 
 -- All that the owner committed before `as_of` has been folded in.
 CREATE TABLE freshness (

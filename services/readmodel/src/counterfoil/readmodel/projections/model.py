@@ -1,7 +1,5 @@
 from dataclasses import dataclass, field
 
-ACTIVITY_SECONDS = 5
-
 
 @dataclass(slots=True)
 class Balance:

@@ -11,13 +11,14 @@ from counterfoil.common.chart import (
     LOAN_PREFIX,
     RESERVE_PREFIX,
     currency_of,
+    normal_side,
     type_of,
 )
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.ledger import AccountOpened, Change, Journal
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.readmodel.projections.model import ACTIVITY_SECONDS, Balance
+from counterfoil.readmodel.projections.model import Balance
 
 _PARTS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve", FX_PREFIX: "fx"}
 
@@ -60,7 +61,8 @@ class Fold:
     changed_payments: set[str] = field(default_factory=set)
     customers: set[str] = field(default_factory=set)
     tallies: Counter[str] = field(default_factory=Counter)
-    activity: Counter[int] = field(default_factory=Counter)
+    # By the second in which it was recorded, and its series.
+    trend: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     def apply(self, event: object) -> None:
         if isinstance(event, Journal):
@@ -86,10 +88,22 @@ class Fold:
 
     def _journal(self, journal: Journal) -> None:
         unseen = [self._see(e.account, e.version, e.balance, e.held) for e in journal.entries]
-        if unseen[0]:
-            self.tallies["journals"] += 1
-            second = int(journal.recorded_at.timestamp())
-            self.activity[second - second % ACTIVITY_SECONDS] += 1
+        if not unseen[0]:
+            return
+        second = int(journal.recorded_at.timestamp())
+        self._count("journals", second, 1)
+        # Most journals are among customers, and so move no total.
+        if all(entry.account.startswith(CUSTOMER_PREFIX) for entry in journal.entries):
+            return
+        for entry in journal.entries:
+            code, units = entry.account, parse_written(entry.amount)[0]
+            signed = units if entry.direction == normal_side(code) else -units
+            for heading, change in contributions(code, signed, 0):
+                self.trend[second, f"{currency_of(code)}.{heading}"] += change
+
+    def _count(self, name: str, second: int, change: int) -> None:
+        self.tallies[name] += change
+        self.trend[second, name] += change
 
     def _see(self, code: str, version: int, posted: str, held: str) -> bool:
         units, decimals = parse_written(posted)
@@ -108,8 +122,9 @@ class Fold:
         version, status = self.payments.get(payment.id, (0, None))
         if payment.version <= version:
             return
+        second = int(payment.created_at.timestamp())
         if status:
-            self.tallies[f"payments.{status}"] -= 1
-        self.tallies[f"payments.{payment.status}"] += 1
+            self._count(f"payments.{status}", second, -1)
+        self._count(f"payments.{payment.status}", second, 1)
         self.payments[payment.id] = payment.version, payment.status
         self.changed_payments.add(payment.id)

@@ -5,6 +5,7 @@ from msgspec import json
 from counterfoil.common.database import Connection, columns, literal
 from counterfoil.readmodel.projections.model import Balance
 from counterfoil.readmodel.projections.rules import Fold
+from counterfoil.readmodel.trends.rules import slots
 
 
 async def balances(tx: Connection, generation: int, codes: Collection[str]) -> dict[str, Balance]:
@@ -118,6 +119,7 @@ async def _add_customers(tx: Connection, generation: int, ids: Collection[str]) 
 
 
 async def _add_counts(tx: Connection, generation: int, fold: Fold) -> None:
+    changes = [(*slot, change) for slot, change in slots(fold.trend).items()]
     await tx.execute(
         """
         WITH tallies AS (
@@ -125,15 +127,15 @@ async def _add_counts(tx: Connection, generation: int, fold: Fold) -> None:
             SELECT $1, * FROM unnest($2::text[], $3::bigint[])
             ON CONFLICT (generation, name) DO UPDATE SET count = tally.count + excluded.count
         )
-        INSERT INTO activity (generation, start, journals)
-        SELECT $1, to_timestamp(second), journals
-        FROM unnest($4::bigint[], $5::bigint[]) AS new (second, journals)
-        ON CONFLICT (generation, start) DO UPDATE
-        SET journals = activity.journals + excluded.journals
+        INSERT INTO trend (generation, seconds, start, series, change)
+        SELECT $1, seconds, to_timestamp(start), series, change
+        FROM unnest($4::integer[], $5::bigint[], $6::text[], $7::numeric[])
+            AS new (seconds, start, series, change)
+        ON CONFLICT (generation, seconds, start, series) DO UPDATE
+        SET change = trend.change + excluded.change
         """,
         generation,
         list(fold.tallies),
         list(fold.tallies.values()),
-        list(fold.activity),
-        list(fold.activity.values()),
+        *([row[column] for row in changes] for column in range(4)),
     )

@@ -7,7 +7,7 @@ from typing import Literal
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
 
-_PROJECTED = ("balance", "payment", "customer", "total", "tally", "activity")
+_PROJECTED = ("balance", "payment", "customer", "total", "tally", "trend")
 _ROWS_A_DELETE = 10_000
 
 

@@ -1,8 +1,12 @@
 // Keeps the parts marked data-live current, and says so when it cannot. The parts marked
-// data-follows are replaced with them, but are no reason to ask.
+// data-follows are replaced with them, but are no reason to ask. A part marked data-from has an
+// address of its own, so that the page does not wait for the service behind it.
 const EVERY_MS = 2000;
-const PATIENCE_MS = 6000;
+const APART_EVERY_MS = 15000;
+const PATIENCE_MS = 7000;
 let answeredAt = Date.now();
+
+const liveParts = (page) => [...page.querySelectorAll("[data-live]")].map((part) => part.id).join();
 
 function isInUse(part) {
   const selection = getSelection();
@@ -23,17 +27,23 @@ function replace(part, fresh) {
   });
 }
 
-async function refresh() {
+async function read(address) {
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const answer = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal });
+  const answer = await fetch(address, { headers: { "X-Refresh": "1" }, signal });
   if (!answer.ok) throw new Error(answer.statusText);
-  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-  // Signed out, or nothing more to wait for.
-  if (!page.querySelector("[data-live]") && !isInUse(document.body)) return location.reload();
-  for (const part of document.querySelectorAll("[data-live], [data-follows]")) {
-    const fresh = page.getElementById(part.id);
-    if (fresh && !isInUse(part) && !fresh.isEqualNode(part)) replace(part, fresh);
-  }
+  return new DOMParser().parseFromString(await answer.text(), "text/html");
+}
+
+function update(part, page) {
+  const fresh = page.getElementById(part.id);
+  if (fresh && !isInUse(part) && !fresh.isEqualNode(part)) replace(part, fresh);
+}
+
+async function refresh() {
+  const page = await read(location.href);
+  // Signed out, or nothing more to wait for, or the page has other parts now.
+  if (liveParts(page) !== liveParts(document) && !isInUse(document.body)) return location.reload();
+  for (const part of document.querySelectorAll("[data-live], [data-follows]")) update(part, page);
   answeredAt = Date.now();
 }
 
@@ -43,7 +53,19 @@ function warn() {
   badge.textContent = `No answer for ${Math.round((Date.now() - answeredAt) / 1000)} s: these figures are old`;
 }
 
-while (document.querySelector("[data-live]")) {
-  await new Promise((wake) => setTimeout(wake, EVERY_MS));
-  if (!document.hidden) await refresh().catch(warn);
+function every(milliseconds, work) {
+  setTimeout(async () => {
+    if (!document.hidden) await work().catch(warn);
+    every(milliseconds, work);
+  }, milliseconds);
+}
+
+if (liveParts(document)) every(EVERY_MS, refresh);
+for (const { id, dataset } of document.querySelectorAll("[data-from]")) {
+  const load = async () => {
+    const page = await read(dataset.from);
+    update(document.getElementById(id), page);
+  };
+  load().catch(warn);
+  every(APART_EVERY_MS, load);
 }

@@ -1,63 +1,41 @@
-"""The demo and its dashboard, in a real browser."""
+"""The demo bank and the console's overview of it, in a real browser."""
 
 import re
-import shutil
 from pathlib import Path
 
-import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from support.basics import eventually, every_item, ok
 from support.books import Books
-from support.local_stack import local_stack
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with local_stack(tmp_path_factory.mktemp("demo")) as stack:
-        stack.up("--demo", "--one-process")
-        stack.link = re.search(r"Dashboard: (\S+)", stack.output)[1]
-        yield stack
-
-
-@pytest.fixture
-async def page():
-    chromium = shutil.which("chromium")
-    which = {"executable_path": chromium} if chromium else {"channel": "chrome"}
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(**which)
-        page = await browser.new_page()
-        errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        await browser.close()
-    assert errors == []
+from support.console import sign_in
 
 
 async def test_there_are_no_figures_without_signing_in(demo, page):
     for address in ("/", "/#token=forged"):
         await page.goto(demo.status["urls"]["readmodel"] + address)
         await expect(page.get_by_text("Sign in to see the book")).to_be_visible()
-        await expect(page.locator("#book")).to_be_hidden()
+        await expect(page.locator("#counts")).to_be_hidden()
     await expect(page.get_by_role("alert")).to_contain_text("not valid")
 
 
 async def test_the_demo_bank_moves_on_the_page(demo, page):
-    hosts = set()
-    page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-    await page.goto(demo.link)
+    await page.goto(re.search(r"Dashboard: (\S+)", demo.output)[1])
     await expect(page.locator("#customers")).to_have_text("24")
     await expect(page.locator("#freshness")).to_contain_text("Live")
     completed = page.locator("#payments-completed")
     await expect(completed).not_to_have_text("0")
     await expect(completed).not_to_have_text(await completed.inner_text())
-    await expect(page.locator("#chart rect:not([height='0'])").first).to_be_visible()
+    await expect(page.locator("#payments-chart path.s1")).to_be_visible()
     await expect(page.locator("#cover tr", has_text="EUR").locator(".good")).to_contain_text("%")
-    await expect(page.locator("#lending tr", has_text="GBP")).to_contain_text("12,000.00")
+    await expect(page.locator("#cover tr", has_text="GBP")).to_contain_text("12,000.00")
     assert "token" not in page.url
-    assert hosts == {f"127.0.0.1:{demo.port}"}
+    await expect(page.locator("#margin")).to_contain_text("business day")
+    await page.get_by_role("link", name="GBP", exact=True).click()
+    await page.get_by_role("link", name="Year").click()
+    await expect(page.locator("#lending-chart svg")).to_have_accessible_name(
+        re.compile(r"Loans [1-9][\d,]+\.\d\d")
+    )
+    await expect(page.locator("#payments-chart")).to_contain_text("each week")
     demo.verify()
 
 
@@ -85,25 +63,21 @@ async def test_the_demo_uses_every_rail(demo):
 
 async def test_a_large_amount_is_exact_and_a_shortfall_shows_on_a_phone(demo, page):
     await page.set_viewport_size({"width": 360, "height": 700})
-    await page.goto(demo.link)
+    await sign_in(page, demo)
     books = Books(demo.client("ledger"))
     await books.open("asset.loan.1.KWD", "mina.KWD")
     ok(await books.transfer("asset.loan.1.KWD", "mina.KWD", "90071992547409931.001"))
     row = page.locator("#cover tr", has_text="KWD")
     await expect(row).to_contain_text("-90,071,992,547,409,931.001")
     await expect(row.locator(".bad")).to_have_text("0.00%, short")
-    headroom = page.locator("#lending tr", has_text="KWD").locator(".bad")
-    await expect(headroom).to_have_text("-13,510,798,882,111,489.651")
-    await page.get_by_label("Account code").fill("asset.loan.1.KWD")
-    await page.keyboard.press("Enter")
-    await expect(page.locator("#balance")).to_contain_text(
-        "90,071,992,547,409,931.001 at version 1"
-    )
+    await expect(row.locator(".negative").last).to_have_text("-13,510,798,882,111,489.651")
+    await page.get_by_role("link", name="KWD", exact=True).click()
+    await expect(page.locator("#cover-chart")).to_contain_text("owe 90,071,992,547,409,931.001")
     assert await page.locator("html").evaluate("page => page.scrollWidth") <= 360
 
 
 async def test_the_page_says_when_its_figures_are_old(demo, page):
-    await page.goto(demo.link)
+    await sign_in(page, demo)
     await expect(page.locator("#freshness")).to_contain_text("Live")
     demo.live("services").suspend()
     try:

@@ -1,0 +1,1 @@
+"""The whole bank at a glance."""
