@@ -1,6 +1,9 @@
 import json
 
+import pytest
 
+
+@pytest.mark.long
 def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
     """Its figures are not judged here: a test never depends on the machine's speed."""
     finished = stack.run(

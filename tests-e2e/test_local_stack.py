@@ -107,6 +107,7 @@ def test_other_mistakes_get_one_line_too(stack):
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.long
 async def test_the_wheel_works_outside_the_checkout(tmp_path):
     home = tmp_path / "a new home"
     pip = [sys.executable, "-m", "pip", "--quiet"]

@@ -7,21 +7,22 @@ import os
 from base64 import b64encode
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import asyncpg
 
 from counterfoil.cli import tokens
-from counterfoil.cli.provisioning import provision_postgres
 from counterfoil.cli.stack import ports
-from counterfoil.cli.stack.folder import Addresses, Folder
+from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
 from counterfoil.cli.stack.kafka import Kafka
 from counterfoil.cli.stack.postgres import Postgres
 from counterfoil.cli.stack.services import EVERY, settings_of
 from counterfoil.cli.stack.supervisor import Supervisor
 from counterfoil.cli.target import Target
 from counterfoil.common.database import connected
+from counterfoil.common.migrating import migrate
 from counterfoil.common.settings import Settings
 
 
@@ -36,6 +37,7 @@ class Servers:
         postgres.create_cluster()
         asyncio.run(self._supervisor.start(postgres.child()))
         asyncio.run(self._make_logins_cheap())
+        asyncio.run(self._migrate_template())
 
     async def _make_logins_cheap(self):
         """The same passwords, hashed once and not 4,096 times: tests connect thousands of times."""
@@ -45,6 +47,12 @@ class Servers:
             verifier = _scram_verifier(login.password.encode())
             await admin.execute(f"ALTER ROLE {login.username} PASSWORD '{verifier}'")
         await admin.close()
+
+    async def _migrate_template(self):
+        """Copying the tables is quicker than making them."""
+        for name in SERVICES:
+            shared = import_module(f"counterfoil.{name}.app").SHARED_TABLES
+            await migrate(self.addresses.dsn(name), name, *shared)
 
     def start_kafka(self):
         kafka = Kafka(self.addresses)
@@ -59,13 +67,16 @@ class Servers:
     async def new_database(self):
         database = Database(self.addresses, f"test_{uuid4().hex}")
         admin = self.addresses.dsn("postgres", "postgres")
-        await provision_postgres(admin, {name: database.dsn(name) for name in EVERY})
+        await _execute(admin, f"CREATE DATABASE {database.name} TEMPLATE counterfoil")
         try:
             yield database
         finally:
-            connection = await asyncpg.connect(admin)
-            await connection.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
-            await connection.close()
+            await _execute(admin, f"DROP DATABASE {database.name} WITH (FORCE)")
+
+
+async def _execute(dsn, statement):
+    async with connected(dsn, "public") as connection:
+        await connection.execute(statement)
 
 
 def _scram_verifier(password):

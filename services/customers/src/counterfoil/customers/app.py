@@ -28,6 +28,8 @@ from counterfoil.customers.loans import store as loan_store
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
 
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references")
+
 _FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.ACCOUNT_OPENED,
     ledger.REGISTRATION_REFUSED,
@@ -40,7 +42,7 @@ _FOLLOWS: Sequence[MessageType[Any]] = (
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
     service = Service("customers", "Customers, their accounts and loans.", settings, transport)
-    await migrate(settings.dsn(), "customers", "outbox", "dead_letters", "assets", "references")
+    await migrate(settings.dsn(), "customers", *SHARED_TABLES)
     async with (
         open_pool(settings.dsn(), "customers") as pool,
         aclosing(ReadModel(settings.readmodel_url)) as book,

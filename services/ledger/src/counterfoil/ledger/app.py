@@ -42,6 +42,8 @@ from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
 from counterfoil.ledger.writing.writer import Writer
 
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases")
+
 EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 APPROVED_SECONDS = 2
 
@@ -51,7 +53,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     service = Service(
         "ledger", "Accounts, journals, holds, days and interest.", settings, transport
     )
-    await migrate(settings.dsn(), "ledger", "outbox", "dead_letters", "assets", "leases")
+    await migrate(settings.dsn(), "ledger", *SHARED_TABLES)
     # Reads have their own connections, so that slow searches cannot keep writes waiting.
     async with (
         open_pool(settings.dsn(), "ledger") as pool,

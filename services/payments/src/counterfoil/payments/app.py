@@ -29,6 +29,8 @@ from counterfoil.payments.rails.news import News
 from counterfoil.payments.reconciliation import app as reconciliation
 from counterfoil.payments.webhooks import app as webhooks
 
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "leases")
+
 PARTS = ("core", "webhooks", "reconciliation", *hosting.NAMES)
 
 _SUMMARY = "Payments, quotes, rails, webhooks and reconciliation."
@@ -40,9 +42,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     _check_names("PARTS", settings.parts or ())
     _check_names("RAILS", settings.rails)
     service = Service("payments", _SUMMARY, settings, transport)
-    await migrate(
-        settings.dsn(), "payments", "outbox", "dead_letters", "assets", "references", "leases"
-    )
+    await migrate(settings.dsn(), "payments", *SHARED_TABLES)
     async with open_pool(settings.dsn(), "payments") as pool, AsyncExitStack() as resources:
         api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
         rails: dict[str, Rail] = {}

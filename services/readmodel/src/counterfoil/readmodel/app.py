@@ -22,13 +22,15 @@ from counterfoil.readmodel.rebuilds.store import remove_retired
 from counterfoil.readmodel.trends import routes as trend_routes
 from counterfoil.readmodel.trends.store import remove_old_slots
 
+SHARED_TABLES = ("dead_letters",)
+
 _LAG = Gauge("counterfoil_readmodel_lag_seconds", "How far behind the read model may be.")
 
 
 @asynccontextmanager
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
     service = Service("readmodel", "Balances and totals, a little late.", settings, transport)
-    await migrate(settings.dsn(), "readmodel", "dead_letters")
+    await migrate(settings.dsn(), "readmodel", *SHARED_TABLES)
     async with open_pool(settings.dsn(), "readmodel") as pool:
 
         async def has_heard_from_all() -> bool:
