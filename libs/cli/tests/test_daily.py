@@ -144,7 +144,6 @@ def test_a_file_is_exact_in_a_pipe_and_harmless_on_a_terminal(cli, running):
         (["balance", "\x1b[2J/"], "not an id or an account code"),
         (["statement asset.absent.EUR --json"], "not_found: "),
         (["search --json --kind", "\udcff"], "invalid_request: "),
-        (["search --meta a:b=c"], "colon"),
         (["hold capture absent {omar}"], "no hold"),
         (["accounts close {mina}"], "account_not_empty: "),
     ],

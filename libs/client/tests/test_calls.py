@@ -117,6 +117,9 @@ def tour_journals(client):
         page_size=1,
     )
     assert list(found) == [first, second]
+    assert list(journals.search(reverses=second.id, scan=2000)) == [undone]
+    newest = client.accounts.search(codes=[LEA, FLOAT], order="newest")
+    assert {account.code for account in newest} == {LEA, FLOAT}
 
     balances = ["100.00", "90.00", "100.00", "99.00", "98.00", "97.00", "96.00"]
     assert [entry.balance for entry in client.accounts.entries(LEA, page_size=2)] == balances
@@ -127,6 +130,7 @@ def tour_journals(client):
     ] == ["100.00"]
     whole = client.statements.get(LEA)
     assert [line.balance for line in whole.items] == balances
+    assert client.statements.page(LEA, page_size=2).items == whole.items[:2]
     pages = client.statements.pages(LEA, page_size=3)
     assert [line for page in pages for line in page.items] == whole.items
     june = client.statements.get(LEA, from_date=JUNE, to_date=JUNE, known_at=undone.recorded_at)
@@ -181,9 +185,14 @@ def tour_customers_and_payments(client):
     opened = [customers.open_account(made.id, currency) for currency in ("EUR", "JPY")]
     assert list(customers.accounts(made.id, page_size=1)) == opened
     assert customers.account(made.id, opened[0].id).status == "open"
+    assert list(customers.search(name="lea", reference=made.reference, order="newest")) == [amended]
+    holders = customers.holders([opened[0].code], id=opened[1].id, number=opened[1].account_number)
+    assert [holder.customer for holder in holders] == [amended, amended]
 
     paid = client.payments.pay(LEA, opened[0].code, "5", metadata=TAG)
     assert (paid.status, client.payments.get(paid.id)) == ("completed", paid)
+    assert list(client.payments.search(ids=[paid.id])) == [paid]
+    assert list(client.payments.search(known_as="nothing")) == []
     results = client.payments.pay_many([NewPayment(LEA, TOM, a) for a in ("1", "900", "0")])
     assert [result.status for result in results] == ["completed", "failed", "refused"]
     assert paid in list(client.payments.search(status="completed", page_size=1))

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from counterfoil.common.database import connected
-from counterfoil.ledger.journals import search
+from counterfoil.ledger.journals import scanning, search
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.books import Books, code
 from support.in_process import in_process
@@ -65,6 +65,8 @@ async def test_accounts_are_found_and_totalled(books, journals):
         ({"status": "frozen"}, ["omar"]),
         ({"min_balance": "18.99", "max_balance": "79.01"}, ["mina", "omar"]),
         ({"metadata": "tier:gold: 1", "currency": "EUR"}, ["a_b", "axb"]),
+        ({"code": [code("omar"), code("axb"), code("nobody")]}, ["axb", "omar"]),
+        ({"code": [code("mina"), code("axb")], "order": "newest"}, ["axb", "mina"]),
         ({"opened_to": "2020-01-01"}, []),
     ]:
         found = await every_item(books.http, "/v1/accounts", limit=1, **query)
@@ -112,3 +114,59 @@ async def test_a_journal_that_commits_after_a_later_one_is_neither_skipped_nor_l
         await gate.execute("SELECT pg_advisory_unlock(7)")
         assert [journal["id"] for journal in await listing] == [ok(await slow)["id"], *later]
         assert ok(await sealing)["records"] == 5 + 3
+
+
+async def test_a_search_that_stops_early_neither_skips_nor_repeats(books, monkeypatch):
+    monkeypatch.setattr(search, "_ENTRIES_A_WALK", 3)
+    monkeypatch.setattr(scanning, "_NEAREST", 2)
+    ok(await books.transfer("float", "mina", "900", effective_date="2024-01-01"))
+    made = []
+    for at in range(14):
+        day, part = f"2024-02-0{at * 3 % 4 + 1}", at % 3 + 1
+        lines = f"debit mina {part}", f"debit mina {part}", f"credit omar {2 * part}"
+        made.append((ok(await books.journal(*lines, effective_date=day))["id"], day, part))
+        for _ in range(5 if at % 5 == 0 else 0):
+            ok(await books.hold("mina", "1"))
+    mina = {"account": code("mina"), "max_amount": "3"}
+    for query, expected in [
+        (mina, made),
+        (mina | {"min_amount": "3"}, [m for m in made if m[2] == 3]),
+        (mina | {"from": "2024-02-04"}, [m for m in made if m[1] == "2024-02-04"]),
+        ({"from": "2024-02-03", "to": "2024-02-03"}, [m for m in made if m[1] == "2024-02-03"]),
+        (mina | {"from": "2025-01-01"}, []),
+    ]:
+        for order, way in (("oldest", 1), ("newest", -1)):
+            for limit in (1, 50):
+                found = await every_item(
+                    books.http, "/v1/journals", limit=limit, order=order, **query
+                )
+                assert [j["id"] for j in found] == [m[0] for m in expected][::way], (query, order)
+
+
+async def test_a_short_scan_is_resumed_by_a_full_one(books):
+    first = ok(await books.transfer("float", "mina", "7"))["id"]
+    transfers = [
+        {"id": new_id(), "debit": code("float"), "credit": code("omar"), "amount": "1"}
+        for _ in range(2100)
+    ]
+    ok(await books.http.post("/v1/transfers/batch", json={"transfers": transfers}))
+    query = {"min_amount": "7", "order": "newest", "scan": 2000}
+    page = ok(await books.http.get("/v1/journals", params=query))
+    assert page["items"] == []
+    page = ok(await books.http.get("/v1/journals", params={"cursor": page["next"]}))
+    assert ([journal["id"] for journal in page["items"]], page["next"]) == ([first], None)
+
+
+async def test_a_reversal_and_an_odd_metadata_key_are_found(books):
+    keys = {"a:b": "c", "a": "b:c", "a\\": "b:c"}
+    ids = [
+        ok(await books.transfer("float", "mina", "1", metadata={k: v}))["id"]
+        for k, v in keys.items()
+    ]
+    for pair, id in zip((r"a\:b:c", "a:b:c", r"a\\:b:c"), ids, strict=True):
+        assert [j["id"] for j in await every_item(books.http, "/v1/journals", metadata=pair)] == [
+            id
+        ]
+    reversal = ok(await books.http.post(f"/v1/journals/{ids[1]}/reversal", json={"id": new_id()}))
+    assert await every_item(books.http, "/v1/journals", reverses=ids[1]) == [reversal]
+    assert await every_item(books.http, "/v1/journals", reverses=ids[0]) == []

@@ -12,10 +12,10 @@ from counterfoil.common.bus.direct import DirectTransport
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import BANK_RAIL, FROM_BANK, TO_BANK
-from counterfoil.payments.directory import Directory
 from support.bank_rail import MINA, Line, bank_line
 from support.basics import eventually, ok, refusal
 from support.books import code

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from counterfoil.common.database import open_pool
-from counterfoil.payments.directory import Directory
+from counterfoil.common.directory import Directory
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.rails.files import paying, reading, store
 from support.basics import eventually, every_item, ok, refusal

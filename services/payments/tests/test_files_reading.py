@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from counterfoil.common.directory import Directory
 from counterfoil.common.settings import Settings
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022.pain001 import Initiation
 from counterfoil.payments.iso20022.reading import Document
 from counterfoil.payments.rails.files import reading

@@ -16,9 +16,9 @@ from lxml import etree
 
 from counterfoil.cli.sandbox.bank import messages
 from counterfoil.cli.sandbox.bank.model import Entry
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.settings import Settings
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022.amounts import plain
 from counterfoil.payments.iso20022.inspection import inspect
 from counterfoil.payments.iso20022.latin import transliterate

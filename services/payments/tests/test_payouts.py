@@ -331,3 +331,21 @@ async def test_whatever_happens_the_books_end_in_agreement_with_the_rail(world, 
 
     await eventually(all_have_ended)
     await world.agrees()
+
+
+async def test_a_payout_is_found_by_what_others_call_it(world):
+    async def pay(**more):
+        body = {"id": new_id(), "source": code("mina"), "amount": "1", "payee": PAYEE | more}
+        return ok(
+            await world.payments.post("/v1/payments", json=body, headers={"Prefer": "wait=30"})
+        )
+
+    async def found(**query):
+        page = ok(await world.payments.get("/v1/payments", params=query))
+        return [payment["id"] for payment in page["items"]]
+
+    named, plain = await pay(end_to_end_id='Inv "7"/a'), await pay()
+    assert await found(known_as='INV "7"/A') == [named["id"]]
+    assert await found(known_as=key_of(plain).upper()) == [plain["id"]]
+    assert await found(known_as="Inv") == await found(known_as=key_of(plain), id=named["id"]) == []
+    assert await found(id=[named["id"], new_id()]) == [named["id"]]

@@ -205,13 +205,16 @@ def _as_dict(value: object) -> dict[object, object]:
     raise TypeError(f"a request cannot hold a {type(value).__name__}")
 
 
+_ESCAPES = str.maketrans({":": r"\:", "\\": r"\\"})
+
+
 def _parameters(query: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
     pairs = []
     for name, value in query.items():
         if isinstance(value, Mapping):
-            if any(":" in key for key in value):
-                raise errors.InvalidRequest("a metadata key with a colon cannot be searched for")
-            pairs += [(name, f"{key}:{text}") for key, text in value.items()]
+            pairs += [(name, f"{key.translate(_ESCAPES)}:{text}") for key, text in value.items()]
+        elif isinstance(value, list):
+            pairs += [(name, str(each)) for each in value]
         elif isinstance(value, date):
             pairs.append((name, value.isoformat()))
         elif value is not None:

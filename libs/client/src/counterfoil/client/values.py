@@ -63,3 +63,10 @@ def listed(values: Iterable[AnyId] | None) -> list[str] | None:
     if isinstance(values, str | UUID):
         return [str(values)]
     return None if values is None else list(map(str, values))
+
+
+def some(values: Iterable[AnyId] | None) -> list[str] | None:
+    """For a filter. An empty one would be no filter at all, and match everything."""
+    if (chosen := listed(values)) == []:
+        raise ValueError("give at least one to look for, or None for no filter")
+    return chosen

@@ -23,6 +23,7 @@ from counterfoil.customers.accounts.saga import COMMANDS, Saga
 from counterfoil.customers.customers import routes as customer_routes
 from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
+from counterfoil.customers.holders import routes as holder_routes
 from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans import store as loan_store
 from counterfoil.customers.loans.headroom import ReadModel
@@ -59,6 +60,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])
         histories = [customer_store.history, account_store.history, loan_store.history]
         add_history_route(service.api, pool, histories)
+        holder_routes.add_routes(service.api, pool, settings)
         customer_routes.add_routes(service.api, pool, Register(pool, settings))
         account_routes.add_routes(service.api, pool, saga)
         loan_routes.add_routes(service.api, pool, lender)

@@ -13,9 +13,9 @@ import psutil
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
+from counterfoil.common.directory import Directory
 from counterfoil.common.money import format_amount
 from counterfoil.common.settings import Settings
-from counterfoil.payments.directory import Directory
 
 SMALL_LINES = 1000
 

@@ -305,6 +305,20 @@ class Customer(Struct):
     version: int
 
 
+class Holder(Struct):
+    """Whose an account or a loan is. A loan has no sort code, number or IBAN."""
+
+    account: str
+    customer: Customer
+    sort_code: str | None
+    account_number: str | None
+    iban: str | None
+
+
+class Holders(Struct):
+    holders: list[Holder]
+
+
 class CustomerAccount(Struct):
     """`code` names the account in the ledger. `detail` says why it failed, if it did."""
 

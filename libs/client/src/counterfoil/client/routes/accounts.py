@@ -15,7 +15,16 @@ from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewAccount
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
-from counterfoil.client.values import UNSET, AnyId, Money, Unset, given, minted, written_if_given
+from counterfoil.client.values import (
+    UNSET,
+    AnyId,
+    Money,
+    Unset,
+    given,
+    minted,
+    some,
+    written_if_given,
+)
 from counterfoil.common.messages.ledger import AccountChange, AccountStatus
 
 
@@ -59,9 +68,11 @@ class AsyncAccounts:
         opened_from: date | None = None,
         opened_to: date | None = None,
         metadata: Mapping[str, str] | None = None,
+        codes: Iterable[str] | None = None,
+        order: Literal["code", "newest"] | None = None,
         page_size: int | None = None,
     ) -> Listing[Account]:
-        """Those that match every filter given, in order of code."""
+        """Those that match every filter given, in order of code. `codes` is 1 to 100 of them."""
         return self._session.each(
             "ledger",
             "/v1/accounts",
@@ -74,6 +85,8 @@ class AsyncAccounts:
             opened_from=opened_from,
             opened_to=opened_to,
             metadata=metadata,
+            code=some(codes),
+            order=order,
             limit=page_size,
         )
 

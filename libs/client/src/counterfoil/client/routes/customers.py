@@ -1,8 +1,11 @@
-from counterfoil.client.answers import Customer, CustomerAccount
+from collections.abc import Iterable
+from typing import Literal
+
+from counterfoil.client.answers import Customer, CustomerAccount, Holder, Holders
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
-from counterfoil.client.values import UNSET, AnyId, Unset, given, minted
+from counterfoil.client.values import UNSET, AnyId, Unset, given, listed, minted
 
 
 class AsyncCustomers:
@@ -38,6 +41,26 @@ class AsyncCustomers:
         """Oldest first."""
         return self._session.each("customers", "/v1/customers", Customer, limit=page_size)
 
+    def search(
+        self,
+        *,
+        name: str | None = None,
+        reference: str | None = None,
+        order: Literal["oldest", "newest"] | None = None,
+        page_size: int | None = None,
+    ) -> Listing[Customer]:
+        """`name` is parts of one, in any order, case or script."""
+        query = given(name=name, reference=reference, order=order, limit=page_size)
+        return self._session.each("customers", "/v1/customers", Customer, **query)
+
+    async def holders(
+        self, accounts: Iterable[str] = (), *, id: AnyId | None = None, number: str | None = None
+    ) -> list[Holder]:
+        """Whose these are: up to 100 codes, an account's or loan's id, a number or an IBAN."""
+        query = given(account=listed(accounts), id=id, number=number)
+        found = await self._session.get("customers", "/v1/customers/holders", Holders, **query)
+        return found.holders
+
     async def open_account(
         self,
         customer: AnyId,
@@ -69,6 +92,8 @@ class Customers(Twin):
     amend = blocking(AsyncCustomers.amend)
     get = blocking(AsyncCustomers.get)
     all = iterating(AsyncCustomers.all)
+    search = iterating(AsyncCustomers.search)
+    holders = blocking(AsyncCustomers.holders)
     open_account = blocking(AsyncCustomers.open_account)
     account = blocking(AsyncCustomers.account)
     accounts = iterating(AsyncCustomers.accounts)

@@ -121,6 +121,8 @@ class AsyncJournals:
         operation_id: AnyId | None = None,
         metadata: Mapping[str, str] | None = None,
         order: Literal["oldest", "newest"] | None = None,
+        reverses: AnyId | None = None,
+        scan: int | None = None,
         page_size: int | None = None,
     ) -> Listing[Journal]:
         """Those that match every filter given. The dates are effective dates."""
@@ -137,6 +139,8 @@ class AsyncJournals:
             operation_id=operation_id,
             metadata=metadata,
             order=order,
+            reverses=reverses,
+            scan=scan,
             limit=page_size,
             **{"from": from_date, "to": to_date},
         )

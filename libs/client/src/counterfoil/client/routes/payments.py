@@ -8,7 +8,7 @@ from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewPayment, Outsider, QuotedPayment, identified
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
-from counterfoil.client.values import AnyId, Money, given, listed, minted, written_if_given
+from counterfoil.client.values import AnyId, Money, given, listed, minted, some, written_if_given
 from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
 
 Resolution = Literal["settled", "rejected", "move", "send_back", "leave"]
@@ -125,9 +125,11 @@ class AsyncPayments:
         rail: str | None = None,
         parent: AnyId | None = None,
         reference: str | None = None,
+        ids: Iterable[AnyId] | None = None,
+        known_as: str | None = None,
         page_size: int | None = None,
     ) -> Listing[Payment]:
-        """Newest first."""
+        """Newest first. `ids` is 1 to 100 of them. `known_as` is a rail's or payer's reference."""
         return self._session.each(
             "payments",
             "/v1/payments",
@@ -138,6 +140,8 @@ class AsyncPayments:
             rail=rail,
             parent=parent,
             reference=reference,
+            id=some(ids),
+            known_as=known_as,
             limit=page_size,
         )
 

@@ -50,6 +50,20 @@ class AsyncStatements:
             if query["cursor"] is None:
                 return
 
+    async def page(
+        self,
+        code: str,
+        *,
+        from_date: date | None = None,
+        to_date: date | None = None,
+        known_at: datetime | None = None,
+        cursor: str | None = None,
+        page_size: int | None = None,
+    ) -> Statement:
+        """The first page, or the one that an earlier page's `next` names."""
+        query = _range(from_date, to_date, known_at) | {"limit": page_size, "cursor": cursor}
+        return await self._session.get("ledger", path(_PATH, code), Statement, **query)
+
     def download(
         self,
         code: str,
@@ -67,6 +81,7 @@ class AsyncStatements:
 class Statements(Twin):
     get = blocking(AsyncStatements.get)
     pages = iterating(AsyncStatements.pages)
+    page = blocking(AsyncStatements.page)
     download = iterating(AsyncStatements.download)
 
 

@@ -20,7 +20,8 @@ Version = Annotated[int, Field(ge=0, lt=2**38)]
 VERSION: TypeAdapter[int] = TypeAdapter(Version)
 TIME_AND_ID = TypeAdapter(tuple[Moment, Id])
 _CURSOR = TypeAdapter(tuple[dict[str, Any], Any])
-_NOT_FILTER = {"limit", "cursor"}
+# These say how much work a page is, and may change from one page to the next.
+_NOT_FILTER = {"limit", "cursor", "scan"}
 
 
 @dataclass

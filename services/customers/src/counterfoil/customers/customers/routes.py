@@ -6,12 +6,13 @@ from starlette.responses import Response
 from counterfoil.common.database import Pool
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer, created
-from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
+from counterfoil.common.http.paging import Page
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
 from counterfoil.customers.customers import store
 from counterfoil.customers.customers.model import Amendment, Customer, CustomerRequest
 from counterfoil.customers.customers.register import Register
+from counterfoil.customers.customers.search import CustomerQuery, search
 
 
 def add_routes(api: Api, pool: Pool, register: Register) -> None:
@@ -26,10 +27,9 @@ def add_routes(api: Api, pool: Pool, register: Register) -> None:
         return answer(found(customer, f"customer {id}"))
 
     @api.read("/v1/customers")
-    async def list_customers(query: Annotated[PageQuery, Query()]) -> Page[Customer]:
-        """Oldest first."""
-        customers = await store.page(pool, query.after(TIME_AND_ID), query.fetch)
-        return query.page(customers, lambda customer: (customer.created_at, customer.id))
+    async def list_customers(query: Annotated[CustomerQuery, Query()]) -> Page[Customer]:
+        """Oldest first, unless `order` says otherwise."""
+        return await search(pool, query)
 
     @api.read("/v1/customers/{id}")
     async def get_customer(id: Id) -> Customer:

@@ -6,7 +6,7 @@ from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.envelope import Envelope
-from counterfoil.customers.customers import rules
+from counterfoil.customers.customers import names, rules
 from counterfoil.customers.customers.model import Customer, CustomerRequest
 
 _COLUMNS = "id::text, reference, name, email, region, created_at, version"
@@ -18,8 +18,8 @@ async def insert(
     """None if the id is taken."""
     row = await tx.fetchrow(
         f"""
-        INSERT INTO customer (id, reference, region, fingerprint, name, email)
-        VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO NOTHING RETURNING {_COLUMNS}
+        INSERT INTO customer (id, reference, region, fingerprint, name, email, folded)
+        VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO NOTHING RETURNING {_COLUMNS}
         """,
         id,
         reference,
@@ -27,6 +27,7 @@ async def insert(
         meaning,
         request.name,
         request.email,
+        names.fold(request.name),
     )
     return Customer(*row) if row else None
 
@@ -34,6 +35,11 @@ async def insert(
 async def find(database: Connection | Pool, id: str) -> Customer | None:
     row = await database.fetchrow(f"SELECT {_COLUMNS} FROM customer WHERE id = $1", id)
     return Customer(*row) if row else None
+
+
+async def find_many(pool: Pool, ids: list[str]) -> dict[str, Customer]:
+    rows = await pool.fetch(f"SELECT {_COLUMNS} FROM customer WHERE id = ANY($1)", ids)
+    return {row["id"]: Customer(*row) for row in rows}
 
 
 async def find_made_from(tx: Connection, id: str, meaning: bytes) -> Customer | None:
@@ -50,11 +56,12 @@ async def lock(tx: Connection, id: str) -> Customer | None:
 
 async def update(tx: Connection, customer: Customer) -> None:
     await tx.execute(
-        "UPDATE customer SET name = $2, email = $3, version = $4 WHERE id = $1",
+        "UPDATE customer SET name = $2, email = $3, version = $4, folded = $5 WHERE id = $1",
         customer.id,
         customer.name,
         customer.email,
         customer.version,
+        names.fold(customer.name),
     )
 
 

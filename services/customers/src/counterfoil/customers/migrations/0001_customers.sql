@@ -7,9 +7,17 @@ CREATE TABLE customer (
     created_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
     version     integer NOT NULL DEFAULT 1,
     name        text NOT NULL,
+    -- The name as it is searched, and as personal. See names.py.
+    folded      text COLLATE "C" NOT NULL,
     email       text
 );
 CREATE INDEX ON customer (created_at, id);
+
+-- pg_trgm would do, but it needs the right to create extensions.
+CREATE FUNCTION trigrams(text) RETURNS text[] LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN array(SELECT substr($1, at, 3) FROM generate_series(1, length($1) - 2) at);
+-- Every search reads the whole pending list, so it is kept short.
+CREATE INDEX ON customer USING gin (trigrams(folded)) WITH (gin_pending_list_limit = 256);
 
 -- Who made each version of a customer. It holds no personal data.
 CREATE TABLE customer_change (

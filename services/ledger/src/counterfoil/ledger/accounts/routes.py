@@ -93,7 +93,7 @@ def add_routes(api: Api, pool: Pool, writer: AccountWriter, door: Door, reader: 
 
     @api.read("/v1/accounts")
     async def search_accounts(query: Annotated[search.AccountQuery, Query()]) -> Page[Account]:
-        """In order of code."""
+        """In order of code, unless `order` says otherwise."""
         return await search.search(pool, query)
 
     @api.read("/v1/totals")

@@ -1,21 +1,27 @@
 """Finds accounts, and adds them up."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import Field, TypeAdapter
 
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.common.fields import Day
+from counterfoil.common.filtering import Conditions
 from counterfoil.common.http.paging import Page, PageQuery, QueryModel
 from counterfoil.common.messages.ledger import AccountStatus
 from counterfoil.common.money import Amount, Currency, SignedAmount, format_balances
 from counterfoil.ledger.accounts.model import Account
 from counterfoil.ledger.accounts.store import ACCOUNTS, read_account
-from counterfoil.ledger.filters import Conditions, MetadataFilter, Prefix
+from counterfoil.ledger.filters import MetadataFilter, Prefix, add_metadata
 from counterfoil.ledger.holds.store import HELD_NOW
 
 _CODE: TypeAdapter[str] = TypeAdapter(AccountCode)
+_ORDERS = {
+    "code": ("a.code", "a.code > {}"),
+    "newest": ("a.number DESC", "a.number < (SELECT number FROM account WHERE code = {})"),
+}
 
 
 class TotalsQuery(QueryModel):
@@ -24,12 +30,14 @@ class TotalsQuery(QueryModel):
 
 
 class AccountQuery(PageQuery, TotalsQuery):
+    code: list[AccountCode] = Field(default=[], max_length=100, description="Any of these.")
     status: AccountStatus | None = None
     min_balance: SignedAmount | None = None
     max_balance: SignedAmount | None = None
     opened_from: Day | None = None
     opened_to: Day | None = None
     metadata: MetadataFilter = Field(default=[])
+    order: Literal["code", "newest"] = "code"
 
 
 @dataclass
@@ -49,16 +57,18 @@ class Totals:
 
 async def search(pool: Pool, query: AccountQuery) -> Page[Account]:
     where = _under(query)
-    where.add("a.code > {}", query.after(_CODE))
+    order, beyond = _ORDERS[query.order]
+    where.add(beyond, query.after(_CODE))
+    where.add("a.code = ANY({})", query.code or None)
     where.add("p.status = {}", query.status)
     where.add("p.balance >= {}::numeric * 10::numeric ^ decimals", query.min_balance)
     where.add("p.balance <= {}::numeric * 10::numeric ^ decimals", query.max_balance)
     where.add("a.opened_at::date >= {}", query.opened_from)
     where.add("a.opened_at::date <= {}", query.opened_to)
-    where.add_metadata("a.metadata", query.metadata)
+    add_metadata(where, "a.metadata", query.metadata)
     async with planned_afresh(pool) as connection:
         rows = await connection.fetch(
-            f"{ACCOUNTS} WHERE {where} ORDER BY a.code LIMIT ${len(where.values) + 1}",
+            f"{ACCOUNTS} WHERE {where} ORDER BY {order} LIMIT ${len(where.values) + 1}",
             *where.values,
             query.fetch,
         )

@@ -1,8 +1,8 @@
 from msgspec import json
 
 from counterfoil.common.database import Connection, Pool, Row, planned_afresh
+from counterfoil.common.filtering import Conditions
 from counterfoil.common.ids import id_conflict
-from counterfoil.ledger.filters import Conditions
 from counterfoil.ledger.proposals.model import (
     Proposal,
     ProposalRefusal,

@@ -39,8 +39,11 @@ CREATE TABLE party (
     -- Its retention runs from here. For a quote, this is its expiry.
     created_at timestamptz NOT NULL DEFAULT now(),
     erased     boolean NOT NULL DEFAULT false,
-    parties    bytea NOT NULL
+    parties    bytea NOT NULL,
+    -- The references in `parties`, in capitals, to be found by. Most payments have none.
+    known_as   jsonb
 );
+CREATE INDEX ON party USING gin (known_as jsonb_path_ops) WHERE known_as IS NOT NULL;
 CREATE INDEX ON party (created_at) WHERE NOT erased;
 
 CREATE TABLE trail (

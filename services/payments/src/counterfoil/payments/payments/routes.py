@@ -3,19 +3,18 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
-from pydantic import Field
 from starlette.responses import Response
 
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
-from counterfoil.common.fields import Label, Strict
+from counterfoil.common.fields import Strict
 from counterfoil.common.http.api import BATCH_BODY_LIMIT, Api
 from counterfoil.common.http.batches import Items, Results, check_each, label_of
 from counterfoil.common.http.calls import Call, answer, created
-from counterfoil.common.http.paging import TIME_AND_ID, VERSION, Page, PageQuery
+from counterfoil.common.http.paging import VERSION, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
-from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
+from counterfoil.common.messages.payments import Payment, PaymentStatus
 from counterfoil.payments.payments import store, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.model import Accepted
@@ -28,20 +27,12 @@ from counterfoil.payments.payments.requests import (
     ResolveRequest,
 )
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.payments.search import PaymentQuery, search
 from counterfoil.payments.payments.trail import TrailLine
 
 
 class PaymentBatch(Strict):
     payments: Items[PaymentRequest]
-
-
-class PaymentQuery(PageQuery):
-    status: PaymentStatus | None = None
-    code: Label | None = None
-    kind: PaymentKind | None = None
-    rail: Label | None = None
-    parent: Id | None = None
-    reference: Annotated[str, Field(pattern=r"^[A-Z0-9-]{1,40}$")] | None = None
 
 
 @dataclass(slots=True)
@@ -95,9 +86,7 @@ def add_routes(api: Api, pool: Pool, saga: Saga, intake: Intake) -> None:
     @api.read("/v1/payments")
     async def list_payments(query: Annotated[PaymentQuery, Query()]) -> Page[Payment]:
         """Newest first."""
-        equal = query.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
-        payments = await store.page(pool, equal, query.after(TIME_AND_ID), query.fetch)
-        return query.page(payments, lambda payment: (payment.created_at, payment.id))
+        return await search(pool, query)
 
     @api.read("/v1/payments/{id}")
     async def get_payment(id: Id) -> Payment:

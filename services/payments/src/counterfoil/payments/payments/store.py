@@ -110,18 +110,23 @@ async def child_taking_from(tx: Connection, parent: str, account: str) -> Paymen
 
 
 async def page(
-    pool: Pool, equal: dict[str, str], before: tuple[datetime, str] | None, limit: int
+    pool: Pool,
+    equal: dict[str, str],
+    before: tuple[datetime, str] | None,
+    limit: int,
+    among: list[str] | None = None,
 ) -> list[Payment]:
     """Newest first. The keys of `equal` are columns."""
-    only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 4))
+    only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 5))
     async with planned_afresh(pool) as connection:
         rows = await connection.fetch(
             f"""
             SELECT body FROM payment
-            WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid) {only}
+            WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid)
+              AND ($4::uuid[] IS NULL OR id = ANY($4)) {only}
             ORDER BY created_at DESC, id DESC LIMIT $3
             """,
-            *(*(before or (None, None)), limit, *equal.values()),
+            *(*(before or (None, None)), limit, among, *equal.values()),
         )
     return [_payment(row[0]) for row in rows]
 

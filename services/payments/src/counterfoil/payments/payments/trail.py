@@ -37,13 +37,19 @@ class TrailLine:
 async def add_parties(tx: Connection, parties: Mapping[str, Parties], kept_from: datetime) -> None:
     await tx.execute(
         """
-        INSERT INTO party (id, parties, created_at)
-        SELECT *, $3 FROM unnest($1::text::uuid[], $2::bytea[])
+        INSERT INTO party (id, parties, known_as, created_at)
+        SELECT *, $4 FROM unnest($1::text::uuid[], $2::bytea[], $3::text[]::jsonb[])
         """,
         literal(list(parties)),
         list(map(json.encode, parties.values())),
+        [_known_as(each) for each in parties.values()],
         kept_from,
     )
+
+
+def _known_as(parties: Parties) -> str | None:
+    references = [reference.upper() for reference in parties.references.values()]
+    return json.encode(references).decode() if references else None
 
 
 async def parties_of(db: Pool | Connection, ids: Collection[str]) -> dict[str, Parties]:

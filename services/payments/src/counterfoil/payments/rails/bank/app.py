@@ -5,8 +5,8 @@ from functools import partial
 from counterfoil.common.bus.dead_letters import erase_closed
 from counterfoil.common.bus.inbox import ForeignInbox
 from counterfoil.common.database import repeat
+from counterfoil.common.directory import Directory
 from counterfoil.common.messages.topics import BANK_RAIL
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.rails.bank.hearing import Hearing
 from counterfoil.payments.rails.bank.model import Options
 from counterfoil.payments.rails.bank.rail import BankRail

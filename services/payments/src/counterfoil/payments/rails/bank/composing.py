@@ -14,8 +14,8 @@ from iso4217 import Currency
 from schwifty import IBAN
 from schwifty.exceptions import SchwiftyException
 
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022.amounts import MOST_DIGITS, fits
 from counterfoil.payments.iso20022.latin import transliterate
 from counterfoil.payments.iso20022.writing import document, leaf, moment, money, node

@@ -9,9 +9,9 @@ from lxml import etree
 
 from counterfoil.common.bus.inbox import Message
 from counterfoil.common.database import Pool
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.telemetry.tracing import new_traceparent
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022 import pacs, schemas
 from counterfoil.payments.iso20022.pacs import Entry
 from counterfoil.payments.iso20022.reading import Document

@@ -7,10 +7,10 @@ from uuid import uuid4
 
 from counterfoil.common.bus import outbox
 from counterfoil.common.database import Pool, transaction
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem, attempt
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.topics import TO_BANK
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022 import schemas
 from counterfoil.payments.iso20022.reading import Document
 from counterfoil.payments.rails.bank import composing, store

@@ -9,9 +9,9 @@ from typing import IO
 
 from msgspec import msgpack
 
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.tabular.cells import BrokenFile, Unreadable
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022.pain001 import Initiation
 from counterfoil.payments.iso20022.pain002 import LONGEST_ID
 from counterfoil.payments.iso20022.reading import Document

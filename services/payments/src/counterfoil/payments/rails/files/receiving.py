@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from prometheus_client import Counter
 
 from counterfoil.common.database import Connection, transaction
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.rails.files import reading, rules, store
 from counterfoil.payments.rails.files.model import Arrival, File, Findings, unpack
 from counterfoil.payments.rails.files.reading import Spool

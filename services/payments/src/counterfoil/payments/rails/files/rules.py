@@ -9,10 +9,10 @@ from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.money import decimals_of, format_amount, parse_amount
-from counterfoil.payments.directory import Directory
 from counterfoil.payments.iso20022.pain001 import Defect, Transfer
 from counterfoil.payments.iso20022.pain002 import LONGEST_ID, Status, Transaction
 from counterfoil.payments.payments.requests import Outsider, PaymentRequest

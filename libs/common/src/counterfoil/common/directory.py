@@ -27,13 +27,17 @@ class Directory:
         if identifier.startswith(CUSTOMER_PREFIX):
             fits = is_account_code(identifier) and currency_of(identifier) == currency
             return identifier if fits else None
+        number = self.number(identifier)
+        return number and customer_account(self.settings.reference_prefix, number, currency)
+
+    def number(self, identifier: str) -> str | None:
+        """The account number in one of our IBANs, a sort code and number, or a number."""
         compact = _SPACING.sub("", identifier).upper()
         prefix, number = compact[:-8], compact[-8:]
         if not (len(number) == 8 and number.isascii() and number.isdecimal()):
             return None
-        if prefix in ("", self.settings.sort_code) or compact == self._iban(number):
-            return customer_account(self.settings.reference_prefix, number, currency)
-        return None
+        ours = prefix in ("", self.settings.sort_code) or compact == self._iban(number)
+        return number if ours else None
 
     def iban(self, code: str) -> str | None:
         """None for an account that the customers service did not number."""

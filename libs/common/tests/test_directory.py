@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from schwifty import IBAN
 
+from counterfoil.common.directory import Directory
 from counterfoil.common.settings import Settings
-from counterfoil.payments.directory import Directory
 
 DIRECTORY = Directory(Settings())
 

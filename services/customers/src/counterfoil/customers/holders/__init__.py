@@ -1,0 +1,1 @@
+"""Whose an account or a loan is."""
