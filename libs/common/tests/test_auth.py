@@ -125,3 +125,40 @@ async def test_keys_can_be_rotated(provider, ask, monkeypatch):
     provider.published = ["new"]
     assert await ask(provider.token("new")) == "a"
     assert await ask(old) == "unauthorized"
+
+
+@pytest.mark.parametrize(
+    ("role", "allowed"),
+    [
+        ("viewer", []),
+        ("operator", ["payments:write", auth.FREEZE, auth.OPERATE, "ledger:propose"]),
+        ("approver", ["ledger:approve"]),
+        ("ledger:write", [auth.FREEZE, "ledger:write"]),
+        ("former admin", []),
+    ],
+)
+async def test_a_role_gives_its_scopes_and_no_more(provider, ask, role, allowed):
+    writes = ["payments:write", auth.FREEZE, auth.OPERATE, "ledger:propose", "ledger:approve"]
+    writes += ["ledger:write", "admin"]
+    for claim in ([role, {"odd": 1}], role):
+        token = provider.token(counterfoil_roles=claim, roles=["admin"])
+        assert [scope for scope in writes if await ask(token, scope) == "a"] == allowed
+
+
+@pytest.mark.parametrize(
+    ("name", "claims"),
+    [
+        ("realm_access.roles", {"realm_access": {"roles": ["viewer"]}}),
+        ("https://bank.example/roles", {"https://bank.example/roles": ["viewer"]}),
+    ],
+)
+async def test_roles_can_come_from_any_claim_and_be_all_that_counts(provider, name, claims):
+    settings = Settings(auth_issuer=provider.issuer, auth_roles_claim=name, auth_roles_only=True)
+    token = provider.token(scope="admin", **claims)
+    caller = await auth.Verifier(settings).require(token, "ledger:read")
+    assert caller.scopes == auth.ROLES["viewer"]
+
+
+@pytest.mark.parametrize("mark", [{"typ": "ID"}, {"at_hash": "x"}])
+async def test_an_id_token_is_not_an_access_token(provider, ask, mark):
+    assert await ask(provider.token(**mark)) == "unauthorized"

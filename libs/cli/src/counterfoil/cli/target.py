@@ -11,8 +11,8 @@ from pydantic import SecretStr
 from counterfoil.cli import tokens
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
-from counterfoil.client import AsyncClient, Client, Retries
-from counterfoil.client.session import Session
+from counterfoil.client import AsyncClient, Client, ClientCredentials, Retries
+from counterfoil.client.session import Session, Token
 from counterfoil.client.wire import AsyncWire
 from counterfoil.common.settings import Settings, unset
 
@@ -23,6 +23,25 @@ _RETRIES = Retries(attempts=7, seconds=15)
 class OperatorSettings(Settings):
     urls: dict[str, str] = {}  # noqa: RUF012
     token: SecretStr | None = None
+    client_id: str | None = None
+    client_secret: SecretStr | None = None
+    client_scope: str | None = None
+
+    def credentials(self) -> ClientCredentials | None:
+        if self.client_id is None:
+            return None
+        if self.auth_issuer is None:
+            raise unset("AUTH_ISSUER")
+        if self.client_secret is None:
+            raise unset("CLIENT_SECRET")
+        secret = self.client_secret.get_secret_value()
+        return ClientCredentials(
+            self.auth_issuer,
+            self.client_id,
+            secret,
+            scope=self.client_scope,
+            discovery_url=self.auth_discovery_url,
+        )
 
 
 @dataclass(frozen=True)
@@ -31,6 +50,7 @@ class Target:
     databases: Mapping[str, str]
     token: str | None
     is_local: bool = False
+    credentials: ClientCredentials | None = None
 
     @classmethod
     def find(cls, data: Path | None, person: str | None = None) -> "Target":
@@ -42,7 +62,7 @@ class Target:
                 raise Failure("--as is for the local stack. Here COUNTERFOIL_TOKEN says who acts.")
             databases = {name: dsn.get_secret_value() for name, dsn in settings.databases.items()}
             token = settings.token.get_secret_value() if settings.token else None
-            return cls(settings.urls, databases, token)
+            return cls(settings.urls, databases, token, credentials=settings.credentials())
         folder = Folder.find(data)
         if not folder.is_running:
             raise Failure(f"The stack in {folder.path} is not running. Start it: counterfoil up")
@@ -79,10 +99,11 @@ class Target:
         async with httpx.AsyncClient(trust_env=not self.is_local) as http:
             yield Session(AsyncWire(http), self.urls, token, 90, Retries())
 
-    def _token_for(self, services: tuple[str, ...]) -> str:
+    def _token_for(self, services: tuple[str, ...]) -> Token:
         for service in services:
             if service not in self.urls:
                 raise unset(f"URLS__{service.upper()}")
-        if self.token is None:
-            raise unset("TOKEN")
-        return self.token
+        token = self.token or self.credentials
+        if token is None:
+            raise unset("TOKEN, or COUNTERFOIL_CLIENT_ID and COUNTERFOIL_CLIENT_SECRET")
+        return token

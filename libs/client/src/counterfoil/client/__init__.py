@@ -6,6 +6,7 @@ and `counterfoil.common.messages`, and subscriptions in `counterfoil.client.even
 
 from counterfoil.client import errors
 from counterfoil.client.clients import AsyncClient, Client
+from counterfoil.client.credentials import ClientCredentials
 from counterfoil.client.items import (
     NewAccount,
     NewEntry,
@@ -24,6 +25,7 @@ from counterfoil.client.values import id_for, new_id
 __all__ = [
     "AsyncClient",
     "Client",
+    "ClientCredentials",
     "NewAccount",
     "NewEntry",
     "NewFee",

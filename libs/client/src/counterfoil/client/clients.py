@@ -42,8 +42,8 @@ class AsyncClient:
     """For asyncio.
 
     `urls` is one address that fronts every service, or an address for each by name. `token` is a
-    bearer token, or a function that is asked for one before each attempt. Give `http` to choose
-    TLS, proxies or pool sizes; it is closed with the client.
+    bearer token, `ClientCredentials`, or a function that is asked for a token before each attempt.
+    Give `http` to choose TLS, proxies or pool sizes; it is closed with the client.
     """
 
     def __init__(
@@ -97,8 +97,8 @@ class Client:
     """For plain scripts and threaded servers. Threads may share one.
 
     `urls` is one address that fronts every service, or an address for each by name. `token` is a
-    bearer token, or a function that is asked for one before each attempt. Give `http` to choose
-    TLS, proxies or pool sizes; it is closed with the client.
+    bearer token, `ClientCredentials`, or a function that is asked for a token before each attempt.
+    Give `http` to choose TLS, proxies or pool sizes; it is closed with the client.
     """
 
     def __init__(

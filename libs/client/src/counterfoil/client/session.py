@@ -17,13 +17,15 @@ import httpx
 import msgspec
 
 from counterfoil.client import errors
+from counterfoil.client.credentials import ClientCredentials
 from counterfoil.client.listing import Listing, Page
 from counterfoil.client.retries import Retries
 from counterfoil.client.wire import PIECE, AsyncWire, BlockingWire
 
 Answer = TypeVar("Answer")
 Service = Literal["ledger", "payments", "customers", "readmodel"]
-Token = str | Callable[[], str]
+Token = str | Callable[[], str] | ClientCredentials
+_Content = bytes | AsyncIterable[bytes] | None
 
 # Besides the services' own 503, what a proxy in front of them says when it is worth trying again.
 _PASSING = {408, 429, 502, 503, 504}
@@ -119,14 +121,14 @@ class Session:
         while True:
             made, retry_after = next(attempts), None
             try:
-                response = await self.wire.send(self._build(request, content), stream)
+                response = await self._send(request, content, stream)
             except httpx.RequestError as cause:
                 error: errors.CounterfoilError = errors.ConnectionFailed(
                     f"the {request.service} service did not answer: {cause!r}"
                 )
                 error.__cause__ = cause
-            except errors.CounterfoilError:
-                raise
+            except errors.Unavailable as cause:  # the provider of tokens
+                error = cause
             except Exception as cause:
                 # The token's supplier may fail too, and must not lose the id of a write in doubt.
                 if made == 1:
@@ -143,10 +145,20 @@ class Session:
                 raise error
             await self.wire.pause(pause)
 
-    def _build(
-        self, request: Request, content: bytes | AsyncIterable[bytes] | None
-    ) -> httpx.Request:
-        token = self.token() if callable(self.token) else self.token
+    async def _send(self, request: Request, content: _Content, stream: bool) -> httpx.Response:
+        source = self.token
+        if not isinstance(source, ClientCredentials):
+            token = source() if callable(source) else source
+            return await self.wire.send(self._build(request, content, token), stream)
+        token = await source.token(self.wire, self.timeout)
+        response = await self.wire.send(self._build(request, content, token), stream)
+        if response.status_code != 401:
+            return response
+        # The provider may have withdrawn the key that signed it.
+        token = await source.token(self.wire, self.timeout, refused=token)
+        return await self.wire.send(self._build(request, content, token), stream)
+
+    def _build(self, request: Request, content: _Content, token: str) -> httpx.Request:
         headers = {"Authorization": f"Bearer {token.strip()}"}
         if content is not None:
             headers["Content-Type"] = request.media_type

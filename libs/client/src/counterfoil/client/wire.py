@@ -5,8 +5,10 @@ Everything above this is written once, as coroutines. On the blocking wire they 
 """
 
 import asyncio
+import threading
 import time
-from collections.abc import AsyncGenerator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 import httpx
@@ -19,6 +21,12 @@ PIECE = 1 << 20
 class AsyncWire:
     def __init__(self, http: httpx.AsyncClient) -> None:
         self.http = http
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        async with self._turn:
+            yield
 
     async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
         response = await self.http.send(request, stream=stream)
@@ -44,6 +52,12 @@ class AsyncWire:
 class BlockingWire:
     def __init__(self, http: httpx.Client) -> None:
         self.http = http
+        self._turn = threading.Lock()
+
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        with self._turn:
+            yield
 
     async def send(self, request: httpx.Request, stream: bool) -> httpx.Response:
         response = self.http.send(request, stream=stream)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,31 @@ _KEYS_LIFETIME = 300
 _UNKNOWN_KEY_PAUSE = 5
 _CACHED_TOKENS = 10_000
 
+# For routes that take either of two scopes. The second is what an operator has.
+OPERATE = "admin or operate"
+FREEZE = "ledger:write or ledger:freeze"
+
+_READS = ("ledger:read", "payments:read", "customers:read", "readmodel:read", "outbox-relay:read")
+_DAILY = ("payments:write", "customers:write", "ledger:propose", "ledger:freeze", "operate")
+SCOPES = (*_READS, *_DAILY, "ledger:approve", "ledger:write", "readmodel:write", "admin")
+# `ledger:write` posts a journal with no second person, so only an admin has it.
+ROLES = {
+    "viewer": frozenset(_READS),
+    "operator": frozenset((*_READS, *_DAILY)),
+    "approver": frozenset((*_READS, "ledger:approve")),
+    "admin": frozenset(SCOPES),
+}
+
+
+def scopes_of(roles: Iterable[str]) -> frozenset[str]:
+    """A role that is named as a scope gives that one scope, which suits a program."""
+    return frozenset(s for role in roles for s in ROLES.get(role, [role]) if s in SCOPES)
+
+
+def allows(scopes: frozenset[str], needed: str) -> bool:
+    """`needed` may offer a choice, as in "a:read or b:write"."""
+    return not scopes.isdisjoint(needed.split(" or "))
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
@@ -35,20 +61,22 @@ class Verifier:
         self._issuer = settings.auth_issuer
         self._audience = settings.auth_audience
         self._file = settings.auth_jwks_file
+        self._discovery = discovery_url(settings)
+        self._roles_claim = settings.auth_roles_claim
+        self._roles_only = settings.auth_roles_only
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetched = float("-inf")
         self._fetching = asyncio.Lock()
         self._callers: dict[bytes, Caller] = {}
 
     async def require(self, authorization: bytes, scope: str) -> Caller:
-        """`scope` may offer a choice, as in "a:read or b:write"."""
         caller = self._callers.get(authorization)
         if caller is None or caller.expires <= time.time():
             caller = await self._verify(authorization)
             if len(self._callers) >= _CACHED_TOKENS:
                 self._callers.clear()
             self._callers[authorization] = caller
-        if scope not in caller.scopes and caller.scopes.isdisjoint(scope.split(" or ")):
+        if scope not in caller.scopes and not allows(caller.scopes, scope):
             raise Problem("forbidden", f"the token lacks the scope {scope}")
         return caller
 
@@ -58,28 +86,34 @@ class Verifier:
             await asyncio.sleep(_KEYS_LIFETIME)
             await self._refresh()
 
-    async def _verify(self, authorization: bytes) -> Caller:
-        scheme, _, token = authorization.partition(b" ")
-        if scheme.lower() != b"bearer":
-            raise Problem("unauthorized", "send the header Authorization: Bearer TOKEN")
+    async def claims(self, token: bytes, audience: str) -> dict[str, Any]:
+        """Of a token that the provider signed for this audience, and that has not expired."""
         try:
-            claims = jwt.decode(
+            return jwt.decode(
                 token,
                 await self._key(jwt.get_unverified_header(token).get("kid")),
                 algorithms=_ALGORITHMS,
                 issuer=self._issuer,
-                audience=self._audience,
+                audience=audience,
                 # The provider's clock may run a little ahead of ours.
                 options={"require": ["exp", "sub"], "verify_iat": False},
             )
         except jwt.PyJWTError as error:
             raise Problem("unauthorized", f"the token is not valid: {error!s:.200}") from None
-        scopes = claims.get("scope") or claims.get("scp") or ()
-        return Caller(
-            claims["sub"],
-            frozenset(scopes.split() if isinstance(scopes, str) else scopes),
-            float(claims["exp"]),
-        )
+
+    async def _verify(self, authorization: bytes) -> Caller:
+        scheme, _, token = authorization.partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise Problem("unauthorized", "send the header Authorization: Bearer TOKEN")
+        claims = await self.claims(token, self._audience)
+        # Its audience keeps an ID token out too, unless the provider was set up to widen it.
+        if claims.get("typ") == "ID" or "at_hash" in claims:
+            raise Problem("unauthorized", "this is an ID token; send the access token")
+        scopes = scopes_of(_names(_claim_at(claims, self._roles_claim)))
+        if not self._roles_only:
+            granted = claims.get("scope") or claims.get("scp")
+            scopes = scopes.union(granted.split() if isinstance(granted, str) else _names(granted))
+        return Caller(claims["sub"], scopes, float(claims["exp"]))
 
     async def _key(self, key_id: str | None) -> jwt.PyJWK:
         if key_id not in self._keys:
@@ -108,6 +142,25 @@ class Verifier:
         if self._file is not None:
             return self._file.read_text(encoding="utf-8")
         async with httpx.AsyncClient(timeout=5) as http:
-            address = f"{self._issuer.rstrip('/')}/.well-known/openid-configuration"
-            provider: dict[str, Any] = (await http.get(address)).raise_for_status().json()
+            provider: dict[str, Any] = (await http.get(self._discovery)).raise_for_status().json()
             return (await http.get(provider["jwks_uri"])).raise_for_status().text
+
+
+def discovery_url(settings: Settings) -> str:
+    usual = f"{(settings.auth_issuer or '').rstrip('/')}/.well-known/openid-configuration"
+    return settings.auth_discovery_url or usual
+
+
+def _claim_at(claims: Mapping[str, object], path: str) -> object:
+    """Dots lead into nested claims, unless a claim has the whole name, as a URL would be."""
+    if path in claims:
+        return claims[path]
+    first, _, rest = path.partition(".")
+    inner = claims.get(first)
+    return _claim_at(inner, rest) if isinstance(inner, dict) else None
+
+
+def _names(claim: object) -> list[str]:
+    """A lone role is never split: "former admin" is not "admin"."""
+    listed = claim if isinstance(claim, list) else [claim]
+    return [name for name in listed if isinstance(name, str)]

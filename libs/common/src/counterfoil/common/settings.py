@@ -41,6 +41,20 @@ class Settings(BaseSettings):
     auth_issuer: str | None = None
     auth_audience: str = "counterfoil"
     auth_jwks_file: Path | None = None
+    # For a provider that the services reach at another address than browsers do.
+    auth_discovery_url: Url | None = None
+    # Not "roles": an "admin" that a provider holds for some other system must not be ours.
+    auth_roles_claim: str = "counterfoil_roles"
+    # For a provider that grants whichever scope is asked for.
+    auth_roles_only: bool = False
+
+    # Where browsers reach the console, and who it is to the provider.
+    console_url: Annotated[str, Field(pattern=r"^https?://[^\s/?#]+/?$")] | None = None
+    console_client_id: str | None = None
+    console_client_secret: SecretStr | None = None
+    console_scope: str = "openid profile"
+    console_idle_minutes: Annotated[int, Field(ge=2, le=44_640)] = 30
+    console_session_hours: Annotated[int, Field(ge=1, le=744)] = 12
 
     region: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")] = "main"
     reference_prefix: Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")] = ""

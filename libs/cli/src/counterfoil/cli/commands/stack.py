@@ -79,17 +79,60 @@ def token(
     scope: Annotated[
         list[str] | None, typer.Option(help="Repeatable. All, if none is named.")
     ] = None,
+    role: Annotated[
+        list[str] | None, typer.Option(help="Repeatable: viewer, operator, approver or admin.")
+    ] = None,
     subject: Annotated[str, typer.Option(help="Recorded as the maker of each write.")] = "local",
     seconds: Annotated[int, typer.Option(min=1, help="How long it lasts.")] = 12 * 3600,
+    link: Annotated[bool, typer.Option("--link", help="As a link to the console.")] = False,
 ) -> None:
     """Print a bearer token for the local stack."""
     from counterfoil.cli import tokens
-    from counterfoil.cli.stack.folder import Folder
+    from counterfoil.cli.stack.folder import Addresses, Folder
+    from counterfoil.common.auth import ROLES, scopes_of
 
+    if unknown := set(role or ()) - set(ROLES):
+        raise Failure(f"There is no role {min(unknown)}. Choose from: {' '.join(ROLES)}")
+    if not (subject.strip() and subject.isprintable()):
+        raise Failure(f"--subject takes a name, and not {subject!a}.")
     if unknown := set(scope or ()) - set(tokens.SCOPES):
         raise Failure(f"There is no scope {min(unknown)}. Choose from: {' '.join(tokens.SCOPES)}")
-    folder = data if data and (data / tokens.PRIVATE_KEY).exists() else Folder.find(data).path
-    print(tokens.sign(folder, scope or tokens.SCOPES, subject, seconds))
+    scopes = sorted(scopes_of(role or ()).union(scope or ())) or tokens.SCOPES
+    signed = tokens.sign(_key_folder(data), scopes, subject, seconds)
+    if link:
+        folder = Folder.find(data)
+        signed = tokens.link(Addresses(folder, folder.state().port).url("readmodel"), signed)
+    print(signed)
+
+
+@app.command()
+def rotate_key(
+    data: Data = None,
+    revoke: Annotated[
+        bool, typer.Option("--revoke", help="End every token and link made so far.")
+    ] = False,
+    public: Annotated[
+        Path | None, typer.Option(help="The public keys' folder, if it is not the same.")
+    ] = None,
+) -> None:
+    """Replace the key that signs the local stack's tokens. Nothing needs a restart."""
+    from counterfoil.cli import tokens
+
+    private = _key_folder(data)
+    public = public or private
+    if not (public / tokens.PUBLIC_KEYS).exists():
+        raise Failure(f"There is no {tokens.PUBLIC_KEYS} in {public}. Name its folder: --public")
+    tokens.rotate(private, public, revoke)
+    fate = "stop working within five minutes" if revoke else "work until they expire"
+    print(f"There is a new key. Tokens and links from the last one {fate}.")
+
+
+def _key_folder(data: Path | None) -> Path:
+    """Compose keeps its key in a folder that is not a stack's."""
+    from counterfoil.cli import tokens
+    from counterfoil.cli.stack.folder import Folder
+
+    return data if data and (data / tokens.PRIVATE_KEY).exists() else Folder.find(data).path
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
+from counterfoil.common.auth import OPERATE
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.dead_letters import DeadLetter, Status
 from counterfoil.common.bus.history import History, Target, publish_again
@@ -44,13 +45,13 @@ def add_dead_letter_routes(api: Api, pool: Pool, inboxes: Sequence[Inbox]) -> No
     async def find(id: str) -> tuple[DeadLetter, Record]:
         return found(await dead_letters.find(pool, id), f"dead letter {id}")
 
-    @api.read(path, "admin")
+    @api.read(path, OPERATE)
     async def list_dead_letters(query: Annotated[DeadLetterQuery, Query()]) -> Page[DeadLetter]:
         """Records that this service could not handle, oldest first."""
         letters = await dead_letters.page(pool, query.status, query.after(TIME_AND_ID), query.fetch)
         return query.page(letters, lambda letter: (letter.parked_at, letter.id))
 
-    @api.write(path + "/{id}/replay", DeadLetter, [200], scope="admin")
+    @api.write(path + "/{id}/replay", DeadLetter, [200], scope=OPERATE)
     async def replay_dead_letter(call: Call, id: Id) -> Response:
         """Hand the record to its consumer again. If it still fails, it stays as it was."""
         letter, record = await find(id)
@@ -64,7 +65,7 @@ def add_dead_letter_routes(api: Api, pool: Pool, inboxes: Sequence[Inbox]) -> No
             raise Problem("replay_failed", cause_of(error)) from error
         return answer(await dead_letters.close(pool, id, "replayed", call.actor))
 
-    @api.write(path + "/{id}/discard", DeadLetter, [200], scope="admin")
+    @api.write(path + "/{id}/discard", DeadLetter, [200], scope=OPERATE)
     async def discard_dead_letter(call: Call, id: Id) -> Response:
         """Take the record off the list. It is kept, and can still be replayed."""
         letter, _ = await find(id)

@@ -5,6 +5,7 @@ from fastapi import Query
 from pydantic import Field
 from starlette.responses import Response
 
+from counterfoil.common.auth import FREEZE
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
@@ -67,14 +68,14 @@ def add_routes(api: Api, pool: Pool, writer: AccountWriter, door: Door, reader: 
         ]
         return answer(Results(results))
 
-    @api.write("/v1/accounts/{code}/freeze", AccountChange, dry_run=True)
+    @api.write("/v1/accounts/{code}/freeze", AccountChange, scope=FREEZE, dry_run=True)
     async def freeze_account(
         call: Call, code: AccountCode, body: commands.FreezeRequest
     ) -> Response:
         """Refuse debits, or all entries. Holds can still be released, and still expire."""
         return respond(await door.command(call, commands.FreezeAccount, body, account=code))
 
-    @api.write("/v1/accounts/{code}/unfreeze", AccountChange, dry_run=True)
+    @api.write("/v1/accounts/{code}/unfreeze", AccountChange, scope=FREEZE, dry_run=True)
     async def unfreeze_account(
         call: Call, code: AccountCode, body: commands.ControlRequest
     ) -> Response:

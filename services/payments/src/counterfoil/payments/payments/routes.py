@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from starlette.responses import Response
 
+from counterfoil.common.auth import OPERATE
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
 from counterfoil.common.fields import Strict
@@ -92,7 +93,7 @@ def add_routes(api: Api, pool: Pool, saga: Saga, intake: Intake) -> None:
     async def get_payment(id: Id) -> Payment:
         return found((await store.find(pool, [id])).get(id), f"payment {id}").payment
 
-    @api.read("/v1/payments/{id}/trail", "admin")
+    @api.read("/v1/payments/{id}/trail", OPERATE)
     async def list_trail(id: Id, query: Annotated[PageQuery, Query()]) -> Page[TrailLine]:
         """What its rail and people have said, oldest first. Rails' messages carry names."""
         await get_payment(id)
@@ -118,12 +119,12 @@ def add_operator_routes(api: Api, operations: Operations) -> None:
             raise too_late(payment)
         return _going(payment)
 
-    @api.write("/v1/payments/replay", Resumed, [200], scope="admin")
+    @api.write("/v1/payments/replay", Resumed, [200], scope=OPERATE)
     async def replay_payments(call: Call, body: PaymentReplayRequest) -> Response:
         """Try again whatever these payments are stuck on. Nothing is paid twice by it."""
         return answer(Resumed(await operations.replay(body, call.actor)))
 
-    @api.write("/v1/payments/{id}/resolve", Payment, [202, 200], scope="admin")
+    @api.write("/v1/payments/{id}/resolve", Payment, [202, 200], scope=OPERATE)
     async def resolve_payment(call: Call, id: Id, body: ResolveRequest) -> Response:
         """Decide a payment that needs attention. The reason goes into its trail."""
         request = call.identify(body.id)

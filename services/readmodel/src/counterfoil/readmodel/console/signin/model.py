@@ -1,5 +1,7 @@
 from dataclasses import dataclass, field
 
+from counterfoil.common.auth import allows
+
 
 @dataclass(frozen=True)
 class Person:
@@ -13,4 +15,4 @@ class Person:
 
     def may(self, scope: str) -> bool:
         """For hiding what would be refused. The owning service is the one that decides."""
-        return scope in self.scopes
+        return allows(self.scopes, scope)
