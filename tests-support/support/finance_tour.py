@@ -79,6 +79,7 @@ def tour_closing(client, approver):
         proposals.approve(late.id)
     queue = {"proposed_by": late.proposed_by, "not_proposed_by": "approver", "page_size": 1}
     assert list(proposals.search(status="pending", **queue)) == [late]
+    assert next(proposals.search(decided=False, newest_first=True)) == late
     posted = approver.proposals.approve(late.id, note="seen")
     assert (proposals.get(late.id), client.journals.get(posted.journal).effective_date) == (
         posted,
@@ -112,6 +113,8 @@ def tour_reconciliation(client):
     assert list(reconciliations.items(float, match=match.match)) == match.items
     reconciliations.run()
     (case,) = client.breaks.search(account=float, status="open", kind="missing_here", page_size=1)
+    assert list(client.breaks.search(reference=case.reference, newest_first=True)) == [case]
+    assert client.breaks.counterparts(case.id).exact == []
     owned = client.breaks.assign(case.id, "treasury")
     assert list(client.breaks.search(owner="treasury", assigned=True, min_age_days=1)) == [owned]
     journal = client.journals.transfer(float, CAPITAL, case.difference, effective_date=day(19))

@@ -46,6 +46,8 @@ class Request:
     # For work that takes as long as the history is large.
     unhurried: bool = False
     media_type: str = "application/json"
+    # Its body is a stream that cannot be read again, so a second attempt would send only its end.
+    once: bool = False
 
 
 class _Problem(msgspec.Struct):
@@ -141,7 +143,7 @@ class Session:
                 retry_after = response.headers.get("retry-after")
             error.id, error.ids = request.id or error.id, request.ids
             pause = self.retries.pause(made, time.monotonic() - began, retry_after)
-            if pause is None or error.status not in (None, *_PASSING):
+            if pause is None or request.once or error.status not in (None, *_PASSING):
                 raise error
             await self.wire.pause(pause)
 

@@ -23,6 +23,7 @@ from counterfoil.ledger.books import open_books
 from counterfoil.ledger.consumers import Commands
 from counterfoil.ledger.days import routes as day_routes
 from counterfoil.ledger.days.runner import Runner
+from counterfoil.ledger.days.totals import Folding
 from counterfoil.ledger.history import routes as history_routes
 from counterfoil.ledger.history.reader import Reader
 from counterfoil.ledger.history.snapshots import Snapshots
@@ -66,6 +67,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         writer = Writer(writing, assets, books.region, snapshots.note)
         interest = Interest(pool, accounts, writer)
         writer.before_closing = interest.settle
+        folding = Folding(pool)
         runner = Runner(pool, settings, interest)
         api, door, reader = (
             service.api,
@@ -90,9 +92,10 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
             runner.run,
+            folding.run,
             partial(repeat, APPROVED_SECONDS, desk.resume, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
-            partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
+            partial(repeat, SEAL_SECONDS, Sealer(folding.note).take_turn, pool),
         ]
         yield service

@@ -101,6 +101,13 @@ class Break(Struct):
     journal: str | None
 
 
+class Counterparts(Struct):
+    """Each of `exact` makes up a break's difference alone. Each of `partial` is a part of it."""
+
+    exact: list[Item]
+    partial: list[Item]
+
+
 class Run(Struct):
     """`lines` and `entries` are those that it matched."""
 

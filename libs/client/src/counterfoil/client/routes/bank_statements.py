@@ -1,3 +1,4 @@
+from collections.abc import AsyncIterable
 from os import PathLike
 
 from counterfoil.client.answers.reconciliation import Loaded, LoadedStatement, Withdrawn
@@ -15,12 +16,16 @@ class AsyncBankStatements:
         self._session = session
 
     async def load(
-        self, file: bytes | str | PathLike[str], *, account: str | None = None
+        self,
+        file: bytes | str | PathLike[str] | AsyncIterable[bytes],
+        *,
+        account: str | None = None,
     ) -> Loaded:
         """A camt.053, MT940 or CSV file, as its path or its bytes. Loaded twice, it counts once.
 
         `account` is the float account, where the file does not tell. Read `gaps`, and each
-        statement's `problems`: they are not raised.
+        statement's `problems`: they are not raised. `AsyncClient` also takes the file in pieces,
+        which it passes on as they come, in a single attempt.
         """
         where = "/v1/statements"
         if account is not None:
@@ -29,9 +34,10 @@ class AsyncBankStatements:
             "payments",
             "POST",
             where,
-            content_of(file),
+            file if isinstance(file, AsyncIterable) else content_of(file),
             media_type="application/octet-stream",
             unhurried=True,
+            once=isinstance(file, AsyncIterable),
         )
         return await self._session.call(request, Loaded)
 

@@ -77,9 +77,11 @@ class AsyncProposals:
         status: ProposalStatus | None = None,
         proposed_by: str | None = None,
         not_proposed_by: str | None = None,
+        decided: bool | None = None,
+        newest_first: bool | None = None,
         page_size: int | None = None,
     ) -> Listing[Proposal]:
-        """Oldest first."""
+        """Oldest first, unless `newest_first`. `decided` is any status but `pending`."""
         return self._session.each(
             "ledger",
             "/v1/proposals",
@@ -87,6 +89,8 @@ class AsyncProposals:
             status=status,
             proposed_by=proposed_by,
             not_proposed_by=not_proposed_by,
+            decided=decided,
+            newest_first=newest_first,
             limit=page_size,
         )
 

@@ -5,6 +5,7 @@ from counterfoil.client.answers.reconciliation import (
     Break,
     BreakKind,
     BreakStatus,
+    Counterparts,
     Item,
     Match,
     Reconciliation,
@@ -99,9 +100,11 @@ class AsyncBreaks:
         owner: str | None = None,
         assigned: bool | None = None,
         min_age_days: int | None = None,
+        reference: str | None = None,
+        newest_first: bool | None = None,
         page_size: int | None = None,
     ) -> Listing[Break]:
-        """In the order that they were opened."""
+        """In the order that they were opened, unless `newest_first`."""
         return self._session.each(
             "payments",
             "/v1/breaks",
@@ -112,8 +115,15 @@ class AsyncBreaks:
             owner=owner,
             assigned=assigned,
             min_age_days=min_age_days,
+            reference=reference,
+            newest_first=newest_first,
             limit=page_size,
         )
+
+    async def counterparts(self, id: AnyId) -> Counterparts:
+        """Open items that its own might be matched with by hand, nearest in date first."""
+        where = path("/v1/breaks/{}/counterparts", id)
+        return await self._session.get("payments", where, Counterparts)
 
     async def assign(self, id: AnyId, owner: str | None) -> Break:
         """None is nobody."""
@@ -141,5 +151,6 @@ class Reconciliations(Twin):
 class Breaks(Twin):
     get = blocking(AsyncBreaks.get)
     search = iterating(AsyncBreaks.search)
+    counterparts = blocking(AsyncBreaks.counterparts)
     assign = blocking(AsyncBreaks.assign)
     resolve = blocking(AsyncBreaks.resolve)

@@ -5,10 +5,11 @@ liabilities and loans go by their first two names, as `liability.customer.EUR` a
 The totals only ever add, so a backdated journal is folded like any other.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import date
 
-from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.database import Connection, Pool, surviving, transaction
 from counterfoil.ledger import horizon
 
 # Of a row of `account`.
@@ -18,6 +19,7 @@ HEADING = """
          ELSE code END
 """
 _RECORDS_A_STEP = 100_000
+_WORTH_FOLDING = 500
 
 
 def summed(entries: str) -> str:
@@ -38,6 +40,26 @@ async def fold(pool: Pool, between_steps: Callable[[], Awaitable[None]] | None =
     while await _fold_some(pool, last):
         if between_steps:
             await between_steps()
+
+
+class Folding:
+    """Folds ahead of the reports, so that each finds little left to do. Idle, it only waits."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._asked_at = 0
+        self._due = asyncio.Event()
+
+    def note(self, highest: int) -> None:
+        if highest - self._asked_at >= _WORTH_FOLDING:
+            self._asked_at = highest
+            self._due.set()
+
+    async def run(self) -> None:
+        while await self._due.wait():
+            self._due.clear()
+            with surviving("folding the daily totals"):
+                await fold(self._pool)
 
 
 async def _fold_some(pool: Pool, last: int) -> bool:

@@ -1,6 +1,7 @@
 """Extends the chain, off the write path, to the settled horizon."""
 
 import time
+from collections.abc import Callable
 
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.ledger import horizon
@@ -13,9 +14,13 @@ _LONGEST_DEFERRAL = 30
 
 
 class Sealer:
-    """Seals at each turn, except that it keeps out of a burst's way for a while."""
+    """Seals at each turn, except that it keeps out of a burst's way for a while.
 
-    def __init__(self) -> None:
+    Outside a burst it tells `calm` the highest record number, for other work that can wait.
+    """
+
+    def __init__(self, calm: Callable[[int], None] = lambda highest: None) -> None:
+        self._calm = calm
         self._highest = 0
         self._looked = self._sealed = time.monotonic()
 
@@ -26,6 +31,8 @@ class Sealer:
         if not in_burst or now - self._sealed > _LONGEST_DEFERRAL:
             await seal(pool)
             self._sealed = time.monotonic()
+        if not in_burst:
+            self._calm(highest)
 
 
 async def seal(pool: Pool) -> Head:

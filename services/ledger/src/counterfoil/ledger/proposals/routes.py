@@ -28,6 +28,8 @@ class ProposalQuery(PageQuery):
     status: ProposalStatus | None = None
     proposed_by: Sentence | None = None
     not_proposed_by: Sentence | None = Field(default=None, description="For an approver's queue.")
+    decided: bool | None = Field(default=None, description="Whether it is no longer pending.")
+    newest_first: bool = False
 
 
 def add_routes(api: Api, pool: Pool, desk: Desk) -> None:
@@ -56,9 +58,17 @@ def add_routes(api: Api, pool: Pool, desk: Desk) -> None:
 
     @api.read("/v1/proposals")
     async def list_proposals(query: Annotated[ProposalQuery, Query()]) -> Page[Proposal]:
-        """Oldest first."""
+        """Oldest first, unless `newest_first`."""
         people = query.proposed_by, query.not_proposed_by
-        numbered = await store.search(pool, query.status, people, query.after(VERSION), query.fetch)
+        numbered = await store.search(
+            pool,
+            query.status,
+            people,
+            query.after(VERSION),
+            query.fetch,
+            decided=query.decided,
+            newest_first=query.newest_first,
+        )
         page = query.page(numbered, lambda each: each[0])
         return Page([proposal for _, proposal in page.items], page.next)
 

@@ -89,16 +89,21 @@ async def search(
     people: tuple[str | None, str | None],
     after: int | None,
     limit: int,
+    *,
+    decided: bool | None,
+    newest_first: bool,
 ) -> list[tuple[int, Proposal]]:
     """`people` is whose proposals to give, and whose to leave out."""
     where = Conditions([limit])
     where.add("status = {}", status)
     where.add("proposed_by = {}", people[0])
     where.add("proposed_by <> {}", people[1])
-    where.add("number > {}", after)
+    where.add("status <> {}" if decided else "status = {}", None if decided is None else "pending")
+    where.add("number < {}" if newest_first else "number > {}", after)
+    order = "number DESC" if newest_first else "number"
     async with planned_afresh(pool) as db:
         rows = await db.fetch(
-            f"SELECT * FROM proposal WHERE {where} ORDER BY number LIMIT $1", *where.values
+            f"SELECT * FROM proposal WHERE {where} ORDER BY {order} LIMIT $1", *where.values
         )
     return [(row["number"], _proposal(row)) for row in rows]
 

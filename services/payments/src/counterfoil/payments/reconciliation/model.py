@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from counterfoil.common.chart import FLOAT_PREFIX, AccountCode
-from counterfoil.common.fields import Sentence, Strict
+from counterfoil.common.fields import MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
 from counterfoil.payments.statements.model import Profile
@@ -35,6 +35,11 @@ def _float_account(code: str) -> str:
 FloatCode = Annotated[AccountCode, AfterValidator(_float_account)]
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 Words = Annotated[Sentence, StringConstraints(min_length=1)]
+BreakReference = Annotated[
+    str,
+    StringConstraints(pattern=r"^([Bb][Rr][Kk]-?)?[0-9]{1,18}$"),
+    MustBe("a break's reference, such as BRK-000012, or its number"),
+]
 _Identifier = Annotated[
     str, StringConstraints(pattern=r"^[!-~][ -~]{0,99}$"), AfterValidator(plain_identifier)
 ]
@@ -203,6 +208,14 @@ class Break:
     ended_by: str | None
     reason: str | None
     journal: Id | None
+
+
+@dataclass(slots=True)
+class Counterparts:
+    """Each of `exact` makes up a break's difference alone. Each of `partial` is a part of it."""
+
+    exact: list[Item]
+    partial: list[Item]
 
 
 @dataclass(slots=True)

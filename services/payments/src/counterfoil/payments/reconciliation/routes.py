@@ -15,14 +15,24 @@ from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
 from counterfoil.payments.rails.files.receiving import on_disk
-from counterfoil.payments.reconciliation import accounts, copying, deciding, proof, running, store
+from counterfoil.payments.reconciliation import (
+    accounts,
+    copying,
+    deciding,
+    proof,
+    rules,
+    running,
+    store,
+)
 from counterfoil.payments.reconciliation.loading import Arrival, Loader
 from counterfoil.payments.reconciliation.model import (
     MAX_BYTES,
     AssignRequest,
     Break,
     BreakKind,
+    BreakReference,
     BreakStatus,
+    Counterparts,
     FloatCode,
     Item,
     Loaded,
@@ -62,6 +72,8 @@ class BreakQuery(PageQuery):
     owner: Sentence | None = None
     assigned: bool | None = None
     min_age_days: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    reference: BreakReference | None = None
+    newest_first: bool = False
 
 
 def add_upload_routes(api: Api, pool: Pool, loader: Loader) -> None:
@@ -169,7 +181,7 @@ def add_account_routes(api: Api, pool: Pool, region: str) -> None:
 def add_break_routes(api: Api, pool: Pool, region: str) -> None:
     @api.read("/v1/breaks")
     async def list_breaks(query: Annotated[BreakQuery, Query()]) -> Page[Break]:
-        """In the order that they were opened."""
+        """In the order that they were opened, unless `newest_first`."""
         conditions = {
             "account = {}": query.account,
             "status = {}": query.status,
@@ -177,16 +189,23 @@ def add_break_routes(api: Api, pool: Pool, region: str) -> None:
             "owner = {}": query.owner,
             "(owner IS NOT NULL) = {}": query.assigned,
             "age_days >= {}": query.min_age_days,
-            "number > {}": query.after(_NUMBER),
+            "number = {}": rules.break_number(query.reference) if query.reference else None,
+            "number < {}" if query.newest_first else "number > {}": query.after(_NUMBER),
         }
         async with planned_afresh(pool) as tx:
-            them = await store.breaks(tx, conditions, query.fetch)
+            them = await store.breaks(tx, conditions, query.fetch, query.newest_first)
         return query.page(them, lambda it: it.number)
 
     @api.read("/v1/breaks/{id}")
     async def get_break(id: Id) -> Break:
         async with snapshot(pool) as tx:
             return await deciding.get(tx, id)
+
+    @api.read("/v1/breaks/{id}/counterparts")
+    async def suggest_counterparts(id: Id) -> Counterparts:
+        """Open items that the break's own might be matched with by hand, nearest in date first."""
+        async with snapshot(pool) as tx:
+            return await store.counterparts(tx, await deciding.get(tx, id))
 
     @api.write("/v1/breaks/{id}/assign", Break, [200])
     async def assign_break(call: Call, id: Id, body: AssignRequest) -> Response:

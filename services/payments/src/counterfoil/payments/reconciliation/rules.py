@@ -105,3 +105,7 @@ def _roots(starting: Sequence[Span]) -> list[Span]:
 
 def break_reference(number: int) -> str:
     return f"{BREAK_PREFIX}{number:06d}"
+
+
+def break_number(reference: str) -> int:
+    return int(reference.upper().lstrip(BREAK_PREFIX))

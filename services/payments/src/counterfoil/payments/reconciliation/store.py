@@ -7,13 +7,21 @@ from typing import Any
 from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.common.money import format_amount, format_optional, parse_written
 from counterfoil.payments.reconciliation import rules
-from counterfoil.payments.reconciliation.model import Break, Item, LoadedStatement, Span
+from counterfoil.payments.reconciliation.model import (
+    REACH_DAYS,
+    Break,
+    Counterparts,
+    Item,
+    LoadedStatement,
+    Span,
+)
 from counterfoil.payments.reconciliation.working import PATIENCE
 
 # Conditions with one `{}` each, and their values. Those whose value is None are left out.
 Filter = Mapping[str, object]
 
 _ERASED_AT_ONCE = 5000
+_MOST_EXACT, _MOST_PARTIAL = 10, 30
 
 
 def _where(conditions: Filter) -> tuple[str, list[object]]:
@@ -105,7 +113,9 @@ async def items(
     return [Item(**_written(row, "amount")) for row in rows]
 
 
-async def breaks(tx: Connection, conditions: Filter, limit: int = 1) -> list[Break]:
+async def breaks(
+    tx: Connection, conditions: Filter, limit: int = 1, newest_first: bool = False
+) -> list[Break]:
     """In the order that they were opened. Conditions are on the columns of a `Break`."""
     where, values = _where(conditions)
     rows = await tx.fetch(
@@ -122,13 +132,43 @@ async def breaks(tx: Connection, conditions: Filter, limit: int = 1) -> list[Bre
             FROM break JOIN ledger_copy USING (account)
             JOIN reconciled ON reconciled.number = account,
             greatest(ledger_copy.day, current_date) today
-        ) shown WHERE {where} ORDER BY number LIMIT {limit}
+        ) shown WHERE {where} ORDER BY number {"DESC" if newest_first else ""} LIMIT {limit}
         """,
         *values,
     )
     numbers = [row[side] for row in rows for side in ("line", "entry") if row[side]]
     known = {item.number: item for item in await items(tx, numbers=numbers)}
     return [_break(row, known.get(row["line"]), known.get(row["entry"])) for row in rows]
+
+
+async def counterparts(tx: Connection, case: Break) -> Counterparts:
+    difference = parse_written(case.difference)[0] if case.difference else 0
+    if case.status != "open" or not difference:
+        return Counterparts([], [])
+    own = [item for item in (case.line, case.entry) if item]
+    # A lone line needs entries, and a lone entry lines. A pair may lack something on either side.
+    sides = [ours for ours, other in ((True, case.line), (False, case.entry)) if other]
+    ((exact, partial),) = await tx.fetch(
+        f"""
+        WITH open AS (
+            SELECT item.number, abs(day - $2) AS apart,
+                   CASE WHEN ours THEN amount ELSE -amount END AS adds
+            FROM item JOIN reconciled ON reconciled.number = account
+            WHERE code = $1 AND match IS NULL AND item.currency = reconciled.currency
+              AND ours = ANY($3) AND item.number <> ALL($4)
+        )
+        SELECT array(
+            SELECT number FROM open WHERE adds = $5 ORDER BY apart, number LIMIT {_MOST_EXACT}
+        ), array(
+            SELECT number FROM open
+            WHERE sign(adds) = sign($5) AND abs(adds) < abs($5) AND apart <= {REACH_DAYS}
+            ORDER BY apart, number LIMIT {_MOST_PARTIAL}
+        )
+        """,
+        *(case.account, case.date, sides, [item.number for item in own], difference),
+    )
+    known = {item.number: item for item in await items(tx, numbers=exact + partial)}
+    return Counterparts([known[each] for each in exact], [known[each] for each in partial])
 
 
 def _break(row: Row, line: Item | None, entry: Item | None) -> Break:

@@ -6,8 +6,11 @@ from contextlib import asynccontextmanager
 from counterfoil.common.database import Pool
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.readmodel.console.approvals import pages as approvals
+from counterfoil.readmodel.console.dead_letters import pages as dead_letters
 from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
+from counterfoil.readmodel.console.parked import pages as parked
 from counterfoil.readmodel.console.signin import pages as signin
 from counterfoil.readmodel.console.signin.sessions import Sessions
 from counterfoil.readmodel.console.site import Site
@@ -19,5 +22,8 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         sessions = Sessions(service.verifier)
         site = Site(service.api, sessions, owners, settings)
         signin.add_pages(site, sessions)
+        parked.add_pages(site)
+        dead_letters.add_pages(site)
+        approvals.add_pages(site)
         overview.add_pages(site)
         yield

@@ -32,6 +32,7 @@ def environment(settings: Settings) -> Environment:
         moment=moment,
         duration=duration,
         words=words,
+        sentence=sentence,
         explain=explain,
         currency=currency_of,
     )

@@ -1,0 +1,1 @@
+"""Manual journals, which one person proposes and another approves."""

@@ -1,0 +1,50 @@
+"""A proposed journal's lines: read from a form, and added up."""
+
+import re
+from collections.abc import Sequence
+from decimal import MAX_PREC, Decimal, localcontext
+
+from counterfoil.client import errors
+from counterfoil.client.answers.close import ProposedEntry
+from counterfoil.client.items import NewEntry, credit, debit
+from counterfoil.common.chart import currency_of
+from counterfoil.common.messages.commands import MAX_ENTRIES
+from counterfoil.readmodel.console.visit import Fields
+
+_ENTRY = re.compile(r"\bentries[.\[](\d+)\]?(?:\.(\w+))?")
+
+
+def read(fields: Fields) -> dict[int, NewEntry]:
+    """By their numbers in the form. A blank line is passed over."""
+    entries = {}
+    for line in range(1, MAX_ENTRIES + 1):
+        account, left, right = (fields.get(f"{n}_{line}") for n in ("account", "debit", "credit"))
+        if not (account or left or right):
+            continue
+        if not account:
+            raise errors.InvalidRequest(f"line {line} has no account")
+        if left and not right:
+            entries[line] = debit(account, left)
+        elif right and not left:
+            entries[line] = credit(account, right)
+        else:
+            raise errors.InvalidRequest(f"give line {line} either a debit or a credit")
+    if len(entries) < 2:
+        raise errors.InvalidRequest("a journal needs at least one debit and one credit")
+    return entries
+
+
+def renumbered(detail: str, lines: Sequence[int]) -> str:
+    """The ledger's complaint, with each entry that it names called by its line in the form."""
+    return _ENTRY.sub(lambda at: f"line {lines[int(at[1])]} {at[2] or ''}".strip(), detail)
+
+
+def totals(entries: Sequence[ProposedEntry]) -> dict[str, str]:
+    """The debits in each currency. The ledger keeps no proposal whose credits differ."""
+    sums: dict[str, Decimal] = {}
+    with localcontext(prec=MAX_PREC):
+        for entry in entries:
+            if entry.direction == "debit":
+                currency = currency_of(entry.account)
+                sums[currency] = sums.get(currency, Decimal(0)) + Decimal(entry.amount)
+    return {currency: format(total, "f") for currency, total in sums.items()}

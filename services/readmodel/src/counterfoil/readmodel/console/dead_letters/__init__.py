@@ -1,0 +1,1 @@
+"""Messages that a service could not handle."""

@@ -1,0 +1,1 @@
+"""Float accounts against the statements of their banks."""

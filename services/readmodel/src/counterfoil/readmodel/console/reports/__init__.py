@@ -1,0 +1,1 @@
+"""The ledger's reports, and its closed periods."""
