@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test test-long year lint bench lock compose
+.PHONY: install run test test-long year lint bench lock compose compose-keycloak
 
 install:
 	@sh scripts/setup.sh
@@ -31,6 +31,11 @@ bench: install
 
 compose: deploy/.env
 	docker compose up --build
+
+compose-keycloak: deploy/.env
+	for name in KEYCLOAK_DATABASE_PASSWORD KEYCLOAK_ADMIN_PASSWORD CONSOLE_SECRET; do \
+		grep -q "^$$name=" $< || echo "$$name=$$(openssl rand -hex 24)" >> $<; done
+	docker compose -f deploy/compose.yaml -f deploy/keycloak/compose.yaml up --build
 
 deploy/.env:
 	umask 077; for name in POSTGRES LEDGER PAYMENTS CUSTOMERS READMODEL RELAY; do \

@@ -32,6 +32,9 @@ class Listing(AsyncGenerator[Item]):
     async def athrow(self, *error: Any) -> Item:
         return await self._items.athrow(*error)
 
+    async def aclose(self) -> None:
+        await self._items.aclose()
+
 
 async def _every_item(fetch: Callable[[str | None], Awaitable[Page[Item]]]) -> AsyncGenerator[Item]:
     cursor = None

@@ -12,14 +12,16 @@ from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
 from counterfoil.readmodel.console.parked import pages as parked
 from counterfoil.readmodel.console.signin import pages as signin
-from counterfoil.readmodel.console.signin.sessions import Sessions
+from counterfoil.readmodel.console.signin.app import open_sessions
 from counterfoil.readmodel.console.site import Site
 
 
 @asynccontextmanager
 async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIterator[None]:
-    async with open_owners(service.api, settings.urls) as owners:
-        sessions = Sessions(service.verifier)
+    async with (
+        open_owners(service.api, settings.urls) as owners,
+        open_sessions(pool, service.verifier, settings) as sessions,
+    ):
         site = Site(service.api, sessions, owners, settings)
         signin.add_pages(site, sessions)
         parked.add_pages(site)

@@ -19,6 +19,7 @@ from counterfoil.common.http.calls import read_body
 from counterfoil.common.settings import Settings
 from counterfoil.readmodel.console import templates
 from counterfoil.readmodel.console.owners import Owners
+from counterfoil.readmodel.console.signin.browser import own_path
 from counterfoil.readmodel.console.signin.model import Person
 from counterfoil.readmodel.console.signin.sessions import Sessions
 from counterfoil.readmodel.console.visit import Done, Fields, View, Visit
@@ -45,6 +46,10 @@ class Site:
         self._sessions = sessions
         self._owners = owners
         self._templates = templates.environment(settings)
+        self._templates.filters["who"] = sessions.who
+        self._templates.globals.update(
+            people=sessions.names.copy, has_provider=sessions.provider is not None
+        )
         files = StaticFiles(packages=[("counterfoil.readmodel.console", "static")])
         self._routes.append(Mount("/static", files))
 
@@ -53,15 +58,18 @@ class Site:
 
         def register(handler: Page) -> Page:
             async def endpoint(request: Request) -> Response:
-                person = await self._sessions.person(request)
+                try:
+                    person = await self._sessions.person(request)
+                except Problem as outage:
+                    return self._sign_in(request, 503, outage=True, problem=outage.detail)
                 if person is None:
-                    return self.render(request, None, _SIGN_IN)
+                    return self._sign_in(request)
                 bank = self._owners.client(person.token, writing=False)
                 visit = Visit(request, person, bank, Fields(request.query_params))
                 try:
                     shown = await handler(visit, **request.path_params)
                 except errors.Unauthorized:
-                    return self.render(request, None, _SIGN_IN)
+                    return self._sign_in(request)
                 except errors.CounterfoilError as error:
                     shown = View("failure.html", {"error": error}, _status_of(error))
                 return self.render(request, person, shown) if isinstance(shown, View) else shown
@@ -108,6 +116,11 @@ class Site:
         page = self._templates.get_template(view.template).render(common | dict(view.values))
         return HTMLResponse(page, view.status)
 
+    def _sign_in(self, request: Request, status: int = 200, **values: object) -> Response:
+        asked = request.scope["raw_path"] + b"?" + request.scope["query_string"]
+        values["destination"] = own_path(asked.decode("latin-1").removesuffix("?"))
+        return self.render(request, None, View("signin/page.html", values, status))
+
     async def _acting(self, request: Request, upload: bool) -> Visit:
         person = await self._sessions.person(request)
         if person is None:
@@ -134,9 +147,6 @@ async def download(pieces: AsyncGenerator[bytes], name: str, media_type: str) ->
 
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     return StreamingResponse(whole(), 200, {"Content-Disposition": disposition}, media_type)
-
-
-_SIGN_IN = View("signin/page.html")
 
 
 def _status_of(error: errors.CounterfoilError) -> int:
