@@ -6,11 +6,16 @@ from contextlib import asynccontextmanager
 from counterfoil.common.database import Pool
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.readmodel.console.accounts import pages as accounts
 from counterfoil.readmodel.console.approvals import pages as approvals
+from counterfoil.readmodel.console.customers import pages as customers
 from counterfoil.readmodel.console.dead_letters import pages as dead_letters
+from counterfoil.readmodel.console.journals import pages as journals
 from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
 from counterfoil.readmodel.console.parked import pages as parked
+from counterfoil.readmodel.console.payments import pages as payments
+from counterfoil.readmodel.console.search import pages as search
 from counterfoil.readmodel.console.signin import pages as signin
 from counterfoil.readmodel.console.signin.app import open_sessions
 from counterfoil.readmodel.console.site import Site
@@ -28,4 +33,9 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         dead_letters.add_pages(site)
         approvals.add_pages(site)
         overview.add_pages(site)
+        search.add_pages(site)
+        customers.add_pages(site)
+        accounts.add_pages(site)
+        journals.add_pages(site)
+        payments.add_pages(site)
         yield

@@ -1,0 +1,1 @@
+"""Accounts, their statements and their controls."""

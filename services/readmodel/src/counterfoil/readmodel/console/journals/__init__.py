@@ -1,0 +1,1 @@
+"""Journals, as debits and credits."""

@@ -1,0 +1,1 @@
+"""Payments: what became of them, and making, refunding and cancelling them."""

@@ -1,0 +1,121 @@
+"""A payment in plain words: where it stands, and what has happened to it. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.client.answers import TrailLine
+from counterfoil.common.messages.ledger import Journal
+from counterfoil.common.messages.payments import Payment, Price, Step
+from counterfoil.common.money import canonical, format_amount, parse_written
+from counterfoil.readmodel.console.templates import sentence, words
+
+_STEPS = {
+    "transfer": "Move the money",
+    "take": "Take the money from the payer",
+    "convert": "Convert the currency",
+    "float": "Reserve our funds at the rail",
+    "rail": "Ask the rail to carry it",
+    "settle": "Book that the money has left",
+    "settle_late": "Book that the money has left, out of suspense",
+    "set_aside": "Set the money aside in suspense",
+    "book": "Book the money",
+    "collect": "Collect the money into suspense",
+    "deliver": "Deliver the money out of suspense",
+    "restore": "Give the money back out of suspense",
+    "undo_take": "Give the money back to the payer",
+    "undo_convert": "Undo the conversion",
+    "undo_float": "Release our funds at the rail",
+}
+_CAUSES = {
+    "insufficient_funds": "There was not enough money available.",
+    "account_frozen": "An account was frozen.",
+    "account_closed": "An account was closed.",
+    "unknown_account": "An account does not exist.",
+    "cancelled": "It was cancelled before it left.",
+    "float_unavailable": "Our own funds at the rail could not cover it.",
+    "quote_expired": "The quoted price ran out before it was paid.",
+    "quote_ended": "The quote no longer held the money.",
+    "rail_rejected": "The other side refused it.",
+    "exceeds_loan": "It is more than is owed on the loan.",
+    "outcome_unknown": "The rail has not said whether the money moved. Do not send it again.",
+    "in_suspense": "Its money is in the suspense account, because it could not be placed.",
+    "unwinding_failed": "It failed, and the ledger refused to undo one of its steps.",
+}
+_TONES = {"pending": "warn", "refused": "bad", "posted": "good", "applied": "good"}
+
+
+@dataclass
+class Event:
+    """`at` is None for a step that has not ended."""
+
+    at: datetime | None
+    title: str
+    tone: str = ""
+    note: str | None = None
+    actor: str | None = None
+    journal_id: str | None = None
+    journal: Journal | None = None
+    message: str | None = None
+
+
+def standing(payment: Payment) -> str | None:
+    """Why it waits, failed or came back."""
+    if payment.status == "pending":
+        if not payment.steps:
+            return "It is scheduled, and no money has been taken yet."
+        on_rail = payment.steps[-1].name == "rail"
+        return f"It is waiting for the {payment.rail if on_rail else 'ledger'} to answer."
+    if payment.status == "returned":
+        return "It completed, and then all or some of the money came back."
+    if payment.status == "completed":
+        return None
+    cause = _CAUSES.get(payment.code or "", sentence(words(payment.code or "no cause was given")))
+    return f"{cause} Nothing was paid or charged." if payment.status == "failed" else cause
+
+
+def timeline(
+    payment: Payment, journals: Sequence[Journal], trail: Sequence[TrailLine]
+) -> list[Event]:
+    posted = {journal.id: journal for journal in journals}
+    events = [_step(step, posted.get(step.id)) for step in payment.steps]
+    events += [
+        Event(line.at, sentence(line.summary), actor=line.actor, message=line.body)
+        for line in trail
+    ]
+    if payment.ended_at and payment.status in ("completed", "failed", "returned"):
+        tone = {"completed": "good", "failed": "bad"}.get(payment.status, "warn")
+        events.append(Event(payment.ended_at, words(payment.status), tone))
+    events.sort(key=lambda event: (event.at is None, event.at or payment.created_at))
+    return [Event(payment.created_at, "Requested", actor=payment.actor), *events]
+
+
+def _step(step: Step, journal: Journal | None) -> Event:
+    title = _STEPS.get(step.name, words(step.name))
+    if step.attempt > 1:
+        title += f" (try {step.attempt})"
+    note = {"pending": "Waiting for an answer."}.get(step.status)
+    if step.status == "refused":
+        note = sentence(f"Refused: {step.detail or words(step.code or '').lower()}")
+    id = step.id if step.status == "posted" else None
+    return Event(step.ended_at, title, _TONES[step.status], note, journal_id=id, journal=journal)
+
+
+def unrounded(price: Price) -> str | None:
+    """The net times the rate, if that is not just what was delivered."""
+    if price.rate is None:
+        return None
+    (net, places), (rate, more) = parse_written(price.net), parse_written(price.rate)
+    exact = canonical(format_amount(net * rate, places + more))
+    return None if exact == canonical(price.delivered) else exact
+
+
+def refundable(payment: Payment) -> str | None:
+    """What is left to send back, in the delivered currency. The payments service decides."""
+    if payment.kind not in ("internal", "charge", "incoming"):
+        return None
+    if payment.status not in ("completed", "returned"):
+        return None
+    units, decimals = parse_written(payment.price.delivered if payment.price else payment.amount)
+    left = units - parse_written(payment.refunded or "0")[0]
+    return format_amount(left, decimals) if left > 0 else None
