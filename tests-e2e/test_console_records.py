@@ -1,0 +1,208 @@
+"""Finding records in the console, reading them, and moving money, in a real browser."""
+
+import re
+import socket
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from playwright.async_api import expect
+
+from counterfoil.client import AsyncClient, Client, NewFee, Outsider, Retries
+from counterfoil.common.auth import ROLES
+from counterfoil.readmodel.console.search.finding import find
+from support.console import sign_in
+from support.local_stack import local_stack
+
+FLOAT = "asset.float.bank.EUR"
+MARKUP = "<img src=x onerror=alert(1)>"
+IBAN = "DE89370400440532013000"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with local_stack(tmp_path_factory.mktemp("records")) as stack:
+        stack.up("--one-process", "--sandbox")
+        with Client(stack.status["urls"], stack.token, http=httpx.Client(trust_env=False)) as bank:
+            stack.bank, stack.home = bank, stack.status["urls"]["readmodel"]
+            bank.accounts.open(FLOAT)
+            yield stack
+
+
+def holder(bank, name, currency="EUR"):
+    """With 5,000.00, if it is in euros."""
+    customer = bank.customers.create(name)
+    account = bank.customers.open_account(customer.id, currency, wait=60)
+    if currency == "EUR":
+        bank.journals.transfer(FLOAT, account.code, "5000")
+    return SimpleNamespace(
+        customer=customer, id=account.id, code=account.code, number=account.account_number
+    )
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+async def fill(page, **fields):
+    for name, value in fields.items():
+        await page.locator(f"[name={name}]:visible").fill(value)
+
+
+async def press_twice(page, name):
+    """A double click, and then the request again, as if its answer had been lost."""
+    async with page.expect_request(lambda request: request.method == "POST") as sending:
+        await button(page, name).dblclick()
+    request = await sending.value
+    headers = {"X-CSRF-Token": request.headers["x-csrf-token"]}
+    again = await page.request.post(request.url, data=request.post_data, headers=headers)
+    assert "said" in await again.json()
+
+
+async def test_a_customer_is_added_given_an_account_and_frozen(running, page):
+    await sign_in(page, running, "/customers", ROLES["operator"])
+    await button(page, "Add a customer").click()
+    await fill(page.get_by_role("dialog"), name=MARKUP)
+    await press_twice(page, "Add")
+    await expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    (customer,) = running.bank.customers.search(name="onerror")
+    await button(page, "Open an account").click()
+    await fill(page, currency="eur")
+    await press_twice(page, "Open")
+    await page.get_by_role("link", name=re.compile(r"EUR \d{8}")).click()
+    (account,) = running.bank.customers.accounts(customer.id)
+    for verb, status in (("Freeze", "frozen"), ("Unfreeze", "open")):
+        await button(page, verb).click()
+        await fill(page, reason="Asked for")
+        await button(page.get_by_role("dialog"), verb).click()
+        await expect(page.locator("h1 .badge")).to_have_text(status.title())
+        assert running.bank.accounts.get(account.code).status == status
+
+
+async def test_a_payment_is_made_once_refunded_and_shown_in_the_books(running, page):
+    bank = running.bank
+    mina, omar = holder(bank, "Mina"), holder(bank, "Omar")
+    await sign_in(page, running, f"/accounts/{mina.code}", ROLES["operator"])
+    await page.get_by_role("link", name="Pay from this account").click()
+    for amount, said in (("1,000", "write 1000 or 1.0000"), ("0.001", "the 2 decimals of EUR")):
+        await fill(page, to=f"99-00-01 {omar.number}", amount=amount)
+        await button(page, "Review").click()
+        await expect(page.get_by_role("alert")).to_contain_text(said)
+    await fill(page, amount="1.000,50")
+    await button(page, "Review").click()
+    await expect(page.get_by_role("link", name="Omar")).to_be_visible()
+    confirmation = page.url
+    await press_twice(page, "Pay 1,000.50 EUR")
+    await expect(page.locator("h1")).to_have_text("1,000.50 EUR Completed")
+    paid = page.url
+    await page.goto(confirmation)
+    assert (page.url, bank.accounts.get(mina.code).posted) == (paid, "3999.50")
+
+    await button(page, "Refund").click()
+    await fill(page, amount="0,50")
+    await press_twice(page, "Send it back")
+    await expect(page.locator("h1")).to_have_text("0.50 EUR Completed")
+    assert bank.accounts.get(mina.code).posted == "4000.00"
+    await page.goto(paid)
+    await page.get_by_role("link", name="Journal", exact=True).click()
+    await expect(page.locator("tfoot")).to_have_text("Total in EUR1,000.50 EUR1,000.50 EUR")
+    await page.get_by_role("link", name="Mina").click()
+    await expect(page.get_by_role("link", name=re.compile("^PAY-"))).to_have_count(2)
+    await page.get_by_role("link", name=f"EUR {mina.number}").click()
+    balances = ["0.00", "5,000.00", "3,999.50", "4,000.00"]
+    await expect(page.locator("#statement tbody td:last-child")).to_have_text(balances)
+    for name, inside in (("Download CSV", "3999.50"), ("Download camt.053", "camt.053")):
+        async with page.expect_download() as download:
+            await button(page, name).click()
+        assert inside in Path(await (await download.value).path()).read_text()
+    await page.goto(f"{running.home}/journals?account={mina.number}&min=1 000,5&max=2000")
+    await expect(page.locator("tbody .lead")).to_have_text(["1,000.50 EUR"])
+
+
+async def test_a_payout_is_priced_confirmed_and_followed_to_its_end(running, page):
+    bank, until = running.bank, datetime.now(UTC) + timedelta(hours=1)
+    lea = holder(bank, "Lea")
+    for code in ("asset.float.bank.GBP", "equity.capital.GBP"):
+        bank.accounts.open(code)
+    bank.journals.transfer("asset.float.bank.GBP", "equity.capital.GBP", "1000")
+    fee = NewFee("revenue.fee.abroad.EUR", fixed="0.50", percent="1.5")
+    bank.corridors.set("EUR", "GBP", rail="bank", fees=[fee])
+    bank.rates.set("EUR", "GBP", "0.8567", valid_until=until)
+    await sign_in(page, running, f"/payments/new?way=outside&source={lea.code}", ROLES["operator"])
+    await fill(page, amount="100.10", name="Anna", account=IBAN, currency="gbp")
+    await press_twice(page, "Send")
+    lines = ["100.10 EUR", "- 2.00 EUR", "- 0.01 EUR", "= 98.09 EUR", "x 0.8567", "= 84.03 GBP"]
+    signs = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
+    await expect(page.locator(".sum .number")).to_have_text([s.translate(signs) for s in lines])
+    await expect(page.get_by_text("Rounded from 84.033703")).to_be_visible()
+    assert bank.accounts.get(lea.code).held == "100.10"
+    await press_twice(page, "Pay 100.10 EUR")
+    await expect(page.locator("h1")).to_have_text("100.10 EUR Completed")
+    await page.get_by_text("The message").first.click()
+    await expect(page.locator("pre").first).to_contain_text(IBAN)
+    assert bank.accounts.get(lea.code).available == "4899.90"
+
+    later = bank.payments.pay(lea.code, Outsider("bank", IBAN, "Anna"), "1", execute_at=until)
+    await sign_in(page, running, f"/payments/{later.id}", ROLES["viewer"])
+    await expect(page.get_by_text("It is scheduled")).to_be_visible()
+    await expect(page.locator("main button")).to_have_count(0)
+    await sign_in(page, running, f"/payments/{later.id}", ROLES["operator"])
+    await button(page, "Cancel payment").click()
+    await button(page, "Stop the payment").click()
+    await expect(page.locator("h1")).to_have_text("1.00 EUR Cancelled")
+
+
+async def test_one_box_finds_each_record(running, page):
+    bank = running.bank
+    zoe, jan = holder(bank, "Zoë Müller"), holder(bank, "Jan Mullerova")
+    paid = bank.payments.pay(zoe.code, jan.code, "1", metadata={"reference": "Order 7"}, wait=60)
+    short = bank.payments.pay(zoe.code, jan.code, "9000", wait=60)
+    payee = Outsider("bank", IBAN, "Anna", end_to_end_id="Inv-42")
+    out = bank.payments.pay(zoe.code, payee, "1", wait=60)
+    bank.corridors.set("EUR", "EUR")
+    quote = bank.quotes.create(zoe.code, jan.code, "2", wait=60)
+    hold, iban = bank.holds.place(zoe.code, "3"), bank.customers.holders([zoe.code])[0].iban
+    await sign_in(page, running, scopes=ROLES["viewer"])
+    for address, texts in {
+        f"/customers/{zoe.customer.id}": (
+            *(zoe.customer.id.upper(), zoe.customer.reference.upper(), " zoë  MÜLLER\u200b"),
+        ),
+        f"/accounts/{zoe.code}": (
+            *(zoe.code.lower(), zoe.id, zoe.number, f"99-00-01 {zoe.number}", hold.id),
+            re.sub("(....)", r"\1 ", iban.lower()),
+        ),
+        f"/payments/{paid.id}": (paid.id.replace("-", ""), paid.reference.lower(), "Order 7"),
+        f"/payments/{short.id}": (short.steps[0].id,),
+        f"/payments/{out.id}": ("INV-42", *(step.id for step in out.steps[1:3])),
+        f"/payments/quotes/{quote.id}": (quote.id, quote.hold),
+        f"/journals/{paid.journals[0]}": (paid.journals[0],),
+    }.items():
+        for text in texts:
+            found = await page.request.get(f"{running.home}/search", params={"q": text})
+            assert (found.status, found.url) == (200, running.home + address), text
+    for text, names in (
+        ("ulle", ["Jan Mullerova", "Zoë Müller"]),
+        (zoe.code[:-2], [zoe.code]),
+        ("%' <b>\\", []),
+    ):
+        await page.get_by_role("searchbox").fill(text)
+        await page.keyboard.press("Enter")
+        await expect(page.locator("h1")).to_contain_text(text)
+        await expect(page.locator(".hits a")).to_have_text(names)
+        await expect(page.locator("main .problem")).to_have_count(0)
+    await page.goto(f"{running.home}/payments/{short.id}")
+    await expect(page.locator(".standing")).to_contain_text("There was not enough money")
+
+
+async def test_a_search_says_what_it_could_not_reach(running):
+    ivo = holder(running.bank, "Ivo")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        urls = running.status["urls"] | {"payments": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+        options = {"retries": Retries(attempts=1), "http": httpx.AsyncClient(trust_env=False)}
+        async with AsyncClient(urls, running.token, **options) as bank:
+            by_name, by_id = await find(bank, "Ivo"), await find(bank, ivo.customer.id)
+    assert (list(by_name.failures), len(by_name.hits), by_name.only()) == (["payments"], 1, None)
+    assert by_id.only().address == f"/customers/{ivo.customer.id}"
