@@ -33,7 +33,7 @@ compose: deploy/.env
 	docker compose up --build
 
 compose-keycloak: deploy/.env
-	for name in KEYCLOAK_DATABASE_PASSWORD KEYCLOAK_ADMIN_PASSWORD CONSOLE_SECRET; do \
+	for name in KEYCLOAK_DATABASE_PASSWORD KEYCLOAK_ADMIN_PASSWORD CONSOLE_SECRET METRICS_SECRET; do \
 		grep -q "^$$name=" $< || echo "$$name=$$(openssl rand -hex 24)" >> $<; done
 	docker compose -f deploy/compose.yaml -f deploy/keycloak/compose.yaml up --build
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
+import jwt
 import pytest
 import yaml
 from playwright.async_api import expect
@@ -47,7 +48,7 @@ async def test_keycloak_signs_in_people_and_programs(database, page, tmp_path, m
         assert await keycloak.admin("GET", "/users") == []
         it = SimpleNamespace(keycloak=keycloak, page=page, database=database, urls=urls)
         it.home = urls["readmodel"]
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(45_000)
         program = await a_program_gets_only_what_it_is_given(it)
         await each_role_signs_in_with_its_own_rights(it)
         await no_role_gives_nothing_even_when_asked_for(it)
@@ -130,11 +131,13 @@ async def a_session_and_a_program_outlive_a_change_of_key(it, program):
     new = {"name": "next", "providerId": "rsa-generated", "providerType": kind}
     await admin("POST", "/components", new | {"config": {"priority": ["200"]}})
     await admin("DELETE", f"/components/{old['id']}")
-    [own] = await admin("GET", "/clients?clientId=counterfoil-cli")
-    fresh = ClientCredentials(it.keycloak.issuer, own["clientId"], own["secret"])
-    await client(it, fresh).days.get()
-    with pytest.raises(errors.Forbidden):
-        await client(it, fresh).readmodel.book()
+    # The services learn of the change from the first token that has the new key.
+    secret = it.keycloak.env["METRICS_SECRET"]
+    scraper = ClientCredentials(it.keycloak.issuer, "counterfoil-metrics", secret)
+    for call in (client(it, scraper).days.get, client(it, scraper).readmodel.book):
+        assert not await allowed(call())
+    claims = jwt.decode(scraper._token, options={"verify_signature": False})
+    assert claims["counterfoil_roles"] == ["metrics:read"]
     with pytest.raises(errors.Unauthorized, match="unknown key"):
         await client(it, before.access).days.get()
     await program.days.get()

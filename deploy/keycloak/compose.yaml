@@ -44,6 +44,7 @@ services:
       KC_BOOTSTRAP_ADMIN_PASSWORD: ${KEYCLOAK_ADMIN_PASSWORD:?}
       CONSOLE_URL: ${CONSOLE_URL:-http://127.0.0.1:8400}
       CONSOLE_SECRET: ${CONSOLE_SECRET:?}
+      METRICS_SECRET: ${METRICS_SECRET:?}
 
   readmodel:
     environment:

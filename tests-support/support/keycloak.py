@@ -31,8 +31,8 @@ class Keycloak:
         self.port, self.url = port, f"http://127.0.0.1:{port}"
         self.issuer = f"{self.url}/realms/counterfoil"
         self.password = token_hex(12)
-        secrets = ("KEYCLOAK_ADMIN_PASSWORD", "KEYCLOAK_DATABASE_PASSWORD", "CONSOLE_SECRET")
-        self.env = {name: token_hex(24) for name in secrets}
+        secrets = ("KEYCLOAK_ADMIN_PASSWORD", "KEYCLOAK_DATABASE_PASSWORD")
+        self.env = {name: token_hex(24) for name in (*secrets, "CONSOLE_SECRET", "METRICS_SECRET")}
         self.env |= {"KEYCLOAK_URL": self.url, "CONSOLE_URL": console_url}
 
     def variables(self, service):

@@ -25,9 +25,24 @@ _CACHED_TOKENS = 10_000
 OPERATE = "admin or operate"
 FREEZE = "ledger:write or ledger:freeze"
 
-_READS = ("ledger:read", "payments:read", "customers:read", "readmodel:read", "outbox-relay:read")
+_READS = (
+    "ledger:read",
+    "payments:read",
+    "customers:read",
+    "readmodel:read",
+    "outbox-relay:read",
+    "audit:read",
+)
 _DAILY = ("payments:write", "customers:write", "ledger:propose", "ledger:freeze", "operate")
-SCOPES = (*_READS, *_DAILY, "ledger:approve", "ledger:write", "readmodel:write", "admin")
+SCOPES = (
+    *_READS,
+    *_DAILY,
+    "ledger:approve",
+    "ledger:write",
+    "readmodel:write",
+    "metrics:read",
+    "admin",
+)
 # `ledger:write` posts a journal with no second person, so only an admin has it.
 ROLES = {
     "viewer": frozenset(_READS),
