@@ -289,6 +289,10 @@ def tour_admin(client):
         for close in (admin.replay_dead_letter, admin.discard_dead_letter):
             with pytest.raises(errors.NotFound, match="no dead letter"):
                 close(service, uuid4())
+    system = client.system
+    assert system.ledger().business_day == client.days.get().date
+    assert (system.payments().stalled, system.customers().queues.dead_letters) == (0, 0)
+    assert system.readmodel().consumers == []
     rebuild = admin.begin_rebuild()
     assert admin.rebuild(rebuild.id).status == "building"
     for service in rebuild.awaiting:

@@ -30,6 +30,7 @@ from counterfoil.client.routes.reconciliation import (
 from counterfoil.client.routes.reports import AsyncReports, Reports
 from counterfoil.client.routes.seals import AsyncSeals, Seals
 from counterfoil.client.routes.statements import AsyncStatements, Statements
+from counterfoil.client.routes.system import AsyncSystem, System
 from counterfoil.client.routes.terms import AsyncCorridors, AsyncRates, Corridors, Rates
 from counterfoil.client.routes.webhooks import AsyncWebhooks, Webhooks
 from counterfoil.client.session import Session, Token
@@ -81,6 +82,7 @@ class AsyncClient:
         self.reports = AsyncReports(session)
         self.seals = AsyncSeals(session)
         self.statements = AsyncStatements(session)
+        self.system = AsyncSystem(session)
         self.webhooks = AsyncWebhooks(session)
 
     async def close(self) -> None:
@@ -136,6 +138,7 @@ class Client:
         self.reports = Reports(AsyncReports(session))
         self.seals = Seals(AsyncSeals(session))
         self.statements = Statements(AsyncStatements(session))
+        self.system = System(AsyncSystem(session))
         self.webhooks = Webhooks(AsyncWebhooks(session))
 
     def close(self) -> None:

@@ -26,6 +26,7 @@ Answer = TypeVar("Answer")
 Service = Literal["ledger", "payments", "customers", "readmodel"]
 Token = str | Callable[[], str] | ClientCredentials
 _Content = bytes | AsyncIterable[bytes] | None
+Relay = Literal["outbox-relay"]
 
 # Besides the services' own 503, what a proxy in front of them says when it is worth trying again.
 _PASSING = {408, 429, 502, 503, 504}
@@ -33,7 +34,7 @@ _PASSING = {408, 429, 502, 503, 504}
 
 @dataclass(frozen=True)
 class Request:
-    service: Service
+    service: Service | Relay
     method: str
     path: str
     # An iterable gives JSON that is already encoded, and gives it again for each attempt.
@@ -178,7 +179,7 @@ class Session:
             timeout=httpx.Timeout(self.timeout, read=patience),
         )
 
-    def _url_of(self, service: Service) -> str:
+    def _url_of(self, service: Service | Relay) -> str:
         url = self.urls if isinstance(self.urls, str) else self.urls.get(service)
         if not url or not url.startswith(("http://", "https://")):
             raise errors.NotConfigured(f"the {service} service has no http:// or https:// URL")

@@ -2,23 +2,27 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
 
 from counterfoil.common.auth import Verifier
-from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import FAULTS, Pool
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.operations import add_dead_letter_routes
 from counterfoil.common.messages.asyncapi import asyncapi
+from counterfoil.common.messages.topics import OWNERS
 from counterfoil.common.settings import Settings
-from counterfoil.common.telemetry import metrics
+from counterfoil.common.telemetry import status
+from counterfoil.common.telemetry.status import Gauges, Queues, Reading, Status
+
+Reporter = TypeVar("Reporter", bound=Callable[[], Awaitable[Status]])
 
 _PROBE_SECONDS = 2
 
@@ -38,8 +42,7 @@ class Service:
         self.tasks: list[Callable[[], Coroutine[Any, Any, None]]] = [verifier.keep_keys_fresh]
         # Each raises if the service cannot work, and says whether its messages are flowing.
         self.probes: list[Callable[[], Awaitable[bool]]] = []
-        # Each brings some gauges up to date before a scrape.
-        self.gauges: list[Callable[[], Awaitable[None]]] = []
+        self._read_status: Callable[[], Awaitable[Status]] | None = None
         self._transport = transport
         self._add_standard_routes()
 
@@ -55,11 +58,38 @@ class Service:
             await pool.execute("SELECT")
             return self._transport.connected
 
-        async def count_dead_letters() -> None:
-            metrics.DEAD_LETTERS.labels(self.api.service).set(await dead_letters.count_parked(pool))
-
         self.probes.append(probe)
-        self.gauges.append(count_dead_letters)
+
+    def reports(self, scope: str | None = None) -> Callable[[Reporter], Reporter]:
+        """What the function reads is served at /v1/<service>/status, and as gauges."""
+
+        def register(read: Reporter) -> Reporter:
+            @wraps(read)
+            async def promptly() -> Status:
+                async with asyncio.timeout(_PROBE_SECONDS):
+                    return await read()
+
+            self._read_status = promptly
+            self.api.read(f"/v1/{self.api.service}/status", scope)(promptly)
+            return read
+
+        return register
+
+    async def queues(self, pool: Pool) -> Queues:
+        name = self.api.service
+        outbox = await status.measure_outbox(pool) if name in OWNERS else None
+        dead_letters = await status.count_dead_letters(pool)
+        return Queues(name, self._transport.connected, dead_letters, outbox)
+
+    async def _readings(self) -> list[Reading]:
+        if self._read_status is None:
+            return []
+        try:
+            readings = list((await self._read_status()).readings())
+        except FAULTS:  # the other metrics matter most while the database is down
+            readings = []
+        meaning, own = "Whether its gauges could be read.", {"service": self.api.service}
+        return [Reading("status_up", meaning, bool(readings), own), *readings]
 
     def _add_standard_routes(self) -> None:
         @self.api.app.get("/health/live")
@@ -75,14 +105,12 @@ class Service:
         async def describe_messages() -> dict[str, Any]:
             return asyncapi()
 
-        @self.api.read("/metrics", response_class=Response)
+        @self.api.read(
+            "/metrics", f"{self.api.service}:read or metrics:read", response_class=Response
+        )
         async def scrape_metrics() -> Response:
-            # The other metrics matter most while the database is down.
-            with suppress(*FAULTS):
-                async with asyncio.timeout(_PROBE_SECONDS):
-                    for update in self.gauges:
-                        await update()
-            return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+            gauges = Gauges(await self._readings())
+            return Response(generate_latest() + gauges.text(), media_type=CONTENT_TYPE_LATEST)
 
 
 # Each service's `app.build` is one of these.

@@ -28,6 +28,7 @@ from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans import store as loan_store
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
+from counterfoil.customers.status import CustomersStatus
 
 SHARED_TABLES = ("outbox", "dead_letters", "assets", "references")
 
@@ -55,6 +56,10 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         async def advance(messages: Sequence[Message]) -> None:
             await saga.advance(messages)
             await lender.advance(messages)
+
+        @service.reports()
+        async def get_status() -> CustomersStatus:
+            return CustomersStatus(await service.queues(pool))
 
         # Before /v1/customers/{id}, which would hide /v1/customers/dead-letters.
         service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])

@@ -14,6 +14,7 @@ from counterfoil.common.messages import commands, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.ledger import status
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
 from counterfoil.ledger.accounts.writer import AccountWriter
@@ -74,6 +75,10 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             Door(writer),
             Reader(pool, snapshots, ZoneInfo(settings.time_zone)),
         )
+
+        @service.reports()
+        async def get_status() -> status.LedgerStatus:
+            return await status.read(pool, settings, await service.queues(pool))
 
         journal_routes.add_routes(api, pool, door)
         hold_routes.add_routes(api, pool, door)

@@ -22,7 +22,7 @@ from counterfoil.common.messages.ledger import (
     Refusal,
     RegistrationRefused,
 )
-from counterfoil.common.telemetry import tracing
+from counterfoil.common.telemetry import metrics, tracing
 from counterfoil.ledger.accounts import store as accounts
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
@@ -60,12 +60,17 @@ class Commands:
         origins = [_origin(message) for message in messages]
         submissions = [attempt(_submission, *pair) for pair in zip(messages, origins, strict=True)]
         outcomes = await apply_to_valid(submissions, self._writer.submit)
-        answers = []
+        answers, refused = [], []
         for message, origin, outcome in zip(messages, origins, outcomes, strict=True):
             if isinstance(outcome, Problem):
                 answers.append(self._invalid(message, origin, outcome))
-            elif not outcome.fresh:
+                refused.append(outcome.code)
+                continue
+            if type(outcome.result) is Refusal:
+                refused.append(outcome.result.code)
+            if not outcome.fresh:
                 answers.append(envelope(outcome.result, origin.traceparent))
+        metrics.count_refusals("ledger", "kafka", refused)
         return answers
 
     async def _open_accounts(self, messages: list[Message]) -> list[Envelope]:
@@ -119,6 +124,7 @@ class Commands:
 
     def _not_created(self, subject: str, origin: Origin, problem: Problem) -> Envelope:
         region, epoch = self._books.region, self._books.epoch
+        metrics.count_refusals("ledger", "kafka", [problem.code])
         refusal = RegistrationRefused(
             subject, problem.code, problem.detail, origin.owner, region, epoch
         )

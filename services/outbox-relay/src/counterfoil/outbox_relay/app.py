@@ -8,6 +8,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings, unset
 from counterfoil.outbox_relay.relay import Relay, Traffic
+from counterfoil.outbox_relay.status import RelayStatus
 
 
 @asynccontextmanager
@@ -21,9 +22,17 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         for owner, dsn in settings.databases.items()
     }
 
+    def stalled() -> list[str]:
+        return [owner for owner, relay in relays.items() if not relay.flowing]
+
+    # Whoever may use the console may see its System page whole.
+    @service.reports("outbox-relay:read or readmodel:read")
+    async def get_status() -> RelayStatus:
+        return RelayStatus(stalled(), await transport.lag())
+
     async def probe() -> bool:
-        if stalled := [owner for owner, relay in relays.items() if not relay.flowing]:
-            raise Problem("unavailable", f"not relaying: {', '.join(stalled)}")
+        if stalled():
+            raise Problem("unavailable", f"not relaying: {', '.join(stalled())}")
         return True
 
     service.tasks += [relay.run for relay in relays.values()]

@@ -11,10 +11,10 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from opentelemetry.trace import SpanKind
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter
 
 from counterfoil.common.bus.transport import Publisher
 from counterfoil.common.cancelling import within
@@ -40,7 +40,6 @@ _SESSION = {
 }
 
 _PUBLISHED = Counter("counterfoil_published_records", "Records that were relayed.", ["outbox"])
-_AGE = Gauge("counterfoil_outbox_age_seconds", "How long the oldest row has waited.", ["outbox"])
 
 
 @dataclass
@@ -92,8 +91,6 @@ class Relay:
         async with asyncio.timeout(_STATEMENT_DEADLINE):
             as_of = await store.clock(connection) if self._mark_is_due() else None
             rows, all_there_is = await store.pending(connection)
-        age = (datetime.now(UTC) - rows[0].created_at).total_seconds() if rows else 0
-        _AGE.labels(self._owner).set(age)
         if rows:
             await self._publish(rows)
             async with asyncio.timeout(_STATEMENT_DEADLINE):

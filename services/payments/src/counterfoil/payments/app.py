@@ -13,6 +13,7 @@ from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.payments import status
 from counterfoil.payments.consumers import LedgerEvents
 from counterfoil.payments.payments import routes, trail
 from counterfoil.payments.payments.intake import Intake
@@ -69,7 +70,12 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
                 rails[name] = rail
                 host.tasks.append(Dispatcher(name, rail, pool, saga, host.news).run)
         _run_parts(service, hosts.values(), PARTS if settings.parts is None else settings.parts)
-        # After the dead letters' routes, which /v1/payments/{id} would hide.
+
+        @service.reports()
+        async def get_status() -> status.PaymentsStatus:
+            return await status.read(pool, await service.queues(pool))
+
+        # After the dead letters' and the status routes, which /v1/payments/{id} would hide.
         add_history_route(api, pool, [history])
         routes.add_routes(api, pool, saga, intake)
         routes.add_operator_routes(api, Operations(pool, saga, intake))

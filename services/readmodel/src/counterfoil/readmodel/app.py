@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from prometheus_client import Gauge
-
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
@@ -13,7 +11,7 @@ from counterfoil.common.messages import markers, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
-from counterfoil.readmodel import freshness
+from counterfoil.readmodel import freshness, status
 from counterfoil.readmodel.book import routes as book_routes
 from counterfoil.readmodel.console.app import console
 from counterfoil.readmodel.projections.consumers import FOLLOWS, project
@@ -23,8 +21,6 @@ from counterfoil.readmodel.trends import routes as trend_routes
 from counterfoil.readmodel.trends.store import remove_old_slots
 
 SHARED_TABLES = ("dead_letters",)
-
-_LAG = Gauge("counterfoil_readmodel_lag_seconds", "How far behind the read model may be.")
 
 
 @asynccontextmanager
@@ -36,9 +32,9 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         async def has_heard_from_all() -> bool:
             return (await freshness.read(pool)).as_of is not None
 
-        async def measure_lag() -> None:
-            lag_ms = (await freshness.read(pool)).lag_ms
-            _LAG.set(float("inf") if lag_ms is None else lag_ms / 1000)
+        @service.reports()
+        async def get_status() -> status.ReadModelStatus:
+            return await status.read(pool, transport, await service.queues(pool))
 
         advance = partial(freshness.advance, pool, transport)
         inboxes = [
@@ -50,7 +46,6 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         trend_routes.add_routes(service.api, pool, settings.reserve_ratio)
         rebuild_routes.add_routes(service.api, pool)
         service.probes.append(has_heard_from_all)
-        service.gauges.append(measure_lag)
         service.tasks.append(partial(repeat, 10, remove_retired, pool))
         service.tasks.append(partial(repeat, 600, remove_old_slots, pool))
         async with console(service, pool, settings):

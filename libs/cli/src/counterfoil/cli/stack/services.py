@@ -42,7 +42,7 @@ def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") 
     if name == "customers":
         settings["readmodel_url"] = addresses.url("readmodel")
     if name == "readmodel":
-        settings["urls"] = {other: addresses.url(other) for other in OWNERS}
+        settings["urls"] = {other: addresses.url(other) for other in (*OWNERS, RELAY)}
     return settings | {"database_url": addresses.dsn(name, database)}
 
 

@@ -14,6 +14,7 @@ from counterfoil.cli.stack.folder import SERVICES, Folder
 from counterfoil.cli.stack.ports import SANDBOX
 from counterfoil.cli.stack.running import running
 from counterfoil.cli.stack.supervisor import Child
+from counterfoil.common.telemetry import exporting
 
 
 def say(line: str) -> None:
@@ -42,6 +43,7 @@ async def up(
     folder: Folder, port: int, *, one_process: bool, sandbox: bool, demo: bool, rails_apart: bool
 ) -> None:
     began = time.monotonic()
+    exporting.chosen_exporters()  # a bad setting is said here, and not in five logs
     async with running(
         folder,
         port,

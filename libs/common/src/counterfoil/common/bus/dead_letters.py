@@ -115,11 +115,6 @@ async def erase_closed(pool: Pool, consumer: str, days: int) -> None:
     )
 
 
-async def count_parked(pool: Pool) -> int:
-    count: int = await pool.fetchval("SELECT count(*) FROM dead_letter WHERE status = 'parked'")
-    return count
-
-
 def _dead_letter(row: Row) -> DeadLetter:
     letter = DeadLetter(*row[:11])
     letter.preview = (row["preview"] or b"").decode(errors="backslashreplace")

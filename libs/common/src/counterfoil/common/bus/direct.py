@@ -7,6 +7,7 @@ from counterfoil.common.bus.inbox import ForeignInbox, Receiver
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import Subscription
+from counterfoil.common.telemetry.status import GroupLag
 
 
 class DirectTransport:
@@ -36,6 +37,10 @@ class DirectTransport:
 
     async def caught_up(self, subscription: Subscription) -> None:
         """A record has taken effect by the time that `publish` returns."""
+
+    async def lag(self) -> list[GroupLag]:
+        """There are no groups: what has yet to take effect is still in an outbox."""
+        return []
 
     async def close(self) -> None:
         """There is no connection."""

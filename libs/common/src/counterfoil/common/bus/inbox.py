@@ -18,7 +18,7 @@ from counterfoil.common.bus import dead_letters
 from counterfoil.common.database import Pool, is_passing
 from counterfoil.common.errors import Problem, invalid
 from counterfoil.common.messages.envelope import MessageType, Record
-from counterfoil.common.messages.topics import COMMANDS_PREFIX, Subscription
+from counterfoil.common.messages.topics import COMMANDS_PREFIX, FRESHNESS, Subscription
 from counterfoil.common.telemetry import metrics, tracing
 
 log = logging.getLogger(__name__)
@@ -121,6 +121,9 @@ class Inbox:
                 await self._handle_or_park(messages[len(messages) // 2 :])
 
     async def _handle(self, messages: Sequence[Message]) -> None:
+        if self.subscription is FRESHNESS:  # or an idle system would begin two traces a second
+            await self._handler(messages)
+            return
         name = f"process {self.subscription.group}"
         parents = (message.traceparent for message in messages)
         with tracing.spans(name, parents, SpanKind.CONSUMER) as children:

@@ -6,6 +6,7 @@ from typing import Protocol
 from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import Subscription
+from counterfoil.common.telemetry.status import GroupLag
 
 
 class Publisher(Protocol):
@@ -25,6 +26,9 @@ class Transport(Protocol):
 
     async def caught_up(self, subscription: Subscription) -> None:
         """Return once all that was published before this call has taken effect there."""
+
+    async def lag(self) -> list[GroupLag] | None:
+        """Of every service's consumer groups. None if the broker does not answer."""
 
     @property
     def connected(self) -> bool: ...

@@ -163,7 +163,7 @@ class Api:
         traced = tracing.tracer and scope["path"].startswith("/v1/")
         span = tracing.start_span(method, parent, SpanKind.SERVER) if traced else None
         scope["traceparent"] = (
-            tracing.traceparent_of(span) if span else parent or tracing.new_traceparent()
+            tracing.traceparent_of(span) if span else parent or tracing.random_traceparent()
         )
 
         async def watch(message: Message) -> None:
@@ -180,12 +180,13 @@ class Api:
         except Exception as error:
             if status:  # too late for a problem; dropping the connection tells the caller
                 raise
-            await problem_response(error, scope["traceparent"])(scope, receive, watch)
+            await problem_response(error, self.service, scope["traceparent"])(scope, receive, watch)
         finally:
             route = scope["path"] if endpoint else getattr(scope.get("route"), "path", "")
             _timer(self.service, method, route, status).observe(time.perf_counter() - began)
             if span:
-                span.update_name(f"{method} {route}")
+                span.update_name(f"{method} {route}".rstrip())
+                span.set_attribute("http.request.method", method)
                 span.set_attributes({"http.route": route, "http.response.status_code": status})
                 if status >= 500:
                     span.set_status(StatusCode.ERROR)

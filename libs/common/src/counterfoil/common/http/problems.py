@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from counterfoil.common.database import is_passing
 from counterfoil.common.errors import Problem, describe, invalid
+from counterfoil.common.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +59,9 @@ def found(thing: Thing | None, what: str) -> Thing:
     return thing
 
 
-def problem_response(error: Exception, traceparent: str) -> Response:
+def problem_response(error: Exception, service: str, traceparent: str) -> Response:
     problem = _as_problem(error, traceparent)
+    metrics.REFUSALS.labels(service, "request", problem.code).inc()
     status = _STATUS.get(problem.code, 422)
     # A detail may quote what was sent, which need not be valid Unicode.
     detail = problem.detail.encode(errors="backslashreplace").decode()

@@ -1,6 +1,12 @@
-"""The Prometheus metrics that every service shares."""
+"""The counters and histograms that services share. Gauges are read at a scrape: see `status`."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from bisect import bisect_left
+from collections import Counter as Tally
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+
+from prometheus_client import REGISTRY, Counter, Histogram, Metric
+from prometheus_client.core import HistogramMetricFamily
 
 HTTP_SECONDS = Histogram(
     "counterfoil_http_request_seconds",
@@ -15,4 +21,40 @@ BATCH_SIZE = Histogram(
     buckets=(1, 4, 16, 64, 256, 1024, 4096, 16384),
 )
 CONSUMED = Counter("counterfoil_consumed_records", "Records that a consumer took.", ["consumer"])
-DEAD_LETTERS = Gauge("counterfoil_dead_letters", "Records that wait for a person.", ["service"])
+REFUSALS = Counter(
+    "counterfoil_refusals",
+    "Requests, items of batches and Kafka commands that were answered with a problem code.",
+    ["service", "door", "code"],
+)
+
+
+def count_refusals(service: str, door: str, codes: Iterable[str]) -> None:
+    for code, count in Tally(codes).items():
+        REFUSALS.labels(service, door, code).inc(count)
+
+
+class BatchHistogram:
+    """A histogram that takes many equal observations at once, which `Histogram` cannot."""
+
+    def __init__(
+        self, name: str, meaning: str, buckets: Sequence[float], labels: Sequence[str] = ()
+    ) -> None:
+        self._name, self._meaning, self._buckets, self._labels = name, meaning, buckets, labels
+        self._counts: dict[tuple[str, ...], list[int]] = {}
+        self._sums: dict[tuple[str, ...], float] = {}
+        REGISTRY.register(self)
+
+    def observe(self, value: float, times: int, *labels: str) -> None:
+        if labels not in self._counts:
+            self._counts[labels], self._sums[labels] = [0] * (len(self._buckets) + 1), 0.0
+        value = max(value, 0.0)  # it may be the difference between two machines' clocks
+        self._counts[labels][bisect_left(self._buckets, value)] += times
+        self._sums[labels] += value * times
+
+    def collect(self) -> Iterator[Metric]:
+        family = HistogramMetricFamily(self._name, self._meaning, labels=self._labels)
+        bounds = [*(str(float(bound)) for bound in self._buckets), "+Inf"]
+        for labels, counts in self._counts.items():
+            buckets = list(zip(bounds, accumulate(counts), strict=True))
+            family.add_metric(labels, buckets, self._sums[labels])
+        yield family

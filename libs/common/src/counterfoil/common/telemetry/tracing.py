@@ -5,7 +5,6 @@ carries its own traceparent through queues, the outbox and Kafka, and a batch op
 each trace in it. With no collector configured, traceparents pass through and cost nothing.
 """
 
-import os
 import random
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,8 @@ from functools import lru_cache
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from counterfoil.common.telemetry import exporting
+
 _TRACEPARENT = re.compile(rb"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _PROPAGATOR = TraceContextTextMapPropagator()
 
@@ -23,18 +24,8 @@ tracer: Tracer | None = None
 
 def configure(service: str) -> None:
     global tracer
-    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{name}ENDPOINT") for name in ("", "TRACES_")):
-        return
-    # Imported here because the SDK and protobuf add a third of a second to start-up.
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    os.environ.setdefault("OTEL_SERVICE_NAME", f"counterfoil-{service}")
-    provider = TracerProvider(resource=Resource.create())
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    tracer = provider.get_tracer("counterfoil")
+    if exporters := exporting.chosen_exporters():
+        tracer = exporting.open_tracer(service, exporters)
 
 
 @lru_cache(maxsize=256)  # a batch's records mostly share one
@@ -44,6 +35,15 @@ def read_traceparent(header: bytes | None) -> str:
 
 
 def new_traceparent() -> str:
+    """For work that no request caused. It gets a root span, so the sampler decides on it too."""
+    span = start_span("background work", "", SpanKind.INTERNAL)
+    if span is None:
+        return random_traceparent()
+    span.end()
+    return traceparent_of(span)
+
+
+def random_traceparent() -> str:
     return f"00-{random.getrandbits(128):032x}-{random.getrandbits(64):016x}-01"
 
 

@@ -18,6 +18,7 @@ from counterfoil.common.http.problems import found
 from counterfoil.common.messages import commands
 from counterfoil.common.messages.commands import OpenAccount
 from counterfoil.common.messages.ledger import AccountChange
+from counterfoil.common.telemetry import metrics
 from counterfoil.ledger.accounts import rules, search, store
 from counterfoil.ledger.accounts.model import Account
 from counterfoil.ledger.accounts.writer import AccountWriter
@@ -66,6 +67,9 @@ def add_routes(api: Api, pool: Pool, writer: AccountWriter, door: Door, reader: 
             else AccountResult(outcome.account.code, "open")
             for item, outcome in zip(body.accounts, outcomes, strict=True)
         ]
+        metrics.count_refusals(
+            "ledger", "batch", [r.code for r in outcomes if isinstance(r, Problem)]
+        )
         return answer(Results(results))
 
     @api.write("/v1/accounts/{code}/freeze", AccountChange, scope=FREEZE, dry_run=True)

@@ -8,8 +8,6 @@ import asyncio
 import logging
 from datetime import date
 
-from prometheus_client import Gauge
-
 from counterfoil.common.bus import outbox
 from counterfoil.common.cancelling import rest
 from counterfoil.common.database import Pool, surviving
@@ -26,7 +24,6 @@ from counterfoil.ledger.interest.accruing import Interest
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS, _FOLD_SECONDS = 1, 0.5
-_BEHIND = Gauge("counterfoil_days_behind", "Business days that have ended and are not finished.")
 
 
 class Runner:
@@ -44,8 +41,7 @@ class Runner:
             await rest(_LOOK_SECONDS, self.poke)
 
     async def days_behind(self) -> int:
-        _BEHIND.set(behind := await store.days_behind(self._pool, self._settings))
-        return behind
+        return await store.days_behind(self._pool, self._settings)
 
     async def catch_up(self) -> None:
         if not (await self.days_behind() or await self._interest.is_owed()):

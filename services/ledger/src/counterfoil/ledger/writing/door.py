@@ -12,6 +12,7 @@ from counterfoil.common.http.batches import Results, check_each, label_of
 from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.messages.commands import JournalFields
 from counterfoil.common.messages.ledger import Refusal
+from counterfoil.common.telemetry import metrics
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.writing.model import Outcome
 from counterfoil.ledger.writing.writer import Writer
@@ -46,7 +47,9 @@ class Door:
             items, model, lambda item, at: (call.identify(item.id, at), item, origin)
         )
         outcomes = await apply_to_valid(valid, lambda some: self._writer.submit(some, call.dry_run))
-        return answer(Results(list(map(_result, items, outcomes))))
+        results = list(map(_result, items, outcomes))
+        metrics.count_refusals("ledger", "batch", [r["code"] for r in results if "code" in r])
+        return answer(Results(results))
 
 
 def respond(outcome: Outcome, body: Callable[[Outcome], object] | None = None) -> Response:

@@ -26,7 +26,6 @@ Submission = tuple[str, Strict, Origin]
 
 _WORTH_SPLITTING = 300
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
-_REFUSED = Counter("counterfoil_refusals", "Refusals that this process recorded.", ["code"])
 
 
 class Writer:
@@ -100,8 +99,6 @@ class Writer:
         for part in written:
             self._committed(part)
             _POSTED.inc(len(part.journals))
-            for _, _, refusal in part.refusals:
-                _REFUSED.labels(refusal.code).inc()
         return results
 
     async def _rehearse(self, drafted: list[Draft]) -> list[Outcome | Problem]:

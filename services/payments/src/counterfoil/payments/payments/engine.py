@@ -21,7 +21,7 @@ from counterfoil.payments.payments.moves import Move
 _NO_MARKS = Marks()
 _PENDING = Ending("pending")
 _PARKED = Ending("needs_attention", "outcome_unknown", "the rail has not said what became of it")
-_FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=5), timedelta(seconds=60)
+_FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=5), timedelta(seconds=60)
 
 
 def play(state: State) -> Move | Ending:
@@ -55,7 +55,7 @@ def drive(state: State, now: datetime) -> Move | None:
                 end_step(state, "refused", now, "cancelled")
                 continue
         if move.type:
-            state.due_at = now + min(max(now - state.changed_at, _FIRST_WAIT), _LONGEST_WAIT)
+            state.due_at = now + min(max(now - state.changed_at, _FIRST_WAIT), LONGEST_WAIT)
         _show(state, _PARKED if marks.parked else _PENDING, now)
         return move
     marks.retry.clear()

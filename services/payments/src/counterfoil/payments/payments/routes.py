@@ -16,6 +16,7 @@ from counterfoil.common.http.paging import VERSION, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import Payment, PaymentStatus
+from counterfoil.common.telemetry import metrics
 from counterfoil.payments.payments import store, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.model import Accepted
@@ -82,6 +83,8 @@ def add_routes(api: Api, pool: Pool, saga: Saga, intake: Intake) -> None:
         )
         outcomes = await apply_to_valid(requests, partial(accept, call))
         results = list(map(_result, body.payments, outcomes))
+        refused = [each.code for each in outcomes if isinstance(each, Problem)]
+        metrics.count_refusals("payments", "batch", refused)
         return answer(Results(results), 202 if any(r.status == "pending" for r in results) else 200)
 
     @api.read("/v1/payments")

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import Counter as Tally
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -10,7 +9,6 @@ from functools import partial
 from itertools import chain
 
 from msgspec.json import encode
-from prometheus_client import Counter
 
 from counterfoil.common.bus import outbox
 from counterfoil.common.database import Pool, transaction
@@ -19,13 +17,12 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.references import Allocator, reference
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import engine, store
+from counterfoil.payments.payments import counting, engine, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.work import Work, event
 
 log = logging.getLogger(__name__)
 
-_PAYMENTS = Counter("counterfoil_payments", "Payments that reached a status.", ["status"])
 _SWEPT_AT_ONCE = 1000
 
 
@@ -55,8 +52,7 @@ class Saga:
         finally:
             self._spare.extendleft(reversed(numbers))
         self.waiters.announce({p.id: p for p in work.announced if p.status != "pending"})
-        for status, count in Tally(payment.status for payment in work.announced).items():
-            _PAYMENTS.labels(status).inc(count)
+        counting.count(work.announced, work.now)
         for rail in work.rails:
             self.calls[rail].set()
 

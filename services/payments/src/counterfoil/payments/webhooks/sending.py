@@ -29,6 +29,7 @@ _MARGIN = 5
 _TRIES = Counter(
     "counterfoil_webhook_tries", "By the status that a delivery was left in.", ["status"]
 )
+_TRIES.labels("failed")  # exported from the start, so that an alert sees the first one
 
 
 class Sender:

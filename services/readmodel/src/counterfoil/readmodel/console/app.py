@@ -19,6 +19,7 @@ from counterfoil.readmodel.console.search import pages as search
 from counterfoil.readmodel.console.signin import pages as signin
 from counterfoil.readmodel.console.signin.app import open_sessions
 from counterfoil.readmodel.console.site import Site
+from counterfoil.readmodel.console.system import pages as system
 
 
 @asynccontextmanager
@@ -38,4 +39,5 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         accounts.add_pages(site)
         journals.add_pages(site)
         payments.add_pages(site)
+        system.add_pages(site)
         yield

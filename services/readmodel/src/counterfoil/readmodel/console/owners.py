@@ -17,7 +17,8 @@ _READ_SECONDS, _WRITE_SECONDS = 5, 60
 class Owners:
     def __init__(self, http: httpx.AsyncClient, urls: Mapping[str, str]) -> None:
         self._http = http
-        self._urls = {**urls, "readmodel": _HERE}
+        self._urls = {name.replace("_", "-"): url for name, url in urls.items()}
+        self._urls["readmodel"] = _HERE
 
     def client(self, token: str, writing: bool) -> AsyncClient:
         timeout = _WRITE_SECONDS if writing else _READ_SECONDS

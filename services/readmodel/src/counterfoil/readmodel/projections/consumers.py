@@ -7,7 +7,7 @@ from counterfoil.common.bus.inbox import Message
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import customers, ledger, markers, payments, topics
 from counterfoil.common.messages.envelope import MessageType
-from counterfoil.readmodel.projections import rules, store
+from counterfoil.readmodel.projections import rules, store, timing
 from counterfoil.readmodel.rebuilds import store as rebuilds
 
 FOLLOWS: Sequence[MessageType[Any]] = (
@@ -33,6 +33,7 @@ async def project(pool: Pool, messages: Sequence[Message]) -> None:
             for event in everything:
                 if isinstance(event, markers.ReplayEnded):
                     await rebuilds.end_replay(tx, event.id, event.owner)
+    timing.observe(messages)
 
 
 async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> None:

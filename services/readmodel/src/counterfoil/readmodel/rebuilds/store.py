@@ -65,6 +65,13 @@ async def find(database: Connection | Pool, id: str) -> Rebuild | None:
     return Rebuild(id, "abandoned" if row["awaiting"] else "done", row["awaiting"])
 
 
+async def under_way(pool: Pool) -> Rebuild | None:
+    row = await pool.fetchrow(
+        "SELECT rebuild::text, awaiting FROM generation WHERE state = 'building'"
+    )
+    return Rebuild(row["rebuild"], "building", row["awaiting"]) if row else None
+
+
 async def remove_retired(pool: Pool) -> None:
     """A few rows at a time, so that no statement runs long."""
     for (generation,) in await pool.fetch("SELECT id FROM generation WHERE state = 'retired'"):

@@ -20,8 +20,9 @@ class OffsetWatcher:
     async def caught_up(self, subscription: Subscription) -> None:
         try:
             async with asyncio.timeout(DEADLINE):
-                admin, consumer = await self._started()
-                ends = await consumer.end_offsets(await _partitions(admin, subscription))
+                admin, consumer = await self.started()
+                places = partitions_of(await admin.describe_topics(), subscription)
+                ends = await consumer.end_offsets(places)
             while await within(_is_short_of(admin, subscription.group, ends), DEADLINE):
                 await asyncio.sleep(0.025)
         except Exception as error:
@@ -34,7 +35,7 @@ class OffsetWatcher:
             await clients[0].close()
             await stop_consumer(clients[1])
 
-    async def _started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
+    async def started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
         if self._clients is None:
             self._clients = (
                 AIOKafkaAdminClient(**self._connection),
@@ -45,12 +46,10 @@ class OffsetWatcher:
         return self._clients
 
 
-async def _partitions(
-    admin: AIOKafkaAdminClient, subscription: Subscription
-) -> list[TopicPartition]:
+def partitions_of(described: list[Any], subscription: Subscription) -> list[TopicPartition]:
     return [
         TopicPartition(topic["topic"], partition["partition"])
-        for topic in await admin.describe_topics()
+        for topic in described
         if subscription.covers(topic["topic"])
         for partition in topic["partitions"]
     ]

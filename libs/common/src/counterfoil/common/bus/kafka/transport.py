@@ -4,10 +4,12 @@ import asyncio
 
 from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
+from counterfoil.common.bus.kafka.lag import LagWatcher
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
 from counterfoil.common.messages.topics import Subscription
 from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.status import GroupLag
 
 
 class KafkaTransport:
@@ -16,6 +18,7 @@ class KafkaTransport:
         self._instance = settings.instance
         self._consumers: list[KafkaConsumer] = []
         self._offsets = OffsetWatcher(self._connection)
+        self._lag = LagWatcher(self._connection)
 
     def attach(self, inbox: Receiver) -> None:
         self._consumers.append(KafkaConsumer(self._connection, self._instance, inbox))
@@ -28,11 +31,17 @@ class KafkaTransport:
             async with asyncio.TaskGroup() as tasks:
                 for consumer in self._consumers:
                     tasks.create_task(consumer.run())
+                # With no consumers, as in the relay, there is still a watcher to close at the end.
+                await asyncio.Event().wait()
         finally:
+            await self._lag.close()
             await self._offsets.close()
 
     async def caught_up(self, subscription: Subscription) -> None:
         await self._offsets.caught_up(subscription)
+
+    async def lag(self) -> list[GroupLag] | None:
+        return await self._lag.lag()
 
     @property
     def connected(self) -> bool:

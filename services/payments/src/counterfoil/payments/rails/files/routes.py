@@ -55,7 +55,7 @@ def add_upload_route(host: Host, receiver: Receiver, payer: Payer) -> None:
         if file.status == "paying":
             file = (await payer.waiters.wait([file.id], call.wait)).get(file.id, file)
         if file.status == "refused":
-            response = problem_response(rules.refusal(file), call.traceparent)
+            response = problem_response(rules.refusal(file), "payments", call.traceparent)
         else:
             response = created(file, fresh, file.status == "paying")
         response.headers["Location"] = f"/v1/files/{file.id}"

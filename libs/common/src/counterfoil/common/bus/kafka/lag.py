@@ -1,0 +1,61 @@
+"""Asks the broker how far behind each consumer group is, so a dead consumer's lag still shows."""
+
+import asyncio
+import logging
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from counterfoil.common.bus.kafka.offsets import OffsetWatcher, partitions_of
+from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
+from counterfoil.common.messages import topics
+from counterfoil.common.telemetry.status import GroupLag
+
+log = logging.getLogger(__name__)
+
+_GROUPS = (*topics.WITH_EFFECTS, topics.BANK_RAIL)
+# A caller waits for the first. The measuring goes on until the second, for those who come next.
+_PATIENCE, _DEADLINE = 1, 5
+
+
+class LagWatcher:
+    def __init__(self, connection: dict[str, Any]) -> None:
+        self._offsets = OffsetWatcher(connection)
+        self._measuring: asyncio.Task[list[GroupLag] | None] | None = None
+
+    async def lag(self) -> list[GroupLag] | None:
+        """None if Kafka does not answer. Callers that overlap share one measurement."""
+        if self._measuring is None or self._measuring.done():
+            self._measuring = asyncio.create_task(self._try_measuring())
+        done, _ = await asyncio.wait([self._measuring], timeout=_PATIENCE)
+        return done.pop().result() if done else None
+
+    async def close(self) -> None:
+        if self._measuring:
+            self._measuring.cancel()
+        await at_most(_DEADLINE, self._offsets.close())
+
+    async def _try_measuring(self) -> list[GroupLag] | None:
+        try:
+            with stray_cancellation_as_fault():
+                return await within(self._measure(), _DEADLINE)
+        except Exception as error:
+            log.warning("could not measure consumer lag", extra={"cause": repr(error)})
+            await at_most(_DEADLINE, self._offsets.close())
+            return None
+
+    async def _measure(self) -> list[GroupLag]:
+        admin, consumer = await self._offsets.started()
+        described = await admin.describe_topics()
+        places = {each.group: partitions_of(described, each) for each in _GROUPS}
+        every = list({place for some in places.values() for place in some})
+        starts, ends = await consumer.beginning_offsets(every), await consumer.end_offsets(every)
+
+        async def lag_of(group: str, some: list[TopicPartition]) -> GroupLag:
+            committed = await admin.list_consumer_group_offsets(group, partitions=some)
+            # A group that has yet to commit begins at the oldest record that is still kept.
+            at = {place: max(committed[place].offset, starts[place]) for place in some}
+            behind = sum(max(ends[place] - offset, 0) for place, offset in at.items())
+            return GroupLag(group, behind, sum(at.values()))
+
+        return await asyncio.gather(*(lag_of(*each) for each in places.items() if each[1]))

@@ -1,0 +1,1 @@
+"""The System page: whether everything is working, and if not, what is not."""

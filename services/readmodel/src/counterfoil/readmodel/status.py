@@ -1,0 +1,36 @@
+"""How the read model is doing, for its status route and its gauges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from counterfoil.common.bus.transport import Transport
+from counterfoil.common.database import Pool
+from counterfoil.common.telemetry.status import GroupLag, Queues, Reading, lag_readings
+from counterfoil.readmodel import freshness
+from counterfoil.readmodel.rebuilds import store as rebuilds
+from counterfoil.readmodel.rebuilds.store import Rebuild
+
+
+@dataclass
+class ReadModelStatus:
+    """`consumers` has every service's groups. It is null if Kafka did not answer, and empty
+    where there is no Kafka. `rebuild` is the one under way."""
+
+    queues: Queues
+    as_of: datetime | None
+    lag_ms: int | None
+    rebuild: Rebuild | None
+    consumers: list[GroupLag] | None
+
+    def readings(self) -> Iterator[Reading]:
+        yield from self.queues.readings()
+        yield from lag_readings(self.consumers)
+        lag = float("inf") if self.lag_ms is None else self.lag_ms / 1000
+        yield Reading("readmodel_lag_seconds", "How far behind the read model may be.", lag)
+        yield Reading("readmodel_rebuilding", "Whether a rebuild is under way.", bool(self.rebuild))
+
+
+async def read(pool: Pool, transport: Transport, queues: Queues) -> ReadModelStatus:
+    fresh, rebuild = await freshness.read(pool), await rebuilds.under_way(pool)
+    return ReadModelStatus(queues, fresh.as_of, fresh.lag_ms, rebuild, await transport.lag())
