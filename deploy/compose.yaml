@@ -17,6 +17,12 @@ x-settings: &settings
   COUNTERFOIL_INSTANCE: compose
   # The ledger and the read model must agree on it. Empty means the default.
   COUNTERFOIL_RESERVE_RATIO: ${RESERVE_RATIO:-}
+  # Traces are off until deploy/.env names a collector. See docs/monitoring.md.
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
+  OTEL_EXPORTER_OTLP_HEADERS: ${OTEL_EXPORTER_OTLP_HEADERS:-}
+  OTEL_RESOURCE_ATTRIBUTES: ${OTEL_RESOURCE_ATTRIBUTES:-}
+  OTEL_TRACES_SAMPLER: ${OTEL_TRACES_SAMPLER:-}
+  OTEL_TRACES_SAMPLER_ARG: ${OTEL_TRACES_SAMPLER_ARG:-}
   COUNTERFOIL_AUTH_ISSUER: counterfoil-local
   COUNTERFOIL_AUTH_JWKS_FILE: /keys/public/jwks.json
 
@@ -179,6 +185,7 @@ services:
       COUNTERFOIL_URLS__LEDGER: http://ledger:8000
       COUNTERFOIL_URLS__PAYMENTS: http://payments:8000
       COUNTERFOIL_URLS__CUSTOMERS: http://customers:8000
+      COUNTERFOIL_URLS__OUTBOX_RELAY: http://outbox-relay:8000
 
   outbox-relay:
     <<: *service

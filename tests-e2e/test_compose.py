@@ -26,7 +26,7 @@ from support.servers import Servers
 from support.traffic import Traffic, insist
 
 COMPOSE = yaml.safe_load((Path(__file__).parent.parent / "deploy/compose.yaml").read_text())
-RAILS = [name for name, service in COMPOSE["services"].items() if "profiles" in service]
+RAILS = [name for name, service in COMPOSE["services"].items() if name.startswith("rail-")]
 # What docs/deploying.md has the user put in deploy/.env and deploy/rails.env.
 PAYMENTS_PARTS = '["core","webhooks","reconciliation"]'
 RAILS_ENV = {"COUNTERFOIL_RAILS__BANK__BIC": BIC}

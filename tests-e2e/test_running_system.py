@@ -2,51 +2,48 @@
 
 import asyncio
 import json
-import threading
 from collections import Counter
+from contextlib import contextmanager
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 import asyncpg
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from playwright.async_api import expect
 
 from support.basics import eventually, new_id, ok, refusal
 from support.books import Books, code, transfer
+from support.console import sign_in
 from support.local_stack import local_stack
+from support.telemetry import collecting, metric
 from support.traffic import insist
 
-SPANS = []
-
-
-class Collector(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
-            attributes = {a.key: a.value.string_value for a in resource.resource.attributes}
-            for scope in resource.scope_spans:
-                SPANS.extend((attributes["service.name"], span) for span in scope.spans)
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
+CALLER = "b7ad6b7169203331"
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as collector:
-        threading.Thread(target=collector.serve_forever, daemon=True).start()
-        variables = {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
-            "OTEL_BSP_SCHEDULE_DELAY": "200",
-        }
-        with local_stack(tmp_path_factory.mktemp("running"), **variables) as stack:
-            yield stack.up()
-        collector.shutdown()
+def collector():
+    with collecting() as collector:
+        yield collector
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, collector):
+    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "200"}
+    with local_stack(tmp_path_factory.mktemp("running"), **variables) as stack:
+        yield stack.up()
+
+
+@contextmanager
+def paused(running, name):
+    (process := running.live(name)).suspend()
+    try:
+        yield
+    finally:
+        process.resume()
 
 
 @pytest.fixture
@@ -57,38 +54,103 @@ async def books(running):
     return books
 
 
-async def test_one_trace_follows_a_payment_from_http_to_the_projection(running, books):
-    trace, caller = new_id().replace("-", ""), "b7ad6b7169203331"
-    body = {"id": new_id(), "source": code("mina"), "destination": code("omar"), "amount": "1"}
-    headers = {"traceparent": f"00-{trace}-{caller}-01"}
-    ok(await running.client("payments").post("/v1/payments", json=body, headers=headers))
+def paths(collector, trace):
+    """The services from the caller to each span. A missing parent is a question mark."""
+    spans = {s.span_id.hex(): (of, s) for of, s in collector.spans if s.trace_id.hex() == trace}
 
-    def paths():
-        spans = {
-            span.span_id.hex(): (service, span)
-            for service, span in SPANS
-            if span.trace_id.hex() == trace
-        }
+    def path(id):
+        if id not in spans:
+            return "caller" if id == CALLER else "?"
+        resource, span = spans[id]
+        service = resource["service.name"].removeprefix("counterfoil-")
+        return f"{path(span.parent_span_id.hex())} > {service}"
 
-        def path(id):
-            if id not in spans:
-                return "caller" if id == caller else "?"
-            service, span = spans[id]
-            return f"{path(span.parent_span_id.hex())} > {service.removeprefix('counterfoil-')}"
+    return set(map(path, spans))
 
-        return set(map(path, spans))
 
-    await eventually(
-        lambda: (
-            paths()
-            >= {
-                "caller > payments > outbox-relay",
-                "caller > payments > ledger > outbox-relay",
-                "caller > payments > ledger > readmodel",
-                "caller > payments > ledger > payments > readmodel",
-            }
-        )
-    )
+async def test_payments_that_share_batches_each_keep_one_unbroken_trace(running, books, collector):
+    payments, traces = running.client("payments"), {new_id(): uuid4().hex for _ in range(8)}
+
+    async def pay(id, trace):
+        body = {"id": id, "source": code("mina"), "destination": code("omar"), "amount": "1"}
+        headers = {"traceparent": f"00-{trace}-{CALLER}-01"}
+        ok(await payments.post("/v1/payments", json=body, headers=headers))
+
+    with paused(running, "outbox-relay"):  # so that it finds them all in one round
+        await asyncio.gather(*(pay(*each) for each in traces.items()))
+    whole = {
+        "caller > payments > outbox-relay",
+        "caller > payments > ledger > outbox-relay",
+        "caller > payments > ledger > readmodel",
+        "caller > payments > ledger > payments > outbox-relay",
+        "caller > payments > ledger > payments > readmodel",
+    }
+
+    def is_whole(trace):
+        found = paths(collector, trace)
+        return found >= whole and all(path.startswith("caller") for path in found)
+
+    await eventually(lambda: all(map(is_whole, traces.values())))
+    # A consumer takes one batch at a time, so spans that overlap were of the same batch.
+    ours = [span for _, span in collector.spans if span.trace_id.hex() in traces.values()]
+    in_ledger = [span for span in ours if span.name == "process counterfoil.ledger"]
+    first_end = min(span.end_time_unix_nano for span in in_ledger)
+    assert len({s.trace_id for s in in_ledger if s.start_time_unix_nano < first_end}) == len(traces)
+
+    carried, kafka = {}, running.status["kafka"]
+    async with AIOKafkaConsumer("ledger.events", **kafka, auto_offset_reset="earliest") as consumer:
+        while not carried.keys() >= traces.keys():
+            record = await consumer.getone()
+            trace = dict(record.headers)["traceparent"].decode().split("-")[1]
+            carried[json.loads(record.value).get("operation_id")] = trace
+    assert carried.items() >= traces.items()
+
+
+async def test_spans_hold_nothing_that_a_caller_sent(running, collector):
+    customers, trace = running.client("customers"), uuid4().hex
+    customers.headers["traceparent"] = f"00-{trace}-{CALLER}-01"
+    ok(await customers.post("/v1/customers", json={"id": new_id(), "name": "Quillfeather"}))
+    for path in (
+        "/v1/customers?name=Quillfeather",
+        "/v1/customers/Quillfeather",
+        "/v1/Quillfeather",
+    ):
+        await customers.get(path)
+
+    def served():
+        return [s for _, s in collector.spans if s.trace_id.hex() == trace and s.attributes]
+
+    await eventually(lambda: len(served()) == 4)
+    await eventually(lambda: "caller > customers > readmodel" in paths(collector, trace))
+    assert not any(b"Quillfeather" in body for _, _, body in collector.requests)
+
+
+async def test_the_system_page_and_the_gauges_name_what_is_stuck(running, books, page):
+    readmodel, relay = running.client("readmodel"), running.client("readmodel")
+    relay.base_url = f"http://127.0.0.1:{running.port + 4}"
+    await sign_in(page, running, "/system")
+    summary = page.get_by_role("region", name="Summary")
+    await expect(summary).to_contain_text("Everything is working")
+
+    async def lag_is(records, asking):
+        group = "counterfoil.customers"
+        return await metric(asking, "consumer_lag_records", group=group) == records
+
+    await eventually(lambda: lag_is(0, relay))
+    with paused(running, "customers"):
+        for _ in range(3):
+            await books.fund("mina", "1")
+        await eventually(lambda: lag_is(3, relay))
+        with paused(running, "outbox-relay"):
+            await books.fund("mina", "1")
+            assert await lag_is(3, readmodel)
+            await page.reload()
+            await expect(summary).to_contain_text("The relay does not answer")
+            await expect(summary).to_contain_text("The customers service does not answer")
+            await expect(page.get_by_role("row", name="Customers 3", exact=True)).to_be_visible()
+            ledger = page.get_by_role("row", name="Ledger Up")
+            await expect(ledger.get_by_role("cell").nth(1)).to_have_text("1")
+    await expect(summary).to_contain_text("Everything is working")
 
 
 async def test_another_team_posts_through_its_own_topic_past_garbage(running, books):
@@ -152,18 +214,15 @@ async def test_verify_fails_on_a_damaged_read_model_until_it_is_rebuilt(running,
 
 
 async def test_a_paused_relay_reads_as_late_and_then_catches_up(running, books):
-    readmodel, relay = running.client("readmodel"), running.live("outbox-relay")
+    readmodel = running.client("readmodel")
 
     async def lag_is(within):
         return ok(await readmodel.get("/v1/book"))["lag_ms"] in within
 
-    relay.suspend()
-    try:
+    with paused(running, "outbox-relay"):
         entry = (await books.fund("mina", "1"))["entries"][1]
         await eventually(lambda: lag_is(range(2000, 10**9)))
         assert ok(await readmodel.get(f"/v1/balances/{code('mina')}"))["version"] < entry["version"]
-    finally:
-        relay.resume()
     await eventually(lambda: lag_is(range(1000)))
     assert ok(await readmodel.get(f"/v1/balances/{code('mina')}"))["posted"] == entry["balance"]
 
