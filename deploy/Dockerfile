@@ -8,7 +8,8 @@ RUN python -m venv /opt/counterfoil \
 FROM python:3.11-slim
 COPY --from=build /opt/counterfoil /opt/counterfoil
 RUN useradd --uid 10001 --create-home counterfoil \
-    && install -d -o counterfoil -m 700 /keys/private /keys/public
+    && install -d -o counterfoil -m 700 /keys/private /keys/public \
+    && install -d -o counterfoil /token
 USER 10001
 ENV PATH=/opt/counterfoil/bin:$PATH
 EXPOSE 8000

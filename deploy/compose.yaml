@@ -196,8 +196,48 @@ services:
       COUNTERFOIL_DATABASES__PAYMENTS: *relay-database
       COUNTERFOIL_DATABASES__CUSTOMERS: *relay-database
 
+  # Signs, at each start, a token that lasts a year and opens only /metrics.
+  metrics-token:
+    <<: *image
+    profiles: [monitoring]
+    entrypoint: [sh, -c]
+    command: ["counterfoil token --scope metrics:read --subject prometheus --seconds 31536000 > /token/metrics"]
+    depends_on:
+      keys: {condition: service_completed_successfully}
+    environment:
+      COUNTERFOIL_DATA: /keys/private
+    volumes: ["private-key:/keys/private:ro", "metrics-token:/token"]
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    depends_on:
+      metrics-token: {condition: service_completed_successfully}
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./monitoring:/etc/prometheus:ro", "metrics-token:/token:ro", "prometheus:/prometheus"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      # Anyone who can reach it may look, and there is no administrator with a known password.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/counterfoil.json
+    volumes:
+      - ./monitoring/grafana/datasources.yml:/etc/grafana/provisioning/datasources/counterfoil.yml:ro
+      - ./monitoring/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/counterfoil.yml:ro
+      - ./monitoring/grafana/counterfoil.json:/etc/grafana/dashboards/counterfoil.json:ro
+
 volumes:
   postgres:
   kafka:
   private-key:
   public-keys:
+  metrics-token:
+  prometheus:
