@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test test-long year lint bench lock compose compose-keycloak
+.PHONY: install run test test-long test-alerts year lint bench lock compose compose-keycloak
 
 install:
 	@sh scripts/setup.sh
@@ -16,6 +16,11 @@ test:
 test-long:
 	@sh scripts/setup.sh --for-tests
 	$(BIN)/python -m pytest -m long --timeout 1200 $(ARGS)
+
+# Needs promtool, which comes with Prometheus.
+test-alerts:
+	promtool check config --syntax-only deploy/monitoring/prometheus.yml
+	promtool test rules deploy/monitoring/alerts.test.yml
 
 year: install
 	YEAR_SEEDS=6 $(BIN)/python -m pytest services/ledger/tests/test_year.py $(ARGS)

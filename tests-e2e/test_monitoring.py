@@ -3,10 +3,8 @@
 import asyncio
 import json
 import re
-import subprocess
 from pathlib import Path
 
-import pytest
 import yaml
 
 from counterfoil.cli.sandbox.bank import BIC
@@ -47,12 +45,6 @@ def test_each_alert_links_to_its_runbook_entry_and_is_tested_both_ways():
         assert re.findall(r"\*\*(\w+):", entry) == ["Means", "Check", "Do", "Who"]
         assert f"`{rule['labels']['severity']}`" in entry
         assert {(rule["alert"], True), (rule["alert"], False)} <= cases
-
-
-@pytest.mark.long
-def test_prometheus_takes_the_configuration_and_fires_each_alert_when_it_should():
-    for arguments in ("check config --syntax-only prometheus.yml", "test rules alerts.test.yml"):
-        subprocess.run(["promtool", *arguments.split()], cwd=MONITORING, check=True)
 
 
 async def test_every_series_that_an_alert_or_a_panel_names_is_exported_and_documented(bank):

@@ -19,8 +19,9 @@ from counterfoil.common.http.operations import add_dead_letter_routes
 from counterfoil.common.messages.asyncapi import asyncapi
 from counterfoil.common.messages.topics import OWNERS
 from counterfoil.common.settings import Settings
-from counterfoil.common.telemetry import status
-from counterfoil.common.telemetry.status import Gauges, Queues, Reading, Status
+from counterfoil.common.telemetry import measuring
+from counterfoil.common.telemetry.metrics import Gauges
+from counterfoil.common.telemetry.status import Queues, Reading, Status
 
 Reporter = TypeVar("Reporter", bound=Callable[[], Awaitable[Status]])
 
@@ -77,8 +78,8 @@ class Service:
 
     async def queues(self, pool: Pool) -> Queues:
         name = self.api.service
-        outbox = await status.measure_outbox(pool) if name in OWNERS else None
-        dead_letters = await status.count_dead_letters(pool)
+        outbox = await measuring.measure_outbox(pool) if name in OWNERS else None
+        dead_letters = await measuring.count_dead_letters(pool)
         return Queues(name, self._transport.connected, dead_letters, outbox)
 
     async def _readings(self) -> list[Reading]:

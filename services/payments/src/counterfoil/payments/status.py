@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from counterfoil.common.database import Pool
-from counterfoil.common.telemetry.status import MOST_COUNTED, Queues, Reading, counting
+from counterfoil.common.telemetry.measuring import counting
+from counterfoil.common.telemetry.status import MOST_COUNTED, Queues, Reading
 from counterfoil.payments.payments.engine import LONGEST_WAIT
 from counterfoil.payments.rails import hosting
 

@@ -5,8 +5,10 @@ from collections import Counter as Tally
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from prometheus_client import REGISTRY, Counter, Histogram, Metric
+from prometheus_client import REGISTRY, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import HistogramMetricFamily
+
+from counterfoil.common.telemetry.status import Reading
 
 HTTP_SECONDS = Histogram(
     "counterfoil_http_request_seconds",
@@ -58,3 +60,20 @@ class BatchHistogram:
             buckets = list(zip(bounds, accumulate(counts), strict=True))
             family.add_metric(labels, buckets, self._sums[labels])
         yield family
+
+
+class Gauges:
+    """Made for one scrape, so a figure that could not be read is absent, and never stale."""
+
+    def __init__(self, readings: Iterable[Reading]) -> None:
+        self._families: dict[str, Metric] = {}
+        for each in readings:
+            name = f"counterfoil_{each.name}"
+            family = self._families.setdefault(name, Metric(name, each.meaning, "gauge"))
+            family.add_sample(name, dict(each.labels), each.value)
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families.values()
+
+    def text(self) -> bytes:
+        return generate_latest(self)
