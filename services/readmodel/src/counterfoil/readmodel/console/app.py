@@ -15,6 +15,8 @@ from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
 from counterfoil.readmodel.console.parked import pages as parked
 from counterfoil.readmodel.console.payments import pages as payments
+from counterfoil.readmodel.console.reconciliation import pages as reconciliation
+from counterfoil.readmodel.console.reports import pages as reports
 from counterfoil.readmodel.console.search import pages as search
 from counterfoil.readmodel.console.signin import pages as signin
 from counterfoil.readmodel.console.signin.app import open_sessions
@@ -33,6 +35,8 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         parked.add_pages(site)
         dead_letters.add_pages(site)
         approvals.add_pages(site)
+        reconciliation.add_pages(site)
+        reports.add_pages(site)
         overview.add_pages(site)
         search.add_pages(site)
         customers.add_pages(site)

@@ -1,6 +1,8 @@
 """The templates, and how they write amounts, moments and faults. All text is escaped."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
+from decimal import MAX_PREC, Decimal, localcontext
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
@@ -42,6 +44,7 @@ def environment(settings: Settings) -> Environment:
         time_zone=settings.time_zone,
         sandbox=settings.sandbox,
         new_id=uuid4,
+        added=added,
         now=lambda: datetime.now(UTC),
     )
     return templates
@@ -51,6 +54,12 @@ def grouped(amount: str | int) -> str:
     """An amount or a count with its thousands marked, and every decimal kept."""
     whole, point, fraction = str(amount).partition(".")
     return f"{'-' * whole.startswith('-')}{abs(int(whole)):,}{point}{fraction}"
+
+
+def added(amounts: Iterable[str]) -> str:
+    """Exactly, however many digits they have."""
+    with localcontext(prec=MAX_PREC):
+        return format(sum(map(Decimal, amounts), Decimal(0)), "f")
 
 
 def percent(ratio: str) -> str:

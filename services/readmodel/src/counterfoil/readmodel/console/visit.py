@@ -37,6 +37,13 @@ class Fields:
         except ValueError:
             raise errors.InvalidRequest(f"{name} must be a date such as 2028-01-31") from None
 
+    def number(self, name: str) -> int | None:
+        try:
+            return int(text) if (text := self.get(name)) else None
+        except ValueError:
+            label = name.replace("_", " ")
+            raise errors.InvalidRequest(f"{label} must be a whole number") from None
+
     def link(self, **changes: object) -> str:
         """A query with these fields changed. It starts from the first page unless told."""
         values = self._values | {"cursor": None} | changes

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from decimal import MAX_PREC, Decimal, localcontext
 
 from counterfoil.client import errors
 from counterfoil.client.answers.close import ProposedEntry
 from counterfoil.client.items import NewEntry, credit, debit
 from counterfoil.common.chart import currency_of
 from counterfoil.common.messages.commands import MAX_ENTRIES
+from counterfoil.readmodel.console.templates import added
 from counterfoil.readmodel.console.visit import Fields
 
 _ENTRY = re.compile(r"\bentries[.\[](\d+)\]?(?:\.(\w+))?")
@@ -41,10 +41,8 @@ def renumbered(detail: str, lines: Sequence[int]) -> str:
 
 def totals(entries: Sequence[ProposedEntry]) -> dict[str, str]:
     """The debits in each currency. The ledger keeps no proposal whose credits differ."""
-    sums: dict[str, Decimal] = {}
-    with localcontext(prec=MAX_PREC):
-        for entry in entries:
-            if entry.direction == "debit":
-                currency = currency_of(entry.account)
-                sums[currency] = sums.get(currency, Decimal(0)) + Decimal(entry.amount)
-    return {currency: format(total, "f") for currency, total in sums.items()}
+    debits: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry.direction == "debit":
+            debits.setdefault(currency_of(entry.account), []).append(entry.amount)
+    return {currency: added(amounts) for currency, amounts in debits.items()}
