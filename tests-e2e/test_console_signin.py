@@ -12,7 +12,7 @@ async def test_links_sign_in_with_their_role_until_signed_out(stack, page):
     await expect(page.locator(".person small")).to_have_text("Admin")
     assert (page.url, await page.evaluate("document.cookie")) == (f"{home}/", "")
     await page.get_by_role("button", name="Sign out").click()
-    await expect(page.get_by_role("heading")).to_have_text("You are signed out")
+    await expect(page.get_by_role("heading", name="You are signed out")).to_be_visible()
 
     assert stack.run("rotate-key").returncode == 0
     link = stack.run("token", "--role", "approver", "--subject", "second", "--link").stdout

@@ -104,7 +104,7 @@ async def each_role_signs_in_with_its_own_rights(it):
         with pytest.raises(errors.Unauthorized):
             await client(it, tokens.identity).days.get()
         await it.page.get_by_role("button", name="Sign out").click()
-        await expect(it.page.get_by_role("heading")).to_have_text("You are signed out")
+        await expect(it.page.get_by_role("heading", name="You are signed out")).to_be_visible()
         assert await it.keycloak.admin("GET", f"/users/{subject}/sessions") == []
 
 
@@ -114,7 +114,7 @@ async def no_role_gives_nothing_even_when_asked_for(it):
     await sign_in(it, "newcomer")
     await expect(it.page.get_by_role("alert")).to_contain_text("(newcomer) has no role")
     await it.page.get_by_role("link", name="Use another account").click()
-    await expect(it.page.get_by_role("heading")).to_have_text("You are signed out")
+    await expect(it.page.get_by_role("heading", name="You are signed out")).to_be_visible()
     begun = await it.page.request.get(f"{it.home}/sign-in", max_redirects=0)
     await it.page.goto(begun.headers["location"].replace("scope=openid", "scope=admin+openid"))
     assert parse_qs(urlsplit(it.page.url).query)["error"] == ["invalid_scope"]
