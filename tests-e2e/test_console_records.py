@@ -137,6 +137,7 @@ async def test_a_payout_is_priced_confirmed_and_followed_to_its_end(running, pag
     signs = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
     await expect(page.locator(".sum .number")).to_have_text([s.translate(signs) for s in lines])
     await expect(page.get_by_text("Rounded from 84.033703")).to_be_visible()
+    await expect(page.get_by_text(IBAN)).to_be_visible()
     assert bank.accounts.get(lea.code).held == "100.10"
     await press_twice(page, "Pay 100.10 EUR")
     await expect(page.locator("h1")).to_have_text("100.10 EUR Completed")

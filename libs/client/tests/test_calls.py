@@ -229,6 +229,8 @@ def tour_quotes(client):
     with pytest.raises(errors.ExceedsRefundable):
         client.payments.refund(paid.id, "7")
     abroad = client.quotes.create(LEA, Outsider("acquirer", "tok_1"), "11", currency="GBP")
+    assert client.quotes.parties(abroad.id).payee.account == "tok_1"
+    assert client.payments.parties(paid.id).payee.account is None
     assert client.quotes.release(abroad.id).status == "released"
     (result,) = client.payments.pay_many([QuotedPayment(abroad.id)])
     assert isinstance(result.error, errors.QuoteEnded)

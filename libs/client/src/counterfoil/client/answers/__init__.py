@@ -173,6 +173,21 @@ class PaymentResult(_Result):
         return super().error
 
 
+class Party(Struct):
+    name: str | None
+    account: str | None
+    bank: str | None
+
+
+class Parties(Struct):
+    """Who a payment on a rail is between. After their retention only `references` is left."""
+
+    payer: Party
+    payee: Party
+    remittance: str | None
+    references: dict[str, str]
+
+
 class TrailLine(Struct):
     """`body` is a rail's message. It is erased after its retention."""
 

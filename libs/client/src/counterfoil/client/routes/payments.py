@@ -3,7 +3,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Literal
 
-from counterfoil.client.answers import PaymentResult, Results, Resumed, TrailLine
+from counterfoil.client.answers import Parties, PaymentResult, Results, Resumed, TrailLine
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewPayment, Outsider, QuotedPayment, identified
 from counterfoil.client.listing import Listing
@@ -111,6 +111,10 @@ class AsyncPayments:
     async def get(self, id: AnyId) -> Payment:
         return await self._session.get("payments", path("/v1/payments/{}", id), Payment)
 
+    async def parties(self, id: AnyId) -> Parties:
+        """It takes the same scope as `trail`."""
+        return await self._session.get("payments", path("/v1/payments/{}/parties", id), Parties)
+
     def trail(self, id: AnyId, *, page_size: int | None = None) -> Listing[TrailLine]:
         """What its rail and people have said, oldest first. Admin."""
         where = path("/v1/payments/{}/trail", id)
@@ -155,5 +159,6 @@ class Payments(Twin):
     replay = blocking(AsyncPayments.replay)
     resolve = blocking(AsyncPayments.resolve)
     get = blocking(AsyncPayments.get)
+    parties = blocking(AsyncPayments.parties)
     trail = iterating(AsyncPayments.trail)
     search = iterating(AsyncPayments.search)

@@ -1,4 +1,4 @@
-from counterfoil.client.answers import Quote
+from counterfoil.client.answers import Parties, Quote
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.items import Outsider, end
 from counterfoil.client.session import Request, Session, path
@@ -31,6 +31,10 @@ class AsyncQuotes:
     async def get(self, id: AnyId) -> Quote:
         return await self._session.get("payments", path("/v1/quotes/{}", id), Quote)
 
+    async def parties(self, id: AnyId) -> Parties:
+        """It takes the same scope as `payments.trail`."""
+        return await self._session.get("payments", path("/v1/quotes/{}/parties", id), Parties)
+
     async def release(self, id: AnyId) -> Quote:
         """Free the funds now, rather than at its expiry."""
         request = Request("payments", "POST", path("/v1/quotes/{}/release", id))
@@ -40,4 +44,5 @@ class AsyncQuotes:
 class Quotes(Twin):
     create = blocking(AsyncQuotes.create)
     get = blocking(AsyncQuotes.get)
+    parties = blocking(AsyncQuotes.parties)
     release = blocking(AsyncQuotes.release)

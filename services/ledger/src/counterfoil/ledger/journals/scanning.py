@@ -78,6 +78,8 @@ async def walk_account(
     most, wanted = limits
     after = await _version_at(connection, account, span.low - 1)
     through = await _version_at(connection, account, span.high)
+    # Only a plan with no sort can stop as soon as the page is full.
+    await connection.execute("SET LOCAL enable_sort = off")
     at = len(entry.values)
     entries = """
         SELECT * FROM entry WHERE account = ${} AND version > ${} AND version <= ${}
@@ -87,7 +89,7 @@ async def walk_account(
         f"""
         SELECT journal, (SELECT lines FROM journal WHERE number = found.journal) FROM (
             SELECT * FROM ({entries.format(at + 1, at + 2, at + 3, span.way)} LIMIT ${at + 4}) e
-            WHERE {entry} OFFSET 0
+            WHERE {entry} ORDER BY version {span.way} OFFSET 0
         ) found
         WHERE NOT EXISTS (
             SELECT FROM entry e WHERE e.journal = found.journal AND e.line < found.line AND {entry}

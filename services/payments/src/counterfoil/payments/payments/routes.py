@@ -31,6 +31,7 @@ from counterfoil.payments.payments.requests import (
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.payments.search import PaymentQuery, search
 from counterfoil.payments.payments.trail import TrailLine
+from counterfoil.payments.rails.model import Parties
 
 
 class PaymentBatch(Strict):
@@ -95,6 +96,12 @@ def add_routes(api: Api, pool: Pool, saga: Saga, intake: Intake) -> None:
     @api.read("/v1/payments/{id}")
     async def get_payment(id: Id) -> Payment:
         return found((await store.find(pool, [id])).get(id), f"payment {id}").payment
+
+    @api.read("/v1/payments/{id}/parties", OPERATE)
+    async def get_parties(id: Id) -> Parties:
+        """Who a payment on a rail is between. After their retention only `references` is left."""
+        await get_payment(id)
+        return (await trail.parties_of(pool, [id])).get(id, Parties())
 
     @api.read("/v1/payments/{id}/trail", OPERATE)
     async def list_trail(id: Id, query: Annotated[PageQuery, Query()]) -> Page[TrailLine]:

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 from starlette.responses import Response
 
 from counterfoil.common.assets import Assets
+from counterfoil.common.auth import OPERATE
 from counterfoil.common.database import Pool
 from counterfoil.common.fields import Sentence
 from counterfoil.common.http.api import Api
@@ -12,6 +13,7 @@ from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id, fingerprint
+from counterfoil.payments.payments import trail
 from counterfoil.payments.quotes import rules, store
 from counterfoil.payments.quotes.desk import Desk
 from counterfoil.payments.quotes.model import (
@@ -22,6 +24,7 @@ from counterfoil.payments.quotes.model import (
     Rate,
     RateRequest,
 )
+from counterfoil.payments.rails.model import Parties
 
 _NAME: TypeAdapter[str] = TypeAdapter(Sentence)
 
@@ -43,6 +46,12 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
     @api.read("/v1/quotes/{id}")
     async def get_quote(id: Id) -> Quote:
         return found((await store.find(pool, [id])).get(id), f"quote {id}")
+
+    @api.read("/v1/quotes/{id}/parties", OPERATE)
+    async def get_quote_parties(id: Id) -> Parties:
+        """Who a quoted payout is between."""
+        hold = (await get_quote(id)).hold
+        return (await trail.parties_of(pool, [hold])).get(hold, Parties())
 
     @api.write("/v1/quotes/{id}/release", Quote, [200])
     async def release_quote(call: Call, id: Id) -> Response:

@@ -5,8 +5,9 @@ from counterfoil.readmodel.console.journals.sums import totals
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Fields, View, Visit, attempt, together
 
-# Amounts have no index. A first look goes this far back, and the page offers a longer one.
-_QUICK_SCAN = 20_000
+# Where no index helps, a first look goes this far back, and the page offers a longer one.
+_QUICK_SCAN = 10_000
+_UNINDEXED_KINDS = ("transfer", "journal", "payment")
 
 
 def add_pages(site: Site) -> None:
@@ -22,7 +23,10 @@ async def _search(visit: Visit) -> dict[str, object]:
     fields, bank = visit.fields, visit.bank
     currency, account = typed.currency_in(fields), fields.get("account")
     least, most = (typed.amount_in(fields, name, currency) for name in ("min", "max"))
-    quick = (least or most or currency) and not fields.get("further")
+    kind = "_".join((fields.get("kind") or "").lower().split()) or None
+    dated = fields.get("from") or fields.get("to")
+    slow = least or most or currency or (account and dated) or kind in _UNINDEXED_KINDS
+    quick = slow and not (fields.get("further") or fields.get("key"))
     page = await bank.journals.search(
         account=account and await code_for(bank, account),
         currency=currency,
@@ -30,7 +34,7 @@ async def _search(visit: Visit) -> dict[str, object]:
         max_amount=most,
         from_date=fields.day("from"),
         to_date=fields.day("to"),
-        kind="_".join((fields.get("kind") or "").lower().split()) or None,
+        kind=kind,
         operation_id=fields.get("operation"),
         metadata=_metadata(fields),
         order="newest",

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from starlette.responses import RedirectResponse, Response
 
 from counterfoil.client import AsyncClient, Outsider, errors, id_for
+from counterfoil.common.auth import OPERATE
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.payments import Payment
@@ -145,8 +146,10 @@ async def _quote(visit: Visit, id: str) -> View | Response:
     if quote.payment:
         return RedirectResponse(f"/payments/{quote.payment}", 303)
     holders = await holders_of(visit.bank, [quote.source, quote.destination])
-    shown = {"quote": quote, "holders": holders, "unrounded": story.unrounded(quote.price)}
-    return View("payments/quote.html", shown)
+    named = quote.rail and visit.person.may(OPERATE)
+    parties = await visit.bank.quotes.parties(id) if named else None
+    shown = {"quote": quote, "holders": holders, "parties": parties}
+    return View("payments/quote.html", shown | {"unrounded": story.unrounded(quote.price)})
 
 
 async def _pay_quote(visit: Visit, id: str) -> Done:

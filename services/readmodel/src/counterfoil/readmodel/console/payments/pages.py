@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 from counterfoil.client.listing import Page
+from counterfoil.common.auth import OPERATE
 from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import holders_of
@@ -48,6 +49,7 @@ async def _payment(visit: Visit, id: str) -> View:
         holders=holders_of(bank, [payment.source, payment.destination]),
         trail=_trail(visit, payment),
         parent=_parent(visit, payment),
+        parties=_parties(visit, payment),
     )
     journals, trail = (
         parts[name].items if isinstance(parts[name], Page) else [] for name in ("journals", "trail")
@@ -65,9 +67,15 @@ async def _payment(visit: Visit, id: str) -> View:
 
 
 async def _trail(visit: Visit, payment: Payment) -> object:
-    if not visit.person.may("admin or operate"):
+    if not visit.person.may(OPERATE):
         return None
     return await visit.bank.payments.trail(payment.id, page_size=_TRAIL_LINES).page()
+
+
+async def _parties(visit: Visit, payment: Payment) -> object:
+    if not (payment.rail and visit.person.may(OPERATE)):
+        return None
+    return await visit.bank.payments.parties(payment.id)
 
 
 async def _parent(visit: Visit, payment: Payment) -> Payment | None:

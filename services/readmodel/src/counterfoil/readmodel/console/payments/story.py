@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from counterfoil.client.answers import TrailLine
 from counterfoil.common.messages.ledger import Journal
@@ -42,6 +42,14 @@ _CAUSES = {
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",
     "unwinding_failed": "It failed, and the ledger refused to undo one of its steps.",
 }
+_MESSAGES = {
+    "sent pacs.008": "Sent the transfer to the bank",
+    "sent pacs.028": "Asked the bank what became of it",
+    "received pacs.002": "The bank reported its status",
+    "received pacs.004": "The bank sent the money back",
+    "received pacs.008": "The bank sent us a transfer",
+}
+_MOMENT = timedelta(seconds=1)
 _TONES = {"pending": "warn", "refused": "bad", "posted": "good", "applied": "good"}
 
 
@@ -57,6 +65,8 @@ class Event:
     journal_id: str | None = None
     journal: Journal | None = None
     message: str | None = None
+    # Where it is sorted, if not by `at`.
+    after: datetime | None = None
 
 
 def standing(payment: Payment) -> str | None:
@@ -79,19 +89,33 @@ def timeline(
 ) -> list[Event]:
     posted = {journal.id: journal for journal in journals}
     events = [_step(step, posted.get(step.id)) for step in payment.steps]
+    # The rail's answer ends its step, and is written to the trail a moment later.
+    for step, event, following in zip(payment.steps, events, [*events[1:], None], strict=False):
+        if step.name == "rail" and event.at:
+            later = following.at if following else payment.ended_at
+            event.after = min(event.at + _MOMENT, later or event.at + _MOMENT)
     events += [
-        Event(line.at, sentence(line.summary), actor=line.actor, message=line.body)
+        Event(line.at, _headline(line.summary), actor=line.actor, message=line.body)
         for line in trail
     ]
     if payment.ended_at and payment.status in ("completed", "failed", "returned"):
         tone = {"completed": "good", "failed": "bad"}.get(payment.status, "warn")
         events.append(Event(payment.ended_at, words(payment.status), tone))
-    events.sort(key=lambda event: (event.at is None, event.at or payment.created_at))
+    events.sort(key=lambda event: (event.at is None, event.after or event.at or payment.created_at))
     return [Event(payment.created_at, "Requested", actor=payment.actor), *events]
+
+
+def _headline(summary: str) -> str:
+    for start, plainly in _MESSAGES.items():
+        if summary.startswith(start):
+            return f"{plainly} ({summary.partition(' ')[2]})"
+    return sentence(summary).removesuffix(".")
 
 
 def _step(step: Step, journal: Journal | None) -> Event:
     title = _STEPS.get(step.name, words(step.name))
+    if step.name == "rail" and step.status == "applied":
+        title = "The rail carried it"
     if step.attempt > 1:
         title += f" (try {step.attempt})"
     note = {"pending": "Waiting for an answer."}.get(step.status)
