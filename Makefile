@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test test-long test-alerts year lint bench lock compose compose-keycloak
+.PHONY: install run test test-long test-alerts fuzz year lint bench lock compose compose-keycloak
 
 install:
 	@sh scripts/setup.sh
@@ -21,6 +21,9 @@ test-long:
 test-alerts:
 	promtool check config --syntax-only deploy/monitoring/prometheus.yml
 	promtool test rules deploy/monitoring/alerts.test.yml
+
+fuzz: install
+	$(BIN)/python -m pytest libs/common/tests/test_fuzzing.py -m long --timeout 0 -s $(ARGS)
 
 year: install
 	YEAR_SEEDS=6 $(BIN)/python -m pytest services/ledger/tests/test_year.py $(ARGS)

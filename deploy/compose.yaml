@@ -174,6 +174,7 @@ services:
       <<: *settings
       COUNTERFOIL_DATABASE_URL: *customers-database
       COUNTERFOIL_READMODEL_URL: http://readmodel:8000
+      COUNTERFOIL_URLS__LEDGER: http://ledger:8000
 
   readmodel:
     <<: *service

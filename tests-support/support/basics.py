@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import re
 import time
 from uuid import uuid4
 
@@ -8,6 +9,17 @@ import httpx
 
 def new_id():
     return str(uuid4())
+
+
+def filled(path):
+    """With values of the right form, so that a request gets past the check of its path."""
+    values = {
+        "code": "saver" if path.startswith("/v1/products") else "liability.customer.mina.EUR",
+        "account": "asset.float.bank.EUR",
+        "currency": "EUR",
+        "name": "bank",
+    }
+    return re.sub(r"{(\w+)(:\w+)?}", lambda part: values.get(part[1]) or new_id(), path)
 
 
 async def eventually(check, seconds=60):

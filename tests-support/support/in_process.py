@@ -26,15 +26,22 @@ class InProcess:
 
     async def start(self, *names, **settings):
         for name in names:
-            building = builder(name)(self.database.settings(name, **settings), self.transport)
-            service = await self._stack.enter_async_context(building)
-            self.apis[name] = service.api
-            self.clients[name] = httpx.AsyncClient(
-                transport=httpx.ASGITransport(service.api),
-                base_url="http://service",
-                headers={"Authorization": f"Bearer {self.database.token()}"},
-            )
-            self._stack.push_async_callback(_cancel, asyncio.create_task(self._work(service)))
+            await self._start(name, builder(name), self.database.settings(name, **settings))
+
+    async def start_sandbox(self):
+        from counterfoil.cli.sandbox import app as sandbox
+
+        await self._start("sandbox", *sandbox.plan(self.database.addresses))
+
+    async def _start(self, name, build, settings):
+        service = await self._stack.enter_async_context(build(settings, self.transport))
+        self.apis[name] = service.api
+        self.clients[name] = httpx.AsyncClient(
+            transport=httpx.ASGITransport(service.api),
+            base_url="http://service",
+            headers={"Authorization": f"Bearer {self.database.token()}"},
+        )
+        self._stack.push_async_callback(_cancel, asyncio.create_task(self._work(service)))
 
     async def send(self, topic, type, *bodies):
         """Deliver records as if from another team's producer."""

@@ -301,6 +301,19 @@ def tour_admin(client):
         assert admin.replay_history(service, topic="replay", id=rebuild.id).events
 
 
+def tour_erasure_and_audit(client):
+    leaving = client.customers.create("Ana")
+    client.customers.open_account(leaving.id, "EUR")
+    with pytest.raises(errors.CustomerActive):
+        client.customers.erase(leaving.id)
+    assert client.customers.erase(leaving.id, close_accounts=True).erased_at
+    span = {"since": datetime.now(UTC) - timedelta(days=1), "until": datetime.now(UTC)}
+    for service in ("ledger", "payments", "customers", "readmodel"):
+        query = {"actor": "local", "kind": "repairs", "routine": False, "page_size": 1}
+        assert client.audit.page(service, **query, **span).items[0].actor == "local"
+        assert client.audit.page(service, page_size=1000).items
+
+
 def offered(urls):
     """Each route of the services, with its query parameters and its body's fields."""
     for service, url in urls.items():
@@ -356,6 +369,7 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
         finance_tour.tour_closing(client, Client(running.status["urls"], other, http=http))
         finance_tour.tour_reconciliation(client)
         tour_admin(client)
+        tour_erasure_and_audit(client)
 
     routes, lacking = list(offered(running.status["urls"])), {}
     assert len(routes) > 125

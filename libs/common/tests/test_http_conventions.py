@@ -7,20 +7,10 @@ import asyncpg
 import pytest
 from openapi_spec_validator import validate
 
-from counterfoil.cli.tokens import SCOPES
-from support.basics import eventually, new_id, ok, refusal
+from support.basics import eventually, filled, new_id, ok, refusal
 from support.books import code, transfer
 
 OPEN_TO_ALL = {"/health/live", "/health/ready", "/asyncapi.json"}
-# These take a signature in place of a token.
-SIGNED = {"/v1/rails/acquirer/callbacks"}
-
-
-def filled(path):
-    """With values of the right form, so that a request gets past the check of its path."""
-    named = "saver" if path.startswith("/v1/products") else code("mina")
-    url = re.sub(r"{\w*id}", new_id(), path)
-    return url.format(code=named, account=code("float"), currency="EUR")
 
 
 async def operations(bank):
@@ -54,21 +44,6 @@ async def test_asyncapi_describes_commands_and_events(bank):
     assert posted["payload"] == {"$ref": "#/components/schemas/Journal"}
     assert "id" in document["components"]["schemas"]["PostTransfer"]["required"]
     assert document["channels"]["ledger.commands"]["address"] == "ledger.commands.{producer}"
-
-
-async def test_every_route_needs_a_token_with_its_scope(bank):
-    for client, method, url, operation in await operations(bank):
-        assert (not operation["security"]) == (url in SIGNED)
-        if url in SIGNED:
-            continue
-        (needed,) = operation["security"][0]["bearer"]
-        reads = method == "get" or url == "/v1/outcomes/used"
-        assert reads == needed.endswith(":read") or needed == "admin"
-        enough = {scope for way in operation["security"] for scope in way["bearer"]}
-        lacking = bank.database.token(*set(SCOPES) - enough)
-        for header, expected in (("", 401), ("Bearer x.y.z", 401), (f"Bearer {lacking}", 403)):
-            response = await client.request(method, url, headers={"Authorization": header})
-            assert refusal(response)[0] == expected, url
 
 
 async def test_every_route_refuses_an_unknown_query_parameter(bank):

@@ -11,6 +11,7 @@ from counterfoil.cli.commands import (
     accounts,
     breaks,
     closing,
+    customers,
     days,
     deployment,
     files,
@@ -32,7 +33,7 @@ from counterfoil.cli.failure import Failure
 
 _MODULES = (
     *(stack, accounts, movements, paying, payments, quotes, files, webhooks, reports),
-    *(days, lending, finance, closing, reconciling, breaks),
+    *(customers, days, lending, finance, closing, reconciling, breaks),
     *(inspecting, moving, operations, deployment),
 )
 

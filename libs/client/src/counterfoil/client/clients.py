@@ -9,6 +9,7 @@ from counterfoil.client.retries import Retries
 from counterfoil.client.routes.accounts import Accounts, AsyncAccounts
 from counterfoil.client.routes.admin import Admin, AsyncAdmin
 from counterfoil.client.routes.assets import Assets, AsyncAssets
+from counterfoil.client.routes.audit import AsyncAudit, Audit
 from counterfoil.client.routes.bank_statements import AsyncBankStatements, BankStatements
 from counterfoil.client.routes.close import AsyncPeriods, AsyncProposals, Periods, Proposals
 from counterfoil.client.routes.customers import AsyncCustomers, Customers
@@ -61,6 +62,7 @@ class AsyncClient:
         self.accounts = AsyncAccounts(session)
         self.admin = AsyncAdmin(session)
         self.assets = AsyncAssets(session)
+        self.audit = AsyncAudit(session)
         self.bank_statements = AsyncBankStatements(session)
         self.breaks = AsyncBreaks(session)
         self.corridors = AsyncCorridors(session)
@@ -117,6 +119,7 @@ class Client:
         self.accounts = Accounts(AsyncAccounts(session))
         self.admin = Admin(AsyncAdmin(session))
         self.assets = Assets(AsyncAssets(session))
+        self.audit = Audit(AsyncAudit(session))
         self.bank_statements = BankStatements(AsyncBankStatements(session))
         self.breaks = Breaks(AsyncBreaks(session))
         self.corridors = Corridors(AsyncCorridors(session))

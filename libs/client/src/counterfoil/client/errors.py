@@ -126,6 +126,14 @@ class InvalidRequest(Refused, code="invalid_request"):
     """A field or parameter is missing, unknown or of the wrong form."""
 
 
+class CustomerActive(Refused, code="customer_active"):
+    """The customer cannot be erased while an account or a loan of theirs is not closed."""
+
+
+class CustomerErased(Refused, code="customer_erased"):
+    """The customer's personal data was erased, and nothing more can be done for them."""
+
+
 class InvalidCursor(Refused, code="invalid_cursor"):
     """The cursor is not one that this list gave."""
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from counterfoil.common.assets import open_assets
+from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.bus.sweeping import keep_sweeping
 from counterfoil.common.bus.transport import Transport
@@ -17,12 +18,14 @@ from counterfoil.common.migrating import migrate
 from counterfoil.common.references import Allocator
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.customers import deeds
 from counterfoil.customers.accounts import routes as account_routes
 from counterfoil.customers.accounts import store as account_store
 from counterfoil.customers.accounts.saga import COMMANDS, Saga
 from counterfoil.customers.customers import routes as customer_routes
 from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
+from counterfoil.customers.erasure import routes as erasure_routes
 from counterfoil.customers.holders import routes as holder_routes
 from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans import store as loan_store
@@ -30,7 +33,7 @@ from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
 from counterfoil.customers.status import CustomersStatus
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "references")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "audit")
 
 _FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.ACCOUNT_OPENED,
@@ -64,10 +67,12 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         # Before /v1/customers/{id}, which would hide /v1/customers/dead-letters.
         service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])
         histories = [customer_store.history, account_store.history, loan_store.history]
+        add_audit_route(service.api, pool, deeds.SOURCES)
         add_history_route(service.api, pool, histories)
         holder_routes.add_routes(service.api, pool, settings)
         customer_routes.add_routes(service.api, pool, Register(pool, settings))
         account_routes.add_routes(service.api, pool, saga)
+        erasure_routes.add_routes(service.api, pool, settings.urls.get("ledger"))
         loan_routes.add_routes(service.api, pool, lender)
         for overdue in (saga.overdue, lender.overdue):
             service.tasks.append(partial(keep_sweeping, pool, COMMANDS, overdue))

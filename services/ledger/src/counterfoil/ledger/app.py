@@ -6,6 +6,7 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from counterfoil.common.assets import open_assets
+from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
@@ -14,7 +15,7 @@ from counterfoil.common.messages import commands, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
-from counterfoil.ledger import status
+from counterfoil.ledger import deeds, status
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
 from counterfoil.ledger.accounts.writer import AccountWriter
@@ -44,7 +45,7 @@ from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
 from counterfoil.ledger.writing.writer import Writer
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit")
 
 EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 APPROVED_SECONDS = 2
@@ -92,6 +93,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         report_routes.add_routes(api, Reports(pool))
         period_routes.add_routes(api, pool)
         proposal_routes.add_routes(api, pool, desk := Desk(pool, writer))
+        add_audit_route(api, pool, deeds.SOURCES)
         add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
         handler = Commands(writing, books, accounts, writer).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])

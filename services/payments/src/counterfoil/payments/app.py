@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from counterfoil.common.assets import open_assets
+from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.sweeping import keep_sweeping
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
@@ -13,7 +14,7 @@ from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
-from counterfoil.payments import status
+from counterfoil.payments import deeds, status
 from counterfoil.payments.consumers import LedgerEvents
 from counterfoil.payments.payments import routes, trail
 from counterfoil.payments.payments.intake import Intake
@@ -30,7 +31,7 @@ from counterfoil.payments.rails.news import News
 from counterfoil.payments.reconciliation import app as reconciliation
 from counterfoil.payments.webhooks import app as webhooks
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "leases")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "leases", "audit")
 
 PARTS = ("core", "webhooks", "reconciliation", *hosting.NAMES)
 
@@ -76,6 +77,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             return await status.read(pool, await service.queues(pool))
 
         # After the dead letters' and the status routes, which /v1/payments/{id} would hide.
+        add_audit_route(api, pool, deeds.SOURCES)
         add_history_route(api, pool, [history])
         routes.add_routes(api, pool, saga, intake)
         routes.add_operator_routes(api, Operations(pool, saga, intake))

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
@@ -20,7 +21,7 @@ from counterfoil.readmodel.rebuilds.store import remove_retired
 from counterfoil.readmodel.trends import routes as trend_routes
 from counterfoil.readmodel.trends.store import remove_old_slots
 
-SHARED_TABLES = ("dead_letters",)
+SHARED_TABLES = ("dead_letters", "audit")
 
 
 @asynccontextmanager
@@ -44,6 +45,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.consume(pool, inboxes)
         book_routes.add_routes(service.api, pool, settings.reserve_ratio)
         trend_routes.add_routes(service.api, pool, settings.reserve_ratio)
+        add_audit_route(service.api, pool, [])
         rebuild_routes.add_routes(service.api, pool)
         service.probes.append(has_heard_from_all)
         service.tasks.append(partial(repeat, 10, remove_retired, pool))

@@ -41,6 +41,7 @@ def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") 
         return settings
     if name == "customers":
         settings["readmodel_url"] = addresses.url("readmodel")
+        settings["urls"] = {"ledger": addresses.url("ledger")}
     if name == "readmodel":
         settings["urls"] = {other: addresses.url(other) for other in (*OWNERS, RELAY)}
     return settings | {"database_url": addresses.dsn(name, database)}

@@ -318,6 +318,7 @@ class Customer(Struct):
     region: str
     created_at: datetime
     version: int
+    erased_at: datetime | None = None
 
 
 class Holder(Struct):

@@ -34,6 +34,11 @@ class AsyncCustomers:
         request = Request("customers", "PATCH", path("/v1/customers/{}", id), body)
         return await self._session.call(request, Customer)
 
+    async def erase(self, id: AnyId, *, close_accounts: bool = False) -> Customer:
+        """For good. Their accounts must be closed, or with `close_accounts` empty."""
+        where, body = path("/v1/customers/{}/erasure", id), {"close_accounts": close_accounts}
+        return await self._session.call(Request("customers", "POST", where, body), Customer)
+
     async def get(self, id: AnyId) -> Customer:
         return await self._session.get("customers", path("/v1/customers/{}", id), Customer)
 
@@ -90,6 +95,7 @@ class AsyncCustomers:
 class Customers(Twin):
     create = blocking(AsyncCustomers.create)
     amend = blocking(AsyncCustomers.amend)
+    erase = blocking(AsyncCustomers.erase)
     get = blocking(AsyncCustomers.get)
     all = iterating(AsyncCustomers.all)
     search = iterating(AsyncCustomers.search)

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.auth import OPERATE
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.dead_letters import DeadLetter, Status
@@ -79,5 +80,7 @@ def add_history_route(api: Api, pool: Pool, history: Sequence[History]) -> None:
     async def replay_history(call: Call, body: ReplayRequest) -> Response:
         """Publish this service's history again. Answers when all of it is in the outbox."""
         id = call.identify(body.id)
+        # First, because a replay that is cut short has still published some of it.
+        await audit.record(pool, "repairs", call.actor, "history_replayed", id, api.service)
         count = await publish_again(pool, api.service, history, id, body.topic, call.traceparent)
         return answer(Replayed(id, count))

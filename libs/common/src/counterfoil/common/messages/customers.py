@@ -15,11 +15,14 @@ LoanStatus = Literal["pending", "paid_out", "failed"]
 
 @dataclass(slots=True)
 class CustomerChanged:
+    """`erased` says that their personal data is gone, so any copy of it should go too."""
+
     id: Id
     reference: str
     region: str
     actor: str
     version: int
+    erased: bool = False
 
 
 @dataclass(slots=True)

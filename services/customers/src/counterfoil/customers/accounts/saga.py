@@ -17,6 +17,7 @@ from counterfoil.common.references import Allocator
 from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import rules, store
 from counterfoil.customers.accounts.model import AccountRequest, CustomerAccount
+from counterfoil.customers.customers import store as customers
 
 COMMANDS = topics.commands(rules.OWNER)
 EVENTS = topics.events(rules.OWNER)
@@ -52,6 +53,7 @@ class Saga:
         )
         async with transaction(self._pool) as tx:
             if await store.insert(tx, account, traceparent):
+                await customers.require_unerased(tx, customer)
                 command = rules.command(account, self._settings.region, traceparent)
                 await outbox.write(tx, COMMANDS, [command])
                 await outbox.write(tx, EVENTS, [rules.event(account, traceparent)])

@@ -37,6 +37,8 @@ class Amendment(Strict):
 
 @dataclass(slots=True)
 class Customer:
+    """Once `erased_at` is set, `name` is "Erased customer" and there is no `email`."""
+
     id: Id
     reference: str
     name: str
@@ -44,3 +46,4 @@ class Customer:
     region: str
     created_at: datetime
     version: int
+    erased_at: datetime | None

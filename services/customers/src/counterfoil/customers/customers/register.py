@@ -28,6 +28,7 @@ class Register:
                 return customer, True
             if customer := await store.find_made_from(tx, id, meaning):
                 return customer, False
+            await store.require_unerased(tx, id)
         raise id_conflict(id)
 
     async def amend(

@@ -9,9 +9,17 @@ from counterfoil.common.messages.customers import (
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.customers.customers.model import Amendment, Customer
 
+ERASED_NAME = "Erased customer"
+
+
+def check_unerased(customer: Customer) -> None:
+    if customer.erased_at:
+        raise Problem("customer_erased", f"the personal data of {customer.reference} was erased")
+
 
 def amend(customer: Customer, amendment: Amendment) -> Customer | None:
     """The next version, or None if nothing would change, so that a repeat is harmless."""
+    check_unerased(customer)
     changes = amendment.model_dump(exclude_unset=True, exclude={"version"})
     if changes.get("name", customer.name) is None:
         raise Problem("invalid_request", "name: a customer must have one")

@@ -9,7 +9,7 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.customers.customers import names, rules
 from counterfoil.customers.customers.model import Customer, CustomerRequest
 
-_COLUMNS = "id::text, reference, name, email, region, created_at, version"
+_COLUMNS = "id::text, reference, name, email, region, created_at, version, erased_at"
 
 
 async def insert(
@@ -65,12 +65,33 @@ async def update(tx: Connection, customer: Customer) -> None:
     )
 
 
+async def erase(tx: Connection, id: str) -> Customer:
+    (row,) = await tx.fetch(
+        f"""
+        UPDATE customer SET name = $2, folded = '', email = NULL, fingerprint = NULL,
+                            erased_at = now(), version = version + 1
+        WHERE id = $1 RETURNING {_COLUMNS}
+        """,
+        *(id, rules.ERASED_NAME),
+    )
+    return Customer(*row)
+
+
+async def require_unerased(tx: Connection, id: str) -> None:
+    """The lock keeps an erasure waiting until it can see what this transaction adds."""
+    row = await tx.fetchrow(f"SELECT {_COLUMNS} FROM customer WHERE id = $1 FOR SHARE", id)
+    if row:
+        rules.check_unerased(Customer(*row))
+
+
 async def record_change(tx: Connection, customer: Customer, actor: str, traceparent: str) -> None:
+    erased = customer.erased_at is not None
     await tx.execute(
-        "INSERT INTO customer_change VALUES ($1, $2, $3)", customer.id, customer.version, actor
+        "INSERT INTO customer_change (customer, version, actor, erased) VALUES ($1, $2, $3, $4)",
+        *(customer.id, customer.version, actor, erased),
     )
     change = CustomerChanged(
-        customer.id, customer.reference, customer.region, actor, customer.version
+        customer.id, customer.reference, customer.region, actor, customer.version, erased
     )
     await outbox.write(tx, topics.events("customers"), [rules.event(change, traceparent)])
 
@@ -93,7 +114,7 @@ async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]
     while customers := await page(pool, after, 1000):
         rows = await pool.fetch(
             """
-            SELECT id::text, reference, region, actor, change.version
+            SELECT id::text, reference, region, actor, change.version, erased
             FROM customer JOIN customer_change change ON change.customer = id
             WHERE id = ANY($1) ORDER BY customer.id, change.version
             """,

@@ -24,6 +24,7 @@ from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import store as accounts
 from counterfoil.customers.accounts.rules import account_number, read_answers
 from counterfoil.customers.accounts.saga import COMMANDS, EVENTS
+from counterfoil.customers.customers import store as customers
 from counterfoil.customers.loans import rules, store
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.model import LoanRequest
@@ -110,6 +111,7 @@ class Lender:
             # First, so that a racing copy of this request is a repeat and not a refusal.
             if not await store.insert(tx, loan, trace):
                 return False
+            await customers.require_unerased(tx, loan.customer)
             rules.check_room(loan, reading, lent_since)
             await outbox.write(tx, COMMANDS, [rules.command(loan, self._settings.region, trace)])
             await outbox.write(tx, EVENTS, [rules.event(loan, trace)])

@@ -3,13 +3,15 @@ CREATE TABLE customer (
     reference   text COLLATE "C" NOT NULL UNIQUE,
     -- The home region, whose ledger holds this customer's accounts.
     region      text NOT NULL,
-    fingerprint bytea NOT NULL,
+    -- It is made from the first name and email, so it is erased with them.
+    fingerprint bytea,
     created_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
     version     integer NOT NULL DEFAULT 1,
     name        text NOT NULL,
     -- The name as it is searched, and as personal. See names.py.
     folded      text COLLATE "C" NOT NULL,
-    email       text
+    email       text,
+    erased_at   timestamptz
 );
 CREATE INDEX ON customer (created_at, id);
 
@@ -25,8 +27,10 @@ CREATE TABLE customer_change (
     version  integer,
     actor    text NOT NULL,
     made_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    erased   boolean NOT NULL DEFAULT false,
     PRIMARY KEY (customer, version)
 );
+CREATE INDEX ON customer_change (made_at, customer);
 
 CREATE TABLE account (
     id             uuid PRIMARY KEY,
@@ -45,5 +49,6 @@ CREATE TABLE account (
     resend_at      timestamptz NOT NULL DEFAULT clock_timestamp() + interval '5 seconds',
     UNIQUE (sort_code, account_number)
 );
+CREATE INDEX ON account (created_at, id);
 CREATE INDEX ON account (customer, created_at, id);
 CREATE INDEX ON account (resend_at) WHERE status = 'pending';

@@ -22,6 +22,7 @@ CREATE TABLE loan (
     resend_at   timestamptz NOT NULL DEFAULT clock_timestamp() + interval '5 seconds',
     CHECK ((status = 'pending') = (ended_at IS NULL))
 );
+CREATE INDEX ON loan (created_at, id);
 CREATE INDEX ON loan (customer, created_at, id);
 CREATE INDEX ON loan (resend_at) WHERE status = 'pending';
 CREATE INDEX ON loan (currency, coalesce(ended_at, 'infinity')) WHERE status <> 'failed';

@@ -4,6 +4,7 @@ from fastapi import Query
 from pydantic import TypeAdapter
 from starlette.responses import Response
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
@@ -77,6 +78,9 @@ def add_routes(api: Api, pool: Pool) -> None:
             accrual = found(await products.accrual(tx, code), f"account {code}")
             if fresh and await products.is_closed(tx, code):
                 raise account_closed(code)
+            if fresh:
+                said = body.product
+                await audit.record(tx, "settings", call.actor, "interest_started", code, None, said)
         if accrual.product != body.product:
             raise Problem("id_conflict", f"{code} has the product {accrual.product} already")
         return created(accrual, fresh)

@@ -12,7 +12,8 @@ CREATE TABLE clock_move (
     id     uuid PRIMARY KEY,
     day    date NOT NULL,
     ahead  integer NOT NULL,
-    actor  text NOT NULL
+    actor  text NOT NULL,
+    moved_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
 
 -- A cache: debits less credits by effective date, of the journals up to `folded.through`.

@@ -89,12 +89,15 @@ CREATE INDEX ON dispatch (rail, due_at) WHERE due_at IS NOT NULL;
 CREATE TABLE term (
     id          uuid PRIMARY KEY,
     number      bigint GENERATED ALWAYS AS IDENTITY,
+    created_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
     -- Such as "rate EUR KES".
     name        text COLLATE "C" NOT NULL,
     fingerprint bytea NOT NULL,
     body        bytea NOT NULL
 );
 CREATE INDEX ON term (name, number);
+CREATE INDEX ON term (created_at, id) WHERE starts_with(name, 'rate ');
+CREATE INDEX ON term (created_at, id) WHERE NOT starts_with(name, 'rate ');
 
 CREATE TABLE quote (
     id          uuid PRIMARY KEY,
@@ -109,4 +112,5 @@ CREATE TABLE quote (
     traceparent text NOT NULL,
     body        bytea NOT NULL
 );
+CREATE INDEX ON quote (created_at, id);
 CREATE INDEX ON quote (resend_at) WHERE status = 'pending';

@@ -25,6 +25,7 @@ CREATE TABLE webhook_secret (
     created_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
     expires_at  timestamptz NOT NULL DEFAULT 'infinity'
 );
+CREATE INDEX webhook_secret_by_time ON webhook_secret (created_at, id);
 CREATE INDEX webhook_secret_by_endpoint ON webhook_secret (endpoint, expires_at);
 
 -- Outbox rows that have yet to be split into deliveries.

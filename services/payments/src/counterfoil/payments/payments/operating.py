@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
@@ -44,6 +45,7 @@ class Operations:
                 engine.end_step(state, "refused", work.now, "cancelled")
             state.mark().cancelled = True
             work.note(id, actor, _said("asked to cancel", reason))
+            await _record(work, payment, actor, "payment_cancelled", reason)
             work.drive(state)
         return payment
 
@@ -87,6 +89,8 @@ class Operations:
             else:
                 await _place(work, state, request.account)
             work.note(id, actor, note, request_id)
+            outcome = note.summary.removeprefix("resolved: ")
+            await _record(work, state.payment, actor, "payment_resolved", outcome)
             work.drive(state)
         return state.payment
 
@@ -107,6 +111,7 @@ class Operations:
                 elif not engine.try_again(state, singled_out=request.ids is not None):
                     continue
                 work.note(payment.id, actor, _said("replayed", request.reason))
+                await _record(work, payment, actor, "payment_replayed", request.reason)
                 work.drive(state)
                 count += 1
             await dispatches.restart(work.tx, parked)
@@ -179,6 +184,10 @@ async def _place(work: Work, state: State, account: str | None) -> None:
     else:
         payment.source = account
     engine.try_again(state, singled_out=True)
+
+
+async def _record(work: Work, payment: Payment, actor: str, action: str, why: str | None) -> None:
+    await audit.record(work.tx, "repairs", actor, action, payment.id, payment.reference, why)
 
 
 def _said(what: str, reason: str | None) -> Note:

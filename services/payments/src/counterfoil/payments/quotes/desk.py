@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from counterfoil.common.assets import Assets
+from counterfoil.common.audit import store as audit
 from counterfoil.common.bus import outbox
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection, Pool, transaction
@@ -49,7 +50,7 @@ class Desk:
                     return quote, True
         return earlier, False
 
-    async def release(self, id: str, traceparent: str) -> Quote:
+    async def release(self, id: str, actor: str, traceparent: str) -> Quote:
         async with transaction(self._pool) as tx:
             quote = await store.lock(tx, id)
             if quote.status == "used":
@@ -57,6 +58,7 @@ class Desk:
             if quote.status in ("pending", "open"):
                 quote.status = "released"
                 await store.end(tx, id, quote.status)
+                await audit.record(tx, "quotes", actor, "quote_released", id)
                 await outbox.write(tx, COMMANDS, [rules.release(id, self._region, traceparent)])
         return quote
 

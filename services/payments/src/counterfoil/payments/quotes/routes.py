@@ -56,7 +56,7 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
     @api.write("/v1/quotes/{id}/release", Quote, [200])
     async def release_quote(call: Call, id: Id) -> Response:
         """Free the funds now, rather than at its expiry."""
-        return answer(await desk.release(id, call.traceparent))
+        return answer(await desk.release(id, call.actor, call.traceparent))
 
     @api.write("/v1/corridors", Corridor, scope="admin")
     async def set_corridor(call: Call, body: CorridorRequest) -> Response:

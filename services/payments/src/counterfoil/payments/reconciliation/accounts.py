@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import FLOAT_PREFIX, currency_of
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
@@ -68,7 +69,7 @@ async def enrol(tx: Connection, code: str, identifier: str | None = None) -> Non
     )
 
 
-async def save(pool: Pool, request: SettingsRequest) -> bool:
+async def save(pool: Pool, request: SettingsRequest, actor: str) -> bool:
     """Whether the account was not reconciled before."""
     code = request.account
     await must_exist(pool, code)
@@ -92,4 +93,5 @@ async def save(pool: Pool, request: SettingsRequest) -> bool:
             "profile" in request.model_fields_set,
             request.profile.model_dump_json(exclude_unset=True) if request.profile else None,
         )
+        await audit.record(tx, "reconciliation", actor, "reconciliation_set_up", code)
     return code not in saved

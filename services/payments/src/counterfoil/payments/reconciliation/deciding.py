@@ -7,7 +7,9 @@ the same rights and the same approval.
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Final
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
@@ -24,14 +26,19 @@ from counterfoil.payments.reconciliation.model import (
     Rule,
 )
 
+_KIND: Final = "reconciliation"
+
 
 async def get(tx: Connection, id: str) -> Break:
     return found(next(iter(await store.breaks(tx, {"id = {}": id})), None), f"break {id}")
 
 
-async def assign(pool: Pool, id: str, owner: str | None) -> Break:
+async def assign(pool: Pool, id: str, owner: str | None, actor: str) -> Break:
     async with _deciding(pool) as tx:
-        _must_be_open(await get(tx, id))
+        _must_be_open(case := await get(tx, id))
+        if owner != case.owner:
+            action = "break_assigned" if owner else "break_unassigned"
+            await audit.record(tx, _KIND, actor, action, id, case.reference, owner)
         await tx.execute("UPDATE break SET owner = $2 WHERE id = $1", id, owner)
         return await get(tx, id)
 
@@ -53,6 +60,7 @@ async def match(
             _must_balance(items, "the lines differ from the entries")
             await _settle(tx, items, "hand", actor, request.reason)
             await _record(tx, id, meaning, actor, request.reason, match=numbers[0])
+            await audit.record(tx, _KIND, actor, "items_matched", code, None, request.reason)
         return Match(numbers[0], await store.items(tx, numbers=numbers)), fresh
 
 
@@ -86,6 +94,8 @@ async def resolve(
         )
         lowest = min(item.match or item.number for item in own + made_up)
         await _record(tx, id, meaning, actor, request.reason, match=lowest)
+        said = case.reference, request.reason
+        await audit.record(tx, _KIND, actor, "break_resolved", break_id, *said)
         return await get(tx, break_id), True
 
 
@@ -113,6 +123,7 @@ async def withdraw(pool: Pool, statement: str, id: str, reason: str, actor: str)
             raise Problem("statement_overlapped", cause)
         await store.remove(tx, account, number)
         await _record(tx, id, meaning, actor, reason, statement=statement)
+        await audit.record(tx, _KIND, actor, "statement_withdrawn", statement, None, reason)
         return True
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prometheus_client import Counter
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
@@ -150,6 +151,7 @@ async def _keep(
         [storable(problem) for problem in statement.problems],
     )
     await _insert_lines(tx, account.number, number, statement.index)
+    await audit.record(tx, "reconciliation", arrival.sender, "statement_loaded", id, account.code)
     return id, True
 
 

@@ -131,7 +131,7 @@ def add_account_routes(api: Api, pool: Pool, region: str) -> None:
     @api.write("/v1/reconciliations", Reconciliation)
     async def set_up_reconciliation(call: Call, body: SettingsRequest) -> Response:
         """Save an account's settings. 200 if it had some."""
-        fresh = await accounts.save(pool, body)
+        fresh = await accounts.save(pool, body, call.actor)
         return created(await get_reconciliation(body.account), fresh)
 
     @api.write("/v1/reconciliations/run", Run, [200])
@@ -209,7 +209,7 @@ def add_break_routes(api: Api, pool: Pool, region: str) -> None:
 
     @api.write("/v1/breaks/{id}/assign", Break, [200])
     async def assign_break(call: Call, id: Id, body: AssignRequest) -> Response:
-        return answer(await deciding.assign(pool, id, body.owner))
+        return answer(await deciding.assign(pool, id, body.owner, call.actor))
 
     @api.write("/v1/breaks/{id}/resolve", Break)
     async def resolve_break(call: Call, id: Id, body: ResolveBreakRequest) -> Response:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.payments.webhooks.model import Endpoint, EndpointRequest, EndpointStatus
 
@@ -81,16 +82,18 @@ async def types_of(tx: Connection, ids: set[str]) -> dict[str, list[str] | None]
 
 
 async def set_status(tx: Connection, id: str, status: EndpointStatus, actor: str) -> None:
-    await tx.execute(
+    changed = await tx.fetchval(
         """
         UPDATE webhook_endpoint
         SET status = $2, changed_by = $3, changed_at = now(), resting_until = NULL
-        WHERE id = $1 AND status <> $2
+        WHERE id = $1 AND status <> $2 RETURNING true
         """,
         id,
         status,
         actor,
     )
+    if changed:
+        await audit.record(tx, "settings", actor, f"webhook_{status}", id)
 
 
 async def rest(tx: Connection, id: str, seconds: float) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
@@ -66,7 +67,7 @@ async def set_status(pool: Pool, id: str, status: EndpointStatus, actor: str) ->
         return await get(tx, id)
 
 
-async def replay(pool: Pool, id: str, which: RedeliveryRequest) -> int:
+async def replay(pool: Pool, id: str, which: RedeliveryRequest, actor: str) -> int:
     await get(pool, id)
     if unknown := await deliveries.first_unknown(pool, id, which.deliveries or []):
         raise Problem("not_found", f"this endpoint has no delivery {unknown}; none was replayed")
@@ -77,6 +78,8 @@ async def replay(pool: Pool, id: str, which: RedeliveryRequest) -> int:
     while True:
         async with transaction(pool) as tx:
             places = await deliveries.replay_some(tx, id, which, last)
+            if places and not count:
+                await audit.record(tx, "repairs", actor, "deliveries_replayed", id)
         if not places:
             return count
         count, last = count + len(places), max(places)

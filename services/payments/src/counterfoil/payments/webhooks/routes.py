@@ -80,4 +80,4 @@ def add_delivery_routes(api: Api, pool: Pool) -> None:
     @api.write(_ONE + "/replay", Redelivered, [200], scope="admin")
     async def replay_deliveries(call: Call, id: Id, body: RedeliveryRequest) -> Response:
         """Send deliveries again now, under their own ids, each with a full set of tries."""
-        return answer(Redelivered(await registry.replay(pool, id, body)))
+        return answer(Redelivered(await registry.replay(pool, id, body, call.actor)))

@@ -8,6 +8,7 @@ from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.readmodel.console.accounts import pages as accounts
 from counterfoil.readmodel.console.approvals import pages as approvals
+from counterfoil.readmodel.console.audit import pages as audit
 from counterfoil.readmodel.console.customers import pages as customers
 from counterfoil.readmodel.console.dead_letters import pages as dead_letters
 from counterfoil.readmodel.console.journals import pages as journals
@@ -16,6 +17,7 @@ from counterfoil.readmodel.console.owners import open_owners
 from counterfoil.readmodel.console.parked import pages as parked
 from counterfoil.readmodel.console.payments import pages as payments
 from counterfoil.readmodel.console.reconciliation import pages as reconciliation
+from counterfoil.readmodel.console.reference import pages as reference
 from counterfoil.readmodel.console.reports import pages as reports
 from counterfoil.readmodel.console.search import pages as search
 from counterfoil.readmodel.console.signin import pages as signin
@@ -44,4 +46,6 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         journals.add_pages(site)
         payments.add_pages(site)
         system.add_pages(site)
+        audit.add_pages(site)
+        reference.add_pages(site, owners)
         yield

@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from typing import Any
 
 import httpx
 
-from counterfoil.client import AsyncClient, Retries
+from counterfoil.client import AsyncClient, Retries, errors
 from counterfoil.common.http.api import Api
 
 _HERE = "http://readmodel.invalid"
@@ -23,6 +24,17 @@ class Owners:
     def client(self, token: str, writing: bool) -> AsyncClient:
         timeout = _WRITE_SECONDS if writing else _READ_SECONDS
         return AsyncClient(self._urls, token, timeout=timeout, retries=_ONCE_MORE, http=self._http)
+
+    async def document(self, service: str) -> Any:
+        """A service's OpenAPI document, which needs no token."""
+        if service not in self._urls:
+            raise errors.NotConfigured(f"the {service} service has no URL")
+        try:
+            address = f"{self._urls[service].rstrip('/')}/openapi.json"
+            return (await self._http.get(address, timeout=15)).raise_for_status().json()
+        except (httpx.HTTPError, ValueError) as error:
+            detail = f"the {service} service did not answer: {error!r}"
+            raise errors.ConnectionFailed(detail) from error
 
 
 @asynccontextmanager

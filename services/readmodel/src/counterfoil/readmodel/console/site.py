@@ -1,11 +1,12 @@
 """Turns a function into a page or an action: signed in, guarded, and civil when it fails."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from hmac import compare_digest
 from typing import TypeVar
 from urllib.parse import quote
 from uuid import uuid4
 
+from markupsafe import Markup
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
@@ -115,6 +116,10 @@ class Site:
         common = {"person": person, "path": request.url.path, "query": Fields(request.query_params)}
         page = self._templates.get_template(view.template).render(common | dict(view.values))
         return HTMLResponse(page, view.status)
+
+    def fragment(self, template: str, values: Mapping[str, object]) -> Markup:
+        """A part of a page that is the same for everyone, and so may be kept."""
+        return Markup(self._templates.get_template(template).render(values))
 
     def _sign_in(self, request: Request, status: int = 200, **values: object) -> Response:
         asked = request.scope["raw_path"] + b"?" + request.scope["query_string"]

@@ -4,6 +4,7 @@ goes on being served. When every owner's replay has ended, the new one takes its
 from dataclasses import dataclass
 from typing import Literal
 
+from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
 
@@ -39,6 +40,7 @@ async def begin(tx: Connection, id: str, actor: str) -> bool:
         topics.OWNERS,
         actor,
     )
+    await audit.record(tx, "repairs", actor, "rebuild_begun", id)
     return True
 
 

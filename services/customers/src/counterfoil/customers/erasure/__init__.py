@@ -1,0 +1,1 @@
+"""Erases who a customer was. Their reference, accounts and journals stay."""

@@ -1,0 +1,64 @@
+"""Asks the ledger, with the caller's own token, that nothing is left, and then erases."""
+
+from collections.abc import Collection
+
+import httpx
+
+from counterfoil.client import AsyncClient, Retries, errors
+from counterfoil.common.database import Pool, transaction
+from counterfoil.common.errors import Problem
+from counterfoil.common.http.calls import Call
+from counterfoil.common.http.problems import found
+from counterfoil.customers.customers import store as customers
+from counterfoil.customers.customers.model import Customer
+from counterfoil.customers.erasure import rules, store
+
+_ONCE_MORE = Retries(attempts=2, seconds=1)
+
+
+async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: Call) -> Customer:
+    """A repeat changes nothing, and gives the same customer."""
+    customer = found(await customers.find(pool, id), f"customer {id}")
+    if not customer.erased_at:
+        holdings = await store.holdings(pool, id)
+        if pending := [code for code, is_pending in holdings.items() if is_pending]:
+            raise rules.active(f"{pending[0]} is still being opened")
+        if holdings:
+            await _see_closed(ledger, holdings, may_close, call)
+        async with transaction(pool) as tx:
+            customer = found(await customers.lock(tx, id), f"customer {id}")
+            if not customer.erased_at:
+                if await store.holdings(tx, id) != holdings:
+                    raise rules.active("an account has just been opened for this customer")
+                customer = await customers.erase(tx, id)
+                await customers.record_change(tx, customer, call.actor, call.traceparent)
+    await store.resample(pool)
+    return customer
+
+
+async def _see_closed(url: str | None, codes: Collection[str], may_close: bool, call: Call) -> None:
+    if url is None:
+        raise Problem("unavailable", "erasure needs COUNTERFOIL_URLS__LEDGER to be set")
+    token = call.headers[b"authorization"].partition(b" ")[2].decode()
+    # A caller's token must not go to a proxy that the environment happens to name.
+    http = httpx.AsyncClient(trust_env=False)
+    try:
+        async with AsyncClient(url, token, timeout=10, retries=_ONCE_MORE, http=http) as ledger:
+            accounts = [await ledger.accounts.get(code) for code in codes]
+            unclosed = [account for account in accounts if account.status != "closed"]
+            rules.check_settled(unclosed, may_close)
+            for account in unclosed:
+                await _close(ledger, account.code)
+    except errors.Forbidden as error:
+        raise Problem("forbidden", error.detail) from None
+    except errors.Refused as error:
+        raise rules.active(error.detail) from None
+    except errors.CounterfoilError:
+        raise Problem("unavailable", "the ledger did not answer; nothing was erased") from None
+
+
+async def _close(ledger: AsyncClient, code: str) -> None:
+    try:
+        await ledger.accounts.close(code, reason="its holder's personal data is being erased")
+    except errors.AccountClosed:  # by another copy of this request
+        return

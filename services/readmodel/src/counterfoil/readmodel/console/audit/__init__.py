@@ -1,0 +1,1 @@
+"""Who did what, and the erasure of a customer's personal data."""

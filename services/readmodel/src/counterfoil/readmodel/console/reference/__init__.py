@@ -1,0 +1,1 @@
+"""The API reference, rendered from the services' own OpenAPI and AsyncAPI documents."""
