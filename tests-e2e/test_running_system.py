@@ -143,7 +143,7 @@ async def test_the_system_page_and_the_gauges_name_what_is_stuck(running, books,
         await eventually(lambda: lag_is(3, relay))
         with paused(running, "outbox-relay"):
             await books.fund("mina", "1")
-            assert await lag_is(3, readmodel)
+            await eventually(lambda: lag_is(3, readmodel))
             await page.reload()
             await expect(summary).to_contain_text("The relay does not answer")
             await expect(summary).to_contain_text("The customers service does not answer")

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -16,33 +17,43 @@ log = logging.getLogger(__name__)
 _GROUPS = (*topics.WITH_EFFECTS, topics.BANK_RAIL)
 # A caller waits for the first. The measuring goes on until the second, for those who come next.
 _PATIENCE, _DEADLINE = 1, 5
+# A measurement takes a dozen round trips, so one is used for this long, and renewed after that.
+_USABLE_SECONDS, _RENEW_SECONDS = 3, 1
 
 
 class LagWatcher:
     def __init__(self, connection: dict[str, Any]) -> None:
         self._offsets = OffsetWatcher(connection)
-        self._measuring: asyncio.Task[list[GroupLag] | None] | None = None
+        self._measuring: asyncio.Task[None] | None = None
+        self._latest: list[GroupLag] | None = None
+        self._measured_at = float("-inf")
 
     async def lag(self) -> list[GroupLag] | None:
-        """None if Kafka does not answer. Callers that overlap share one measurement."""
-        if self._measuring is None or self._measuring.done():
-            self._measuring = asyncio.create_task(self._try_measuring())
-        done, _ = await asyncio.wait([self._measuring], timeout=_PATIENCE)
-        return done.pop().result() if done else None
+        """None if Kafka does not answer. Nothing is measured unless somebody asks."""
+        if self._measuring is None or (self._measuring.done() and self._age >= _RENEW_SECONDS):
+            self._measuring = asyncio.create_task(self._renew())
+        if self._age >= _USABLE_SECONDS:
+            await asyncio.wait([self._measuring], timeout=_PATIENCE)
+        return self._latest if self._age < _USABLE_SECONDS else None
+
+    @property
+    def _age(self) -> float:
+        return time.monotonic() - self._measured_at
 
     async def close(self) -> None:
         if self._measuring:
             self._measuring.cancel()
         await at_most(_DEADLINE, self._offsets.close())
 
-    async def _try_measuring(self) -> list[GroupLag] | None:
+    async def _renew(self) -> None:
         try:
             with stray_cancellation_as_fault():
-                return await within(self._measure(), _DEADLINE)
+                self._latest = await within(self._measure(), _DEADLINE)
         except Exception as error:
+            self._latest = None
             log.warning("could not measure consumer lag", extra={"cause": repr(error)})
             await at_most(_DEADLINE, self._offsets.close())
-            return None
+        self._measured_at = time.monotonic()
 
     async def _measure(self) -> list[GroupLag]:
         admin, consumer = await self._offsets.started()
