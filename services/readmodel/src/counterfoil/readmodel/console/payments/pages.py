@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from typing import Any
 
 from counterfoil.client.listing import Page
 from counterfoil.common.auth import OPERATE
@@ -51,19 +52,20 @@ async def _payment(visit: Visit, id: str) -> View:
         parent=_parent(visit, payment),
         parties=_parties(visit, payment),
     )
-    journals, trail = (
-        parts[name].items if isinstance(parts[name], Page) else [] for name in ("journals", "trail")
-    )
     now = datetime.now(UTC)
     told = {
         "payment": payment,
         "standing": story.standing(payment),
-        "events": story.timeline(payment, journals, trail),
+        "events": story.timeline(payment, _items(parts["journals"]), _items(parts["trail"])),
         "unrounded": payment.price and story.unrounded(payment.price),
         "refundable": story.refundable(payment),
         "live": payment.status == "pending" and (payment.execute_at or now) < now + _SOON,
     }
     return View("payments/page.html", parts | told)
+
+
+def _items(page: object) -> list[Any]:
+    return page.items if isinstance(page, Page) else []
 
 
 async def _trail(visit: Visit, payment: Payment) -> object:

@@ -12,9 +12,9 @@ from counterfoil.readmodel.console.search import hits
 from counterfoil.readmodel.console.search.hits import Hit, Hits
 from counterfoil.readmodel.console.visit import attempt
 
-KINDS = ("customers", "accounts", "payments", "journals")
+KINDS = ("customers", "accounts", "payments", "journals", "breaks")
 
-_REFERENCE = re.compile(r"(cust|pay)[- ]?(?:([a-z]{1,8})[- ])?([0-9]{1,20})", re.I | re.ASCII)
+_REFERENCE = re.compile(r"(cust|pay|brk)[- ]?(?:([a-z]{1,8})[- ])?([0-9]{1,20})", re.I | re.ASCII)
 _CODE_START = re.compile(r"(asset|liability|equity|revenue|expense)(\.[\w.-]*)?", re.I | re.ASCII)
 _NUMBER = re.compile(r"([A-Z]{2}[0-9]{2}[A-Z]{4})?[0-9]{8,14}", re.I | re.ASCII)
 _LONGEST, _LONGEST_REFERENCE = 200, 140
@@ -74,6 +74,8 @@ def _questions(bank: AsyncClient, text: str) -> Iterator[Question]:
         rest = "-".join(filter(None, (region, number.zfill(6)))).upper()
         if label.lower() == "cust":
             yield "customers", hits.customer_referenced(bank, f"cust-{rest}")
+        elif label.lower() == "brk":
+            yield "breaks", hits.break_referenced(bank, f"BRK-{rest}")
         else:
             yield "payments", hits.payment_referenced(bank, f"PAY-{rest}")
     if _NUMBER.fullmatch(re.sub(r"[\s-]", "", text)):

@@ -140,6 +140,13 @@ async def journals_with_reference(bank: AsyncClient, reference: str) -> Hits:
     return Hits(found, page.next and _list("/journals", key="reference", value=reference))
 
 
+async def break_referenced(bank: AsyncClient, reference: str) -> Hits:
+    page = await bank.breaks.search(reference=reference).page()
+    return Hits(
+        [Hit("breaks", f"/reconciliation/breaks/{it.id}", "unique", reference) for it in page.items]
+    )
+
+
 def _list(path: str, **query: str) -> str:
     return f"{path}?{urlencode(query)}"
 
