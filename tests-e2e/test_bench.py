@@ -37,4 +37,5 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         assert abs(rate["times_b"] - rate["per_second"] / results["b"]) < 0.05
     timed = {timing["name"] for timing in results["features"]}
     assert timed >= {"Balance on a date", "Refund", "Payouts by the sandbox's bank", "pain.002"}
+    assert {page["name"] for page in results["pages"]} >= {"/", "/payments/…", "/system"}
     assert not list(tmp_path.glob("counterfoil/*"))

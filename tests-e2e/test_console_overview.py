@@ -29,6 +29,7 @@ async def test_the_demo_bank_moves_on_the_page(demo, page):
     await expect(page.locator("#cover tr", has_text="EUR").locator(".good")).to_contain_text("%")
     await expect(page.locator("#cover tr", has_text="GBP")).to_contain_text("12,000.00")
     assert "token" not in page.url
+    await expect(page.locator("#waiting")).to_contain_text(re.compile("[Ww]aiting for a person"))
     await expect(page.locator("#margin")).to_contain_text("business day")
     await page.get_by_role("link", name="GBP", exact=True).click()
     await page.get_by_role("link", name="Year").click()

@@ -24,6 +24,12 @@ def show(results: Results) -> None:
         for timing in timings:
             table.add_row(timing.name, f"{timing.small_ms:.2f}", f"{timing.large_ms:.2f}")
         console.print(table, "")
+    if results.pages:
+        times = (Column(name, justify="right") for name in ("Median, ms", "95th, ms"))
+        table = Table("The console's pages", *times, box=None)
+        for page in results.pages:
+            table.add_row(page.name, f"{page.median_ms:.1f}", f"{page.p95_ms:.1f}")
+        console.print(table, "")
     if results.features:
         console.print(f"Entries: {SMALL_ENTRIES:,} small, {results.large_account_entries:,} large")
     for name, milliseconds in results.median_ms.items():

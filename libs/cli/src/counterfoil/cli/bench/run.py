@@ -18,9 +18,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from counterfoil.cli.bench import baseline, days, files, history, statements, workloads
+from counterfoil.cli.bench import baseline, days, files, history, pages, statements, workloads
 from counterfoil.cli.bench.features import Features
 from counterfoil.cli.bench.load import Load
+from counterfoil.cli.bench.pages import PageTiming
 from counterfoil.cli.bench.payments import Payments
 from counterfoil.cli.bench.timing import Timing
 from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, Workload
@@ -62,6 +63,7 @@ class Results:
     bytes_a_journal: int
     large_account_entries: int
     features: list[Timing]
+    pages: list[PageTiming]
     journals_verified: int
 
 
@@ -87,6 +89,7 @@ class Bench:
         self.rates: dict[str, list[float]] = defaultdict(list)
         self.peak_mb: dict[str, int] = {}
         self.latencies: dict[str, list[float]] = defaultdict(list)
+        self.pages: list[PageTiming] = []
 
     async def open_accounts(self) -> None:
         for codes in ([FLOAT, history.SMALL, history.LARGE], ACCOUNTS):
@@ -294,6 +297,9 @@ async def _run(
     of_payments = await asyncio.to_thread(Payments(target, paid).measure)
     say(f"Reconciling a statement of {plan.statement_lines:,} lines")
     await runner.reconcile(plan.statement_lines)
+    say("Timing the console's pages")
+    await asyncio.to_thread(pages.add_customers, target)
+    runner.pages = await asyncio.to_thread(pages.measure, target)
     await runner.run_days(plan.day_accounts, plan.rounds, say)
     return of_ledger + of_payments
 
@@ -323,5 +329,6 @@ async def _results(
         bytes_a_journal=size // report.journals,
         large_account_entries=large,
         features=features,
+        pages=runner.pages,
         journals_verified=report.journals,
     )

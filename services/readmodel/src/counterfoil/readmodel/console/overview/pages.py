@@ -6,6 +6,7 @@ from counterfoil.client.answers import Book
 from counterfoil.client.answers.trends import Span, Trend
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.console.overview import charts
+from counterfoil.readmodel.console.queues import waiting
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import View, Visit, attempt
 
@@ -31,6 +32,10 @@ def add_pages(site: Site) -> None:
         tabs = [(code, code) for code in book.currencies]
         values = {"book": book, "currency": currency, "tabs": tabs, "span": trend.span}
         return View("overview/page.html", values | {"charts": _charts(trend)})
+
+    @site.page("/overview/waiting")
+    async def work_waiting(visit: Visit) -> View:
+        return View("overview/waiting.html", {"queues": await waiting(visit)})
 
     @site.page("/overview/margin/{currency}")
     async def margin(visit: Visit, currency: str) -> View:

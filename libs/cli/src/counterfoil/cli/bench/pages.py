@@ -1,0 +1,125 @@
+"""One person's wait for each of the console's pages.
+
+The pages are found by following links, so none is left out. Addresses that differ only in their
+ids and values are one kind, and each kind is asked for with a fresh choice of them.
+"""
+
+import html
+import random
+import re
+import statistics
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+import httpx
+
+from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE
+from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.target import Target
+from counterfoil.client import Client
+
+_SAMPLES, _FOLLOWED = 40, 2
+_CUSTOMERS = 2000
+_LINK = re.compile(r'(?:href|data-from)="([/?][^"#]*)')
+_A_RECORD = re.compile(r"(?<=/)([0-9a-f-]{36}|[\w.%-]+\.[A-Z]{3}|[A-Z]{3})$")
+# Files, and not pages.
+_SKIPPED = re.compile(r"^/static/|/csv$|/statement$|\.json$")
+_A_NOTICE = 'class="problem">'
+
+
+@dataclass
+class PageTiming:
+    name: str
+    median_ms: float
+    p95_ms: float
+
+
+def add_customers(target: Target) -> None:
+    with Client(target.urls, target.token or "") as bank:
+        for number in range(_CUSTOMERS):
+            customer = bank.customers.create(f"Customer {number} {new_id()[:8]}")
+            if number % 50 == 49:
+                bank.customers.open_account(customer.id, "EUR", wait=30)
+
+
+def measure(target: Target) -> list[PageTiming]:
+    headers = {"Authorization": f"Bearer {target.token}"}
+    with httpx.Client(base_url=target.urls["readmodel"], headers=headers, trust_env=False) as http:
+        http.post("/sign-in/link", headers={"X-Token": target.token or ""})
+        kinds = _followed(http) | _typed()
+        waits: dict[str, list[float]] = defaultdict(list)
+        # In turns, so that a slow moment does not fall on one page.
+        for _ in range(_SAMPLES):
+            for kind, addresses in kinds.items():
+                began = time.perf_counter()
+                _get(http, random.choice(addresses))
+                waits[kind].append((time.perf_counter() - began) * 1000)
+    return [
+        PageTiming(
+            kind, round(statistics.median(ms), 1), round(sorted(ms)[_SAMPLES * 95 // 100 - 1], 1)
+        )
+        for kind, ms in sorted(waits.items())
+    ]
+
+
+def _followed(http: httpx.Client) -> dict[str, list[str]]:
+    kinds: dict[str, list[str]] = defaultdict(list, {"/": ["/"]})
+    unread = deque(["/"])
+    while unread:
+        page = unread.popleft()
+        for link in _LINK.findall(_get(http, page)):
+            address = urljoin(page, html.unescape(link))
+            parts = urlsplit(address)
+            names = sorted({name for name, _ in parse_qsl(parts.query)})
+            kind = "?".join(filter(None, [_A_RECORD.sub("…", parts.path), "&".join(names)]))
+            if not _SKIPPED.search(parts.path) and address not in kinds[kind]:
+                kinds[kind].append(address)
+                if len(kinds[kind]) <= _FOLLOWED:
+                    unread.append(address)
+    return kinds
+
+
+def _typed() -> dict[str, list[str]]:
+    """What people type, and what programs ask of the read model."""
+
+    def each(template: str) -> list[str]:
+        return [
+            template.format(
+                account=random.choice(ACCOUNTS),
+                day=FIRST_DAY + timedelta(random.randrange(DAYS)),
+                number=random.randrange(1, _CUSTOMERS),
+                id=new_id(),
+            )
+            for _ in range(_SAMPLES)
+        ]
+
+    templates = {
+        "Search: a name": "/search?q=customer+{number}",
+        "Search: a payment's reference": "/search?q=PAY-{number:06}",
+        "Search: an account's code": "/search?q={account}",
+        "Search: an id that is not there": "/search?q={id}",
+        "The largest account": f"/accounts/{LARGE}",
+        "The largest account, from a day": f"/accounts/{LARGE}?from={{day}}",
+        "Journals of the largest account": f"/journals?account={LARGE}",
+        "Journals of one day": "/journals?from={day}&to={day}",
+        "Journals of a rare amount": "/journals?min_amount={number}000.01&max_amount={number}000.01",
+        "Trial balance on a day": "/reports/trial-balance?on={day}",
+        "Audit trail of nobody": "/audit?actor={id}",
+        "/v1/book": "/v1/book",
+        "/v1/balances/…": "/v1/balances/{account}",
+        "/v1/trend": "/v1/trend?currency=EUR&span=month",
+        "/v1/activity": "/v1/activity",
+    }
+    return {kind: each(template) for kind, template in templates.items()}
+
+
+def _get(http: httpx.Client, address: str) -> str:
+    response = http.get(address, follow_redirects=True, timeout=60)
+    page = response.text
+    if response.is_error or _A_NOTICE in page or "sign-in-problem" in page:
+        raise Failure(f"The console's page {address} failed, with status {response.status_code}.")
+    return page
