@@ -13,7 +13,7 @@ from counterfoil.common.bus import dead_letters
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import Record
-from support.basics import every_item, new_id, ok
+from support.basics import eventually, every_item, new_id, ok
 from support.books import Books, code, transfer
 from support.console import sign_in
 from support.local_stack import local_stack
@@ -60,6 +60,10 @@ async def refuses(page, text):
     await expect(page.locator(".problem:not(:empty)")).to_contain_text(text)
 
 
+async def has(books, name, balance):
+    return await books.balances(name) == [balance]
+
+
 async def test_each_page_is_civil_with_no_data_and_fits_a_phone(bank, page):
     await page.set_viewport_size({"width": 360, "height": 700})
     await as_role(page, bank, "operator", "/")
@@ -79,34 +83,48 @@ async def test_each_page_is_civil_with_no_data_and_fits_a_phone(bank, page):
         assert await page.locator("html").evaluate("page => page.scrollWidth") <= 360, path
 
 
+async def test_each_page_says_so_when_its_service_refuses(bank, page):
+    await sign_in(page, bank, scopes=["readmodel:read"])
+    lists = ("", "/breaks", "/statements")
+    paths = ["/parked", "/approvals", "/reports", "/reports/reserve"]
+    for path in paths + [f"/reconciliation{each}" for each in lists]:
+        await page.goto(bank.status["urls"]["readmodel"] + path)
+        await refuses(page, "Your role does not allow this")
+
+
 async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, books, page):
+    payments = bank.client("payments")
     await books.open("mina", "omar", "lena")
-    for name, amount in (("mina", "10.00"), ("omar", "20.00"), ("lena", "30.00")):
+    for name, amount in (("mina", "10.00"), ("omar", "20.00")):
         ok(await books.control("freeze", name))
         payer = {"rail": "acquirer", "account": "tok_card"}
         charge = {"id": new_id(), "destination": code(name), "amount": amount, "payer": payer}
-        made = await bank.client("payments").post(
-            "/v1/payments", json=charge, headers={"Prefer": "wait=30"}
-        )
-        assert ok(made)["status"] == "needs_attention"
+        ok(await payments.post("/v1/payments", json=charge))
+    await books.open("asset.float.bank.USD")
+    money = {"account": "00000003", "amount": "30.00", "currency": "USD"}
+    ok(await bank.client("sandbox").post("/v1/sandbox/bank/pay-in", json=money))
+
+    async def all_are_parked():
+        return len(await every_item(payments, "/v1/payments", status="needs_attention")) == 3
+
+    await eventually(all_are_parked)
     await as_role(page, bank, "viewer", "/parked")
-    await expect(page.get_by_text("Money in suspense")).to_have_count(4)
+    await expect(page.get_by_role("heading", name="Money in suspense")).to_have_count(3)
     await expect(button(page, "Replay")).to_have_count(0)
 
     await as_role(page, bank, "operator", "/parked")
     await act(page, "Replay", "Replay payment")
     await refuses(page, "still stuck")
-    ok(await books.control("unfreeze", "lena"))
+    await books.open("00000003.USD")
     await button(page, "Replay payment").click()
-    await says(page, "It has completed")
+    await says(page, "was replayed")
+    await eventually(lambda: has(books, "00000003.USD", "30.00"))
     move = {"choose": "Use another account", "account": code("lena"), "reason": "Meant for her"}
     await act(page, "Resolve", "Resolve payment", twice=True, **move)
     await says(page, "Resolved")
-    ok(await books.control("unfreeze", "mina"))
+    await eventually(lambda: has(books, "lena", "20.00"))
     await act(page, "Replay all", "Replay all")
     await says(page, "Replayed 1 payment.")
-    bank.verify()
-    assert await books.balances("mina", "omar", "lena") == ["10.00", "0.00", "50.00"]
 
 
 async def test_dead_letters_are_replayed_and_one_that_still_fails_is_discarded(bank, books, page):

@@ -11,8 +11,8 @@ from fractions import Fraction
 import pytest
 
 from counterfoil.ledger.reports import reader
-from support.basics import every_item, ok, refusal
-from support.books import Books, code, journal
+from support.basics import eventually, every_item, ok, refusal
+from support.books import Books, code, journal, transfer
 from support.days import Days
 from support.in_process import in_process
 
@@ -243,3 +243,13 @@ async def test_a_report_that_cannot_be_made_says_why(days, monkeypatch):
         "balance-sheet?on=31/01/2020": (422, "invalid_request"),
     }.items():
         assert refusal(await days.http.get(f"/v1/reports/{path}")) == expected
+
+
+async def test_journals_are_folded_before_any_report_asks(database):
+    async with in_process(database, "ledger") as services:
+        books = Books(services.ledger)
+        await books.open("float", "mina")
+        transfers = [transfer("float", "mina", "1") for _ in range(600)]
+        ok(await books.http.post("/v1/transfers/batch", json={"transfers": transfers}))
+        folded = "SELECT FROM day_total WHERE heading = 'asset.float.bank.EUR' AND net = 60000"
+        await eventually(lambda: database.sql("ledger", folded))

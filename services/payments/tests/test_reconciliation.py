@@ -374,3 +374,29 @@ def test_a_gap_is_an_opening_balance_that_no_statement_leads_to(statements, miss
     rows = [list(map(int, re.findall(r"\d+", each))) for each in statements.split()]
     spans = [Span(n, "", day(a), day(b), *balances) for n, (a, b, *balances) in enumerate(rows)]
     assert [(after.closing, before.opening) for after, before in rules.gaps(spans)] == missing
+
+
+async def test_a_break_is_found_by_its_reference_and_offered_what_makes_up_its_difference(desk):
+    far, near, part, _, _ = await desk.book(
+        Line(1, "70.00"), Line(10, "70.00"), Line(11, "30.00"), Line(12, "-70.00"), Line(13, "71")
+    )
+    await desk.book(Line(25, "-9.00", "INV-9"))
+    theirs = [Line(20, "70.00"), Line(25, "-10.00", "INV-9"), Line(26, "1.00")]
+    await desk.load(camt(1, 31, "0", theirs))
+    await desk.run()
+    cases = await desk.breaks()
+    assert await desk.breaks(newest_first=True) == cases[::-1]
+    lone, pair = (
+        next(c for c in cases if c["difference"] == d and c["line"]) for d in ("70.00", "-1.00")
+    )
+    for written in (lone["reference"], lone["reference"].lower(), str(lone["number"])):
+        assert await desk.breaks(reference=written) == [lone]
+
+    async def offered(case, field):
+        found = ok(await desk.http.get(f"/v1/breaks/{case['id']}/counterparts"))
+        return [[item[field] for item in found[which]] for which in ("exact", "partial")]
+
+    assert await offered(lone, "journal") == [[near, far], [part]]
+    assert await offered(pair, "amount") == [["1.00"], []]
+    ok(await desk.resolve(lone))
+    assert await offered(lone, "journal") == [[], []]

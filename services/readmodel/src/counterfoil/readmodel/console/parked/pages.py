@@ -29,7 +29,7 @@ def add_pages(site: Site) -> None:
             code=fields.get("cause"), reason=fields.get("reason")
         )
         if not done.replayed:
-            raise errors.Refused("none could be replayed together; replay or resolve each one")
+            raise errors.Refused("none was replayed; any that is still parked needs its own button")
         said = f"Replayed {counted(done.replayed, 'payment')}."
         return Done(f"{said} Any that gets stuck again will come back to this list.")
 
@@ -38,7 +38,8 @@ def add_pages(site: Site) -> None:
         done = await visit.bank.payments.replay([id], reason=visit.fields.get("reason"))
         payment = await _outcome(visit, id)
         if payment.status != "needs_attention":
-            return Done(f"Replayed {payment.reference}. {_standing(payment)}")
+            what = "was replayed" if done.replayed else "was no longer parked"
+            return Done(f"{payment.reference} {what}. {_standing(payment)}")
         if not done.replayed:
             raise errors.Refused(f"{payment.reference} has no step to try again; resolve it")
         raise errors.Refused(f"it was tried again, and is still stuck: {payment.detail}")

@@ -1,8 +1,10 @@
 """The ledger's reports: what each is called, and what it can be asked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from counterfoil.client import errors
+from counterfoil.client.answers.close import TrialLine
 from counterfoil.client.routes.reports import ReportName
 from counterfoil.readmodel.console.templates import words
 
@@ -28,6 +30,7 @@ KINDS = (
     Kind("interest-margin", "Interest margin", "Net interest on deposits, day by day.", True),
 )
 
+_TYPES = ("asset", "liability", "equity", "revenue", "expense")
 _CAPTIONS = {
     "liability.customer": "Customer deposits",
     "asset.loan": "Loans to customers",
@@ -43,6 +46,10 @@ def kind_named(name: str) -> Kind:
         if kind.name == name:
             return kind
     raise errors.NotFound("there is no such report", status=404)
+
+
+def in_chart_order(lines: Iterable[TrialLine]) -> list[TrialLine]:
+    return sorted(lines, key=lambda line: _TYPES.index(line.heading.partition(".")[0]))
 
 
 def caption(heading: str) -> str:

@@ -4,7 +4,13 @@ from typing import Any
 from starlette.responses import Response
 
 from counterfoil.client import errors
-from counterfoil.readmodel.console.reports.catalogue import KINDS, Kind, caption, kind_named
+from counterfoil.readmodel.console.reports.catalogue import (
+    KINDS,
+    Kind,
+    caption,
+    in_chart_order,
+    kind_named,
+)
 from counterfoil.readmodel.console.site import Site, download
 from counterfoil.readmodel.console.visit import Done, Fields, View, Visit, together
 
@@ -38,9 +44,9 @@ async def _show(visit: Visit, name: str) -> View:
     )
     calendar = found["calendar"]
     today = None if isinstance(calendar, errors.CounterfoilError) else calendar.date
-    values = {"kind": kind, "caption": caption, "most_lines": _MOST_LINES}
-    shortcuts = _shortcuts(kind, today) if today else []
-    return View(f"reports/{kind.name}.html", found | values | {"shortcuts": shortcuts})
+    values = {"kind": kind, "shortcuts": _shortcuts(kind, today) if today else []}
+    layout = {"caption": caption, "in_chart_order": in_chart_order, "most_lines": _MOST_LINES}
+    return View(f"reports/{kind.name}.html", found | values | layout)
 
 
 async def _download(visit: Visit, name: str) -> Response:
