@@ -106,7 +106,7 @@ def _typed() -> dict[str, list[str]]:
         "The largest account, from a day": f"/accounts/{LARGE}?from={{day}}",
         "Journals of the largest account": f"/journals?account={LARGE}",
         "Journals of one day": "/journals?from={day}&to={day}",
-        "Journals of a rare amount": "/journals?min_amount={number}000.01&max_amount={number}000.01",
+        "Journals of a rare amount": "/journals?min={number}000.01&max={number}000.01&currency=EUR",
         "Trial balance on a day": "/reports/trial-balance?on={day}",
         "Audit trail of nobody": "/audit?actor={id}",
         "/v1/book": "/v1/book",

@@ -63,7 +63,7 @@ class _Axis:
     def __init__(self, values: Sequence[int]) -> None:
         low, high = min(0, *values), max(0, *values)
         wanted = max(-((low - high) // 4), 1)
-        magnitude = 10 ** (len(str(wanted)) - 1)
+        magnitude: int = 10 ** (len(str(wanted)) - 1)
         self._step: int = next(n * magnitude for n in (1, 2, 5, 10) if n * magnitude >= wanted)
         self._low = low // self._step * self._step
         self._high = max(-(-high // self._step) * self._step, self._low + self._step)
