@@ -7,7 +7,6 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
-import jwt
 import pytest
 import yaml
 from playwright.async_api import expect
@@ -30,8 +29,8 @@ ENTRIES = [debit(FLOAT, "1.00"), credit(FEES, "1.00")]
 def test_every_composed_service_trusts_keycloak():
     composed = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     serving = [name for name, s in composed.items() if list(s.get("command", ""))[:1] == ["serve"]]
-    trusting = [n for n, s in SERVICES.items() if "COUNTERFOIL_AUTH_ISSUER" in s["environment"]]
-    assert sorted(trusting) == sorted(serving)
+    trusting = [n for n, s in SERVICES.items() if "COUNTERFOIL_AUTH_ISSUER" in str(s)]
+    assert sorted(trusting) == sorted([*serving, "metrics-token"])
 
 
 @pytest.mark.long
@@ -76,9 +75,8 @@ async def a_program_gets_only_what_it_is_given(it):
     await bank.accounts.open(FEES)
     variables = {"AUTH_ISSUER": it.keycloak.issuer, "URLS__LEDGER": it.urls["ledger"]}
     variables |= {"CLIENT_ID": own["clientId"], "CLIENT_SECRET": secret}
-    env = os.environ | {f"COUNTERFOIL_{k}": v for k, v in variables.items()} | {"no_proxy": "*"}
-    command = await asyncio.create_subprocess_exec(COUNTERFOIL, "accounts", "open", FLOAT, env=env)
-    assert await command.wait() == 0
+    variables = {f"COUNTERFOIL_{name}": value for name, value in variables.items()}
+    await counterfoil(variables, "accounts", "open", FLOAT)
     assert (await bank.accounts.get(FLOAT)).code == FLOAT
     return bank
 
@@ -100,7 +98,7 @@ async def each_role_signs_in_with_its_own_rights(it):
             assert proposal.proposed_by == subject
             assert not await allowed(bank.proposals.approve(proposal.id))
         if role == "approver":
-            assert (await bank.proposals.approve(proposal.id)).status == "approved"
+            assert (await bank.proposals.approve(proposal.id)).status == "posted"
         with pytest.raises(errors.Unauthorized):
             await client(it, tokens.identity).days.get()
         await it.page.get_by_role("button", name="Sign out").click()
@@ -132,12 +130,11 @@ async def a_session_and_a_program_outlive_a_change_of_key(it, program):
     await admin("POST", "/components", new | {"config": {"priority": ["200"]}})
     await admin("DELETE", f"/components/{old['id']}")
     # The services learn of the change from the first token that has the new key.
-    secret = it.keycloak.env["METRICS_SECRET"]
-    scraper = ClientCredentials(it.keycloak.issuer, "counterfoil-metrics", secret)
+    scraper = await counterfoil(it.keycloak.variables("metrics-token"), "token")
     for call in (client(it, scraper).days.get, client(it, scraper).readmodel.book):
         assert not await allowed(call())
-    claims = jwt.decode(scraper._token, options={"verify_signature": False})
-    assert claims["counterfoil_roles"] == ["metrics:read"]
+    headers = {"Authorization": f"Bearer {scraper}"}
+    assert (await it.page.request.get(f"{it.home}/metrics", headers=headers)).ok
     with pytest.raises(errors.Unauthorized, match="unknown key"):
         await client(it, before.access).days.get()
     await program.days.get()
@@ -146,6 +143,16 @@ async def a_session_and_a_program_outlive_a_change_of_key(it, program):
     after = await tokens_of(it)
     assert after.refresh != before.refresh
     await client(it, after.access).days.get()
+
+
+async def counterfoil(variables, *arguments):
+    env = os.environ | variables | {"no_proxy": "*"}
+    command = await asyncio.create_subprocess_exec(
+        COUNTERFOIL, *arguments, env=env, stdout=asyncio.subprocess.PIPE
+    )
+    printed, _ = await command.communicate()
+    assert command.returncode == 0
+    return printed.decode().strip()
 
 
 async def sign_in(it, login):

@@ -53,6 +53,21 @@ services:
       COUNTERFOIL_CONSOLE_CLIENT_ID: counterfoil-console
       COUNTERFOIL_CONSOLE_CLIENT_SECRET: ${CONSOLE_SECRET:?}
 
+  # Under the profile "monitoring". Prometheus reads the file again for each scrape.
+  metrics-token:
+    restart: unless-stopped
+    init: true
+    command: ["while :; do counterfoil token > /token/new && mv /token/new /token/metrics; sleep 60; done"]
+    environment:
+      <<: *trust
+      COUNTERFOIL_DATA: ""
+      COUNTERFOIL_CLIENT_ID: counterfoil-metrics
+      COUNTERFOIL_CLIENT_SECRET: ${METRICS_SECRET:?}
+
+  prometheus:
+    depends_on:
+      metrics-token: {condition: service_started}
+
   ledger: {environment: *trust}
   payments: {environment: *trust}
   rail-acquirer: {environment: *trust}

@@ -186,6 +186,31 @@ async def test_an_outage_of_the_provider_signs_nobody_out(provider, console, bro
     assert await expired.role() == "Operator"
 
 
+async def test_a_key_too_new_to_be_known_signs_nobody_out(provider, browser, later, monkeypatch):
+    monkeypatch.setattr(auth, "_UNKNOWN_KEY_PAUSE", 3600)
+    await browser.sign_in(provider)
+    provider.rotate()
+    later(250)
+    assert (await browser.get("/")).status_code == 503
+    monkeypatch.setattr(auth, "_UNKNOWN_KEY_PAUSE", 0)
+    assert await browser.role() == "Operator"
+
+
+async def test_every_action_refuses_another_site_even_with_the_csrf_token(
+    provider, console, browser
+):
+    await browser.sign_in(provider)
+    headers = {"X-CSRF-Token": await browser.csrf(), "Sec-Fetch-Site": "same-site"}
+    actions = [
+        re.sub(r"\{.*?}", "x", route.path)
+        for route in console.apis["readmodel"].app.router.routes
+        if "POST" in getattr(route, "methods", ()) and not route.path.startswith("/v1/")
+    ]
+    assert len(actions) > 5
+    for path in actions:
+        assert "came from another site" in (await browser.post(path, headers=headers)).text, path
+
+
 async def test_a_session_ends_when_idle_or_old_whatever_a_live_page_asks(
     database, provider, browser
 ):

@@ -13,7 +13,7 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
 from counterfoil.client import AsyncClient, Client, ClientCredentials, Retries
 from counterfoil.client.session import Session, Token
-from counterfoil.client.wire import AsyncWire
+from counterfoil.client.wire import AsyncWire, BlockingWire, finish
 from counterfoil.common.settings import Settings, unset
 
 # Long enough for a service to be restarted, and short enough for someone at a terminal.
@@ -42,6 +42,14 @@ class OperatorSettings(Settings):
             scope=self.client_scope,
             discovery_url=self.auth_discovery_url,
         )
+
+
+def providers_token() -> str:
+    credentials = OperatorSettings().credentials()
+    if credentials is None:
+        raise unset("CLIENT_ID")
+    with httpx.Client() as http:
+        return finish(credentials.token(BlockingWire(http), 30))
 
 
 @dataclass(frozen=True)

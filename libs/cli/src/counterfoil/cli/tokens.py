@@ -13,11 +13,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
 from counterfoil.cli.stack.folder import write_private
-from counterfoil.common import auth
+from counterfoil.common import roles
 
 ISSUER = "counterfoil-local"
 PRIVATE_KEY, PUBLIC_KEYS = "signing-key.pem", "jwks.json"
-SCOPES = auth.SCOPES
+SCOPES = roles.SCOPES
 LIFETIME = 12 * 3600
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,10 @@ import httpx
 import jwt
 
 from counterfoil.common.errors import Problem
+from counterfoil.common.roles import ROLES, SCOPES, allows, scopes_of
 from counterfoil.common.settings import Settings, unset
+
+__all__ = ["FREEZE", "OPERATE", "ROLES", "SCOPES", "Caller", "Verifier", "discovery_url"]
 
 log = logging.getLogger(__name__)
 
@@ -24,42 +27,6 @@ _CACHED_TOKENS = 10_000
 # For routes that take either of two scopes. The second is what an operator has.
 OPERATE = "admin or operate"
 FREEZE = "ledger:write or ledger:freeze"
-
-_READS = (
-    "ledger:read",
-    "payments:read",
-    "customers:read",
-    "readmodel:read",
-    "outbox-relay:read",
-    "audit:read",
-)
-_DAILY = ("payments:write", "customers:write", "ledger:propose", "ledger:freeze", "operate")
-SCOPES = (
-    *_READS,
-    *_DAILY,
-    "ledger:approve",
-    "ledger:write",
-    "readmodel:write",
-    "metrics:read",
-    "admin",
-)
-# `ledger:write` posts a journal with no second person, so only an admin has it.
-ROLES = {
-    "viewer": frozenset(_READS),
-    "operator": frozenset((*_READS, *_DAILY)),
-    "approver": frozenset((*_READS, "ledger:approve")),
-    "admin": frozenset(SCOPES),
-}
-
-
-def scopes_of(roles: Iterable[str]) -> frozenset[str]:
-    """A role that is named as a scope gives that one scope, which suits a program."""
-    return frozenset(s for role in roles for s in ROLES.get(role, [role]) if s in SCOPES)
-
-
-def allows(scopes: frozenset[str], needed: str) -> bool:
-    """`needed` may offer a choice, as in "a:read or b:write"."""
-    return not scopes.isdisjoint(needed.split(" or "))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Commands for the local stack."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -86,11 +87,20 @@ def token(
     seconds: Annotated[int, typer.Option(min=1, help="How long it lasts.")] = 12 * 3600,
     link: Annotated[bool, typer.Option("--link", help="As a link to the console.")] = False,
 ) -> None:
-    """Print a bearer token for the local stack."""
+    """Print a bearer token for the local stack, or COUNTERFOIL_CLIENT_ID's from the provider."""
     from counterfoil.cli import tokens
     from counterfoil.cli.stack.folder import Addresses, Folder
-    from counterfoil.common.auth import ROLES, scopes_of
+    from counterfoil.common.roles import ROLES, scopes_of
 
+    if data is None and os.environ.get("COUNTERFOIL_CLIENT_ID"):
+        from counterfoil.cli.target import providers_token
+
+        if scope or role or link or (subject, seconds) != ("local", tokens.LIFETIME):
+            raise Failure(
+                "With COUNTERFOIL_CLIENT_ID set, the provider decides what a token holds."
+            )
+        print(providers_token())
+        return
     if unknown := set(role or ()) - set(ROLES):
         raise Failure(f"There is no role {min(unknown)}. Choose from: {' '.join(ROLES)}")
     if not (subject.strip() and subject.isprintable()):

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from counterfoil.common.auth import ROLES, allows
+from counterfoil.common.roles import ROLES, allows
 
 
 @dataclass(frozen=True)

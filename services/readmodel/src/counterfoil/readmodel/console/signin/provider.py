@@ -157,8 +157,8 @@ class Provider:
         return endpoints
 
     async def _post(self, url: str, form: Mapping[str, str]) -> httpx.Response:
-        headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        url, headers, body = self._login.prepare("POST", url, headers, urlencode(form))
+        kind = {"Content-Type": "application/x-www-form-urlencoded"}
+        url, headers, body = self._login.prepare("POST", url, kind, urlencode(form))
         return await self._send("POST", url, headers=headers, content=body)
 
     async def _send(self, method: str, url: str, **request: Any) -> httpx.Response:

@@ -127,7 +127,14 @@ class Sessions:
         if new is None:
             return old, None
         await store.end_renewal(self._pool, secret.id, _sealed(secret, new))
-        return new, await self._caller(new)
+        try:
+            return new, await self._verifier.require(_bearer(new), _LEAST)
+        except Problem as problem:
+            if problem.code == "forbidden":
+                return new, None
+            # Its key may be one that we are yet to fetch.
+            detail = f"The provider's new token was refused: {problem.detail}."
+            raise Problem("unavailable", detail) from None
 
     async def _caller(self, tokens: Tokens) -> Caller | None:
         try:
