@@ -17,14 +17,15 @@ from support.basics import eventually, every_item, new_id, ok
 from support.books import Books, code, transfer
 from support.console import sign_in
 from support.local_stack import local_stack
-from support.reconciling import Line, Reconciling, camt
+from support.reconciling import IBAN, Line, Reconciling, camt
 
 MARKUP = "<b>Rent</b> & 'fees'"
 
 
 @pytest.fixture(scope="module")
 def bank(tmp_path_factory):
-    with local_stack(tmp_path_factory.mktemp("queues")) as stack:
+    home = tmp_path_factory.mktemp("queues")
+    with local_stack(home, COUNTERFOIL_RAILS__BANK__PAUSES="[0.1]") as stack:
         yield stack.up("--sandbox", "--one-process")
 
 
@@ -125,6 +126,23 @@ async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, boo
     await eventually(lambda: has(books, "lena", "20.00"))
     await act(page, "Replay all", "Replay all")
     await says(page, "Replayed 1 payment.")
+
+
+async def test_a_payout_that_got_no_answer_is_decided_on_its_own_page(bank, books, page):
+    await books.open("float.GBP", "sami.GBP")
+    ok(await books.transfer("float.GBP", "sami.GBP", "9.00"))
+    ok(await bank.client("sandbox").post("/v1/sandbox/bank/script", json={"usual": "down"}))
+    payee = {"rail": "bank", "account": IBAN, "name": "Sami"}
+    payout = {"id": new_id(), "source": code("sami.GBP"), "amount": "4.00", "payee": payee}
+    patient = {"Prefer": "wait=60"}
+    made = ok(await bank.client("payments").post("/v1/payments", json=payout, headers=patient))
+    assert (made["code"], await books.balances("sami.GBP")) == ("outcome_unknown", ["5.00"])
+    await as_role(page, bank, "operator", "/parked?cause=outcome_unknown")
+    await page.get_by_role("link", name=made["reference"]).click()
+    await page.wait_for_url("**/payments/*")
+    await act(page, "Resolve", "Resolve payment", choose="did not carry it", reason="By phone")
+    await says(page, "Resolved")
+    await eventually(lambda: has(books, "sami.GBP", "9.00"))
 
 
 async def test_dead_letters_are_replayed_and_one_that_still_fails_is_discarded(bank, books, page):

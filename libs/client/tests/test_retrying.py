@@ -150,3 +150,21 @@ async def test_a_file_whose_answer_is_lost_is_sent_again_whole_and_pays_once(
     assert (await done(behind().files.send(path))).counts.completed == 1
     assert (proxy.statuses, proxy.bodies) == ([201, 200], [path.read_bytes()] * 2)
     assert client.accounts.get(accounts.omar).posted == "30.00"
+
+
+async def test_a_statement_in_pieces_is_sent_once_because_a_retry_would_send_only_its_end():
+    sent = []
+
+    async def drop(request):
+        sent.append(await request.aread())
+        raise httpx.ReadError("the connection was lost")
+
+    async def pieces():
+        yield b"date,amount\n"
+        yield b"2025-03-01,1.00\n"
+
+    http = httpx.AsyncClient(transport=httpx.MockTransport(drop))
+    async with AsyncClient("http://127.0.0.1", "token", retries=QUICK, http=http) as client:
+        with pytest.raises(errors.ConnectionFailed):
+            await client.bank_statements.load(pieces())
+    assert sent == [b"date,amount\n2025-03-01,1.00\n"]

@@ -100,6 +100,8 @@ async def test_the_queue_shows_what_was_rejected_withdrawn_and_refused(books, st
     assert refusal(await staff.decide("checker", "withdraw", b)) == (422, "not_proposer")
     for _ in range(2):
         assert ok(await staff.decide("maker", "withdraw", b))["status"] == "withdrawn"
+    assert await staff.ids(decided=True, newest_first=True, limit=1) == [b, a]
+    assert await staff.ids(decided=False) == [c, d]
     for id in (a, b):
         assert refusal(await staff.decide("checker", "approve", id)) == (409, "already_decided")
     assert refusal(await staff.decide("checker", "approve", new_id())) == (404, "not_found")
