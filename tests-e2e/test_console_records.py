@@ -61,7 +61,7 @@ async def press_twice(page, name):
     assert "said" in await again.json()
 
 
-async def test_a_customer_is_added_given_an_account_and_frozen(running, page):
+async def test_a_customer_is_added_given_an_account_frozen_and_erased(running, page):
     await sign_in(page, running, "/customers", ROLES["operator"])
     await button(page, "Add a customer").click()
     await fill(page.get_by_role("dialog"), name=MARKUP)
@@ -79,6 +79,12 @@ async def test_a_customer_is_added_given_an_account_and_frozen(running, page):
         await button(page.get_by_role("dialog"), verb).click()
         await expect(page.locator("h1 .badge")).to_have_text(status.title())
         assert running.bank.accounts.get(account.code).status == status
+    running.bank.customers.erase(customer.id, close_accounts=True)
+    await page.reload()
+    await page.get_by_role("link", name=f"{customer.reference} (erased)").click()
+    await expect(page.get_by_text("were erased at")).to_be_visible()
+    await expect(page.locator("main button")).to_have_count(0)
+    assert list(running.bank.customers.search(name="onerror")) == []
 
 
 async def test_a_payment_is_made_once_refunded_and_shown_in_the_books(running, page):
@@ -141,8 +147,9 @@ async def test_a_payout_is_priced_confirmed_and_followed_to_its_end(running, pag
     assert bank.accounts.get(lea.code).held == "100.10"
     await press_twice(page, "Pay 100.10 EUR")
     await expect(page.locator("h1")).to_have_text("100.10 EUR Completed")
-    await page.get_by_text("The message").first.click()
-    await expect(page.locator("pre").first).to_contain_text(IBAN)
+    answer = page.locator(".timeline li", has_text="The bank reported its status").last
+    await answer.get_by_text("The message").click()
+    await expect(answer.locator("pre")).to_contain_text("TxSts>ACSC")
     assert bank.accounts.get(lea.code).available == "4899.90"
 
     later = bank.payments.pay(lea.code, Outsider("bank", IBAN, "Anna"), "1", execute_at=until)
