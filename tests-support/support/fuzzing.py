@@ -129,6 +129,9 @@ class Round:
         # A made-up address must never be looked up or called.
         if isinstance(case.body, dict) and "url" in case.body:
             case.body["url"] = self._bank.hook
+        # A version that has not come yet is waited for, and is then 503 `not_settled` by design.
+        if case.query and str(case.query.get("min_version")).isdigit():
+            case.query["min_version"] = 0
         headers = {"Authorization": self._bank.ledger.headers["Authorization"], "Prefer": "wait=0"}
         headers["Idempotency-Key"] = new_id()
         response = case.call(self._url, session=session, headers=headers)

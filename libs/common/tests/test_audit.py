@@ -11,7 +11,10 @@ from counterfoil.common.messages.ledger import ACCOUNT_OPENED
 from counterfoil.readmodel.console.audit import merging, wording
 from support.basics import every_item, new_id, ok
 from support.books import code, transfer
+from support.fuzzing import fuzzed_bank
 from support.paying import WAIT
+
+FUTURE = {"execute_at": f"{datetime.now(UTC).year + 1}-01-01T00:00:00Z"}
 
 
 def acting(bank, service, subject):
@@ -99,7 +102,30 @@ async def test_payments_and_customers_show_who_did_what(bank):
     ]
 
 
-FUTURE = {"execute_at": f"{datetime.now(UTC).year + 1}-01-01T00:00:00Z"}
+async def test_writes_that_leave_no_row_of_their_own_are_recorded(database):
+    async with fuzzed_bank(database) as bank:
+        known, ops = bank.known, acting(bank, "payments", "ops")
+        hook, case = f"/v1/webhooks/{known['webhooks']}", f"/v1/breaks/{known['breaks']}"
+        for _ in range(2):
+            ok(await ops(f"/v1/quotes/{known['quotes']}/release"))
+            ok(await ops(f"{hook}/disable"))
+            ok(await ops(f"{case}/assign", owner="ops"))
+        ok(await ops(f"{hook}/enable"))
+        ok(await ops(f"{hook}/rotate"))
+        ok(await ops(f"{case}/resolve", reason="accepted"))
+        assert (await ops(f"{case}/assign", owner="late")).status_code == 422
+        ok(await ops(f"/v1/statements/{known['statements']}/withdraw", reason="the wrong file"))
+        ok(await ops("/v1/reconciliations", account=code("float"), grace_days=1))
+        ok(await ops("/v1/payments/replays"))
+        assert await done(bank, "payments", actor="ops") == [
+            *("quote_released", "webhook_disabled", "break_assigned", "webhook_enabled"),
+            *("webhook_rotated", "break_resolved", "statement_withdrawn"),
+            *("reconciliation_set_up", "history_replayed"),
+        ]
+        earlier = {"webhook_created", "quote_made", "file_sent", "statement_loaded"}
+        assert earlier < set(await done(bank, "payments", actor="tester"))
+        assert await done(bank, "readmodel") == ["rebuild_begun"]
+        assert "loan_approved" in await done(bank, "customers")
 
 
 async def test_a_flood_buries_nothing_and_is_scanned_in_bounded_steps(ledger, books, monkeypatch):

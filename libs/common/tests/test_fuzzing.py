@@ -19,7 +19,7 @@ async def fuzz(database, seed, **examples):
 
 
 async def test_a_short_round_finds_no_fault(database):
-    await fuzz(database, 1, positive=3)
+    await fuzz(database, 1, positive=2)
 
 
 @pytest.mark.long

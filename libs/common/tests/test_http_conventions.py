@@ -2,6 +2,7 @@
 
 import re
 from base64 import urlsafe_b64encode
+from itertools import product
 
 import asyncpg
 import pytest
@@ -53,24 +54,23 @@ async def test_every_route_refuses_an_unknown_query_parameter(bank):
         assert "colour" in response.json()["detail"]
 
 
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        (b'{"id": ', (422, "malformed_json")),
-        (b"\xff\xfe{}", (422, "malformed_json")),
-        (b'{"id": "\\ud800"}', (422, "malformed_json")),
-        (b"[" * 100_000, (422, "malformed_json")),
-        (b'{"id": ' + b"9" * 100_000 + b"}", (422, "malformed_json")),
-        (b"[]", (422, "invalid_request")),
-        (b'{"colour\\u0000": 1}', (422, "invalid_request")),
-        (b" " * (16 * 1024 * 1024 + 1), (413, "too_large")),
-    ],
-    ids=["cut", "bytes", "surrogate", "deep", "huge", "array", "unknown", "oversized"],
-)
-async def test_every_route_refuses_a_bad_body(bank, body, expected):
+BAD_BODIES = [
+    (b'{"id": ', (422, "malformed_json")),
+    (b"\xff\xfe{}", (422, "malformed_json")),
+    (b'{"id": "\\ud800"}', (422, "malformed_json")),
+    (b"[" * 100_000, (422, "malformed_json")),
+    (b'{"id": ' + b"9" * 100_000 + b"}", (422, "malformed_json")),
+    (b"[]", (422, "invalid_request")),
+    (b'{"colour\\u0000": 1}', (422, "invalid_request")),
+    (b" " * (16 * 1024 * 1024 + 1), (413, "too_large")),
+]
+
+
+async def test_every_route_refuses_a_bad_body(bank):
     for client, method, url, operation in await operations(bank):
-        if takes(operation) == "application/json":
-            assert refusal(await client.request(method, url, content=body)) == expected, url
+        for body, expected in BAD_BODIES if takes(operation) == "application/json" else ():
+            response = await client.request(method, url, content=body)
+            assert refusal(response) == expected, (url, body[:20])
 
 
 def takes(operation):
@@ -150,17 +150,16 @@ async def test_an_oversized_body_is_refused_even_without_a_length(bank):
     assert refusal(await bank.ledger.post("/v1/transfers", content=endless())) == (413, "too_large")
 
 
-@pytest.mark.parametrize(
-    "key",
-    [
-        b"?",
-        b'"\\u0000"',
-        b"9" * 30,
-        b'["0001-01-01T00:00:00+23:00","0f8fad5b-d9cb-469f-a165-70867728950e"]',
-    ],
-)
-async def test_every_list_refuses_a_cursor_that_it_did_not_give(bank, key):
-    for client, _, url, operation in await operations(bank):
+ODD_KEYS = [
+    b"?",
+    b'"\\u0000"',
+    b"9" * 30,
+    b'["0001-01-01T00:00:00+23:00","0f8fad5b-d9cb-469f-a165-70867728950e"]',
+]
+
+
+async def test_every_list_refuses_a_cursor_that_it_did_not_give(bank):
+    for (client, _, url, operation), key in product(await operations(bank), ODD_KEYS):
         if "cursor" in [parameter["name"] for parameter in operation.get("parameters", [])]:
             response = await client.get(
                 url, params={"cursor": urlsafe_b64encode(b"[{},%s]" % key).decode()}

@@ -65,7 +65,7 @@ class Settings(BaseSettings):
     time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     # The part of deposits that must be kept in reserve.
     reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
-    # By service name, where the console reaches the others.
+    # By service name, where the console reaches the others, and customers the ledger.
     urls: dict[str, Url] = {}
     # Where the customers service reads the lending headroom, and how old a reading it lends on.
     readmodel_url: Url | None = None

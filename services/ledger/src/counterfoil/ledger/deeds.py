@@ -39,7 +39,7 @@ SOURCES = [
         "account_change",
         "CASE t.cause WHEN 'held' THEN 'hold_placed' ELSE 'hold_released' END",
         _ACCOUNT,
-        detail="t.hold",
+        detail="t.kind",
         only="t.cause IN ('held', 'released')",
         numbered=True,
     ),

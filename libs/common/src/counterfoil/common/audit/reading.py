@@ -44,7 +44,7 @@ def add_audit_route(api: Api, pool: Pool, sources: Sequence[Source]) -> None:
     every = [*sources, store.recorded("repairs")]
 
     @api.read(f"/v1/{api.service}/audit", "audit:read")
-    async def list_deeds(query: Annotated[AuditQuery, Query()]) -> AuditPage:
+    async def read_audit_trail(query: Annotated[AuditQuery, Query()]) -> AuditPage:
         """Who did what in this service, newest first. Follow `next` even if a page is empty."""
         place = query.after(_PLACE) or Place()
         async with snapshot(pool) as tx:

@@ -20,7 +20,8 @@ def add_pages(site: Site) -> None:
     @site.page("/audit")
     async def trail(visit: Visit) -> View:
         place = merging.place_in(visit.fields.get("cursor"))
-        first = _filter(visit.fields, zone) | ({"until": place.until} if place.until else {})
+        first = _filter(visit.fields, zone)
+        first["until"] = place.until or first["until"]
         calls = {}
         for service in _SERVICES:
             if service not in place.cursors:
@@ -53,7 +54,7 @@ def _filter(fields: Fields, zone: ZoneInfo) -> dict[str, Any]:
     def start(day: date | None, later: int = 0) -> datetime | None:
         if day and not 1900 < day.year < 2999:
             raise errors.InvalidRequest("a date must lie between the years 1901 and 2998")
-        return day and datetime.combine(day + timedelta(later), time(), zone)
+        return datetime.combine(day + timedelta(later), time(), zone) if day else None
 
     kind = fields.get("kind")
     return {

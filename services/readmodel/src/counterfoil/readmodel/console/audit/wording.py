@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from counterfoil.client.answers.audit import Deed
 from counterfoil.common.audit.model import Kind
-from counterfoil.readmodel.console.templates import words
+from counterfoil.readmodel.console.templates import grouped, words
 
 KINDS: dict[Kind, str] = {
     "controls": "Freezes, floors and closures",
@@ -100,6 +100,7 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
         "rebuild_begun": "Began rebuilding the read model",
     },
 }
+_WITH_AMOUNT = {"payment_made", "refund_made", "quote_made", "loan_approved"}
 ACTIONS = {name: (said, page) for page, names in _BY_PAGE.items() for name, said in names.items()}
 
 
@@ -108,8 +109,13 @@ class Line:
     deed: Deed
     said: str
     link: str | None
+    detail: str
 
 
 def line(deed: Deed) -> Line:
     said, page = ACTIONS.get(deed.action, (words(deed.action), None))
-    return Line(deed, said, page and page.format(quote(deed.subject, safe="")))
+    detail = deed.detail or ""
+    if deed.action in _WITH_AMOUNT:
+        amount, _, currency = detail.partition(" ")
+        detail = f"{grouped(amount)} {currency}"
+    return Line(deed, said, page and page.format(quote(deed.subject, safe="")), detail)
