@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from random import Random
+from urllib.parse import urlencode
 
 import requests
 import schemathesis
@@ -110,6 +111,8 @@ class Round:
         with requests.Session() as session:
             session.trust_env = False
             schema = schemathesis.openapi.from_dict(session.get(f"{self._url}/openapi.json").json())
+            # Or half of the wrong requests would only lack their token.
+            schema.config.generation.update(with_security_parameters=False)
             for result in schema.get_all_operations():
                 operation = result.ok()
                 for mode, count in examples.items():
@@ -132,6 +135,9 @@ class Round:
         # A version that has not come yet is waited for, and is then 503 `not_settled` by design.
         if case.query and str(case.query.get("min_version")).isdigit():
             case.query["min_version"] = 0
+        # Past the limit of a request's head, the server hangs up on what is still being sent.
+        if len(urlencode(case.query or {}, doseq=True, errors="replace")) > 50_000:
+            return
         headers = {"Authorization": self._bank.ledger.headers["Authorization"], "Prefer": "wait=0"}
         headers["Idempotency-Key"] = new_id()
         response = case.call(self._url, session=session, headers=headers)
