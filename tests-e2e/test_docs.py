@@ -52,6 +52,8 @@ def test_every_link_between_pages_leads_somewhere():
     ]
     assert len(links) > 20
     for page, path, anchor in links:
-        text = (page.parent / path if path else page).read_text()
+        target = page.parent / path if path else page
+        assert target.exists(), (page.name, path)
+        text = target.read_text() if anchor else ""
         headings = re.findall(r"^#+ (.*)$", text.lower().replace(",", ""), re.MULTILINE)
         assert not anchor or anchor in [h.replace(" ", "-") for h in headings], (page.name, anchor)

@@ -77,7 +77,8 @@ CREATE UNIQUE INDEX hold_captured_once ON journal (captures) WHERE captures IS N
 CREATE INDEX ON journal (operation_id) WHERE operation_id IS NOT NULL;
 CREATE INDEX ON journal (kind, number) WHERE kind NOT IN ('transfer', 'journal', 'payment');
 CREATE INDEX ON journal USING gin (metadata jsonb_path_ops) WHERE metadata IS NOT NULL;
-CREATE INDEX ON journal USING brin (effective_date) WITH (autosummarize = on);
+-- Equal keys are stored once, so this costs 7 bytes a journal. Backdating would defeat a BRIN.
+CREATE INDEX ON journal (effective_date);
 
 CREATE TABLE entry (
     journal        bigint NOT NULL,

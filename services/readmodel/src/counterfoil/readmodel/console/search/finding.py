@@ -62,6 +62,11 @@ async def find(bank: AsyncClient, text: str) -> Findings:
 
 
 def _questions(bank: AsyncClient, text: str) -> Iterator[Question]:
+    if match := _CODE_START.fullmatch(text):
+        yield "accounts", hits.accounts_under(bank, match[1].lower() + (match[2] or ""))
+        if code := typed.account_code(text):
+            yield "accounts", hits.account(bank, code)
+            return
     if len(text) <= _LONGEST_REFERENCE:
         yield "payments", hits.payments_known_as(bank, text)
     yield "journals", hits.journals_with_reference(bank, text)
@@ -80,10 +85,6 @@ def _questions(bank: AsyncClient, text: str) -> Iterator[Question]:
             yield "payments", hits.payment_referenced(bank, f"PAY-{rest}")
     if _NUMBER.fullmatch(re.sub(r"[\s-]", "", text)):
         yield "accounts", hits.accounts_held(bank, number=text)
-    if match := _CODE_START.fullmatch(text):
-        yield "accounts", hits.accounts_under(bank, match[1].lower() + (match[2] or ""))
-        if code := typed.account_code(text):
-            yield "accounts", hits.account(bank, code)
 
 
 def _by_id(bank: AsyncClient, id: str) -> Iterator[Question]:
