@@ -36,13 +36,21 @@ async def provision_postgres(admin_dsn: str, dsns: Mapping[str, str]) -> None:
                 await admin.close()
 
 
-async def provision_kafka(connection: dict[str, Any], partitions: int, replicas: int) -> None:
+async def provision_kafka(
+    connection: dict[str, Any],
+    partitions: int,
+    replicas: int,
+    naming: topics.Naming = topics.ONE_REGION,
+) -> None:
     def topic(name: str, count: int, retention_ms: int) -> NewTopic:
         settings = {"retention.ms": retention_ms, "min.insync.replicas": replicas // 2 + 1}
         if retention_ms > 0:
             settings["segment.ms"] = retention_ms
         return NewTopic(
-            name, count, replicas, topic_configs={k: str(v) for k, v in settings.items()}
+            naming.topic(name),
+            count,
+            replicas,
+            topic_configs={k: str(v) for k, v in settings.items()},
         )
 
     wanted = [
@@ -50,6 +58,7 @@ async def provision_kafka(connection: dict[str, Any], partitions: int, replicas:
         *(topic(topics.events(owner), partitions, -1) for owner in topics.OWNERS),
         *(topic(topics.commands(producer), 1, -1) for producer in topics.COMMANDERS),
         topic(topics.LOAN_PAYOUTS, 1, -1),
+        *(topic(topics.crossings(peer), 1, -1) for peer in naming.peers),
         # One partition, so that a replay's end marker comes after all of it.
         *(topic(topics.replay(owner), 1, 7 * _DAY_MS) for owner in topics.OWNERS),
         topic(topics.PROGRESS, 1, _DAY_MS // 24),

@@ -1,13 +1,15 @@
 """A service's settings, read from `COUNTERFOIL_*` variables."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from counterfoil.common.errors import Problem
+from counterfoil.common.messages.topics import ONE_REGION, Naming
+from counterfoil.common.regions import Prefix, RegionName, Regions, SortCode
 
 Url = Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
 
@@ -56,9 +58,11 @@ class Settings(BaseSettings):
     console_idle_minutes: Annotated[int, Field(ge=2, le=44_640)] = 30
     console_session_hours: Annotated[int, Field(ge=1, le=744)] = 12
 
-    region: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")] = "main"
-    reference_prefix: Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")] = ""
-    sort_code: Annotated[str, Field(pattern=r"^[0-9]{6}$")] = "990001"
+    region: RegionName = "main"
+    # Every region of a bank that has several. It gives this one its prefix and sort code.
+    regions: Regions = {}
+    reference_prefix: Prefix = ""
+    sort_code: SortCode = "990001"
     bic: Annotated[str, Field(pattern=r"^[A-Z]{6}[A-Z0-9]{2}([A-Z0-9]{3})?$")] = "CFOLGB20"
     bank_name: Annotated[str, Field(min_length=1, max_length=70)] = "Counterfoil"
     # The business day turns at midnight there.
@@ -78,6 +82,26 @@ class Settings(BaseSettings):
     # Which of "core", "webhooks", "reconciliation" and the rails it works on. All, if unset.
     parts: list[str] | None = None
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 400
+
+    @model_validator(mode="after")
+    def _take_own_region(self) -> Self:
+        if not self.regions:
+            return self
+        own = self.regions.get(self.region)
+        if own is None:
+            detail = f"COUNTERFOIL_REGIONS does not name this region, {self.region}."
+            raise Problem("misconfigured", f"{detail} Set COUNTERFOIL_REGION.")
+        for name, value in (("reference_prefix", own.prefix), ("sort_code", own.sort_code)):
+            if name in self.model_fields_set and getattr(self, name) != value:
+                detail = f"COUNTERFOIL_{name.upper()} differs from COUNTERFOIL_REGIONS. Unset it."
+                raise Problem("misconfigured", detail)
+            setattr(self, name, value)
+        return self
+
+    @property
+    def naming(self) -> Naming:
+        peers = tuple(sorted(self.regions.keys() - {self.region}))
+        return Naming(self.region, peers) if self.regions else ONE_REGION
 
     def dsn(self) -> str:
         if self.database_url is None:

@@ -37,7 +37,7 @@ def provision(
         raise unset("DATABASES__LEDGER, and the like for each other service and OUTBOX_RELAY")
     asyncio.run(provision_postgres(settings.dsn(), dsns))
     try:
-        asyncio.run(provision_kafka(settings.kafka(), partitions, replicas))
+        asyncio.run(provision_kafka(settings.kafka(), partitions, replicas, settings.naming))
     except KafkaError as error:
         raise Failure(f"The topics could not be created: {error}") from None
     print("The roles, schemas and topics exist.")

@@ -22,7 +22,12 @@ EVERY = (*SERVICES, RELAY)
 ONE_PROCESS = "services"
 
 # A stray variable must not point the private stack at some other database, or at a real rail.
-_NOT_INHERITED = ("COUNTERFOIL_DATABASE", "COUNTERFOIL_RAILS", "COUNTERFOIL_SANDBOX")
+_NOT_INHERITED = (
+    "COUNTERFOIL_DATABASE",
+    "COUNTERFOIL_RAILS",
+    "COUNTERFOIL_SANDBOX",
+    "COUNTERFOIL_REGIONS",
+)
 
 
 def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") -> dict[str, Any]:

@@ -1,7 +1,11 @@
-"""The topics, and which consumer group reads which."""
+"""The topics, and which consumer group reads which.
+
+Services use these names whatever their region. `Naming` gives the names on Kafka.
+"""
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 # The services that own facts, and so have an outbox.
 OWNERS = ("ledger", "payments", "customers")
@@ -14,6 +18,8 @@ PROGRESS = "outbox.progress"
 LOAN_PAYOUTS = "payments.loan_payouts"
 # ISO 20022 XML, to and from the bank that holds our float.
 TO_BANK, FROM_BANK = "bank.outbound", "bank.inbound"
+# What the topics begin with, and so what no region may be called.
+FIRST_WORDS = frozenset((*OWNERS, "outbox", "bank"))
 
 
 def events(owner: str) -> str:
@@ -28,10 +34,28 @@ def commands(producer: str) -> str:
     return COMMANDS_PREFIX + producer
 
 
+def crossings(to_region: str) -> str:
+    """Payments for another region, and the answers to that region's own."""
+    return f"payments.crossings.{to_region}"
+
+
+def of_region(region: str, name: str) -> str:
+    """How another region's topic or service is known here. This region is the empty string."""
+    return f"{region}.{name}" if region else name
+
+
+def region_of(topic: str) -> tuple[str, str]:
+    """The reverse of `of_region`."""
+    first, _, rest = topic.partition(".")
+    return ("", topic) if first in FIRST_WORDS else (first, rest)
+
+
 @dataclass(frozen=True)
 class Subscription:
     group: str
     pattern: str
+    # Whose topics of those names it reads, in a bank with several regions.
+    reach: Literal["own", "all", "peers"] = "own"
 
     def covers(self, topic: str) -> bool:
         return re.match(self.pattern, topic) is not None
@@ -45,10 +69,51 @@ LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$")
 PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger"), events("customers")))
 CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS))
 READMODEL = Subscription(
-    "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS))
+    "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS)), "all"
 )
 BANK_RAIL = Subscription("counterfoil.payments.bank", _exactly(FROM_BANK))
-FRESHNESS = Subscription("counterfoil.readmodel.freshness", _exactly(PROGRESS))
+FRESHNESS = Subscription("counterfoil.readmodel.freshness", _exactly(PROGRESS), "all")
+CROSSINGS_GROUP = "counterfoil.payments.crossings"
 
 # When these have all caught up, Kafka holds nothing that is still to take effect.
 WITH_EFFECTS = (LEDGER, PAYMENTS, CUSTOMERS, READMODEL)
+
+
+def crossings_into(region: str) -> Subscription:
+    return Subscription(CROSSINGS_GROUP, _exactly(crossings(region)), "peers")
+
+
+@dataclass(frozen=True)
+class Naming:
+    """With several regions, each topic and group begins with the name of the one that owns it.
+
+    Only that region writes the topic. With one region, `region` is empty and nothing changes.
+    """
+
+    region: str = ""
+    peers: tuple[str, ...] = ()
+
+    def topic(self, name: str) -> str:
+        return of_region(self.region, name)
+
+    def group(self, name: str) -> str:
+        return of_region(self.region, name)
+
+    def local(self, topic: str) -> str:
+        """Another region's topic keeps its whole name."""
+        return topic.removeprefix(f"{self.region}.")
+
+    def read_by(self, subscription: Subscription) -> tuple[str, ...]:
+        """The regions whose topics it reads."""
+        own = (self.region,)
+        return {"own": own, "peers": self.peers, "all": own + self.peers}[subscription.reach]
+
+    def subscription(self, subscription: Subscription) -> Subscription:
+        if not self.region:
+            return subscription
+        regions = "|".join(map(re.escape, self.read_by(subscription)))
+        pattern = rf"^({regions})\.{subscription.pattern.removeprefix('^')}"
+        return Subscription(self.group(subscription.group), pattern)
+
+
+ONE_REGION = Naming()

@@ -22,7 +22,9 @@ _USABLE_SECONDS, _RENEW_SECONDS = 3, 1
 
 
 class LagWatcher:
-    def __init__(self, connection: dict[str, Any]) -> None:
+    def __init__(self, connection: dict[str, Any], naming: topics.Naming) -> None:
+        groups = (*_GROUPS, topics.crossings_into(naming.region)) if naming.peers else _GROUPS
+        self._groups = {each.group: naming.subscription(each) for each in groups}
         self._offsets = OffsetWatcher(connection)
         self._measuring: asyncio.Task[None] | None = None
         self._latest: list[GroupLag] | None = None
@@ -58,12 +60,13 @@ class LagWatcher:
     async def _measure(self) -> list[GroupLag]:
         admin, consumer = await self._offsets.started()
         described = await admin.describe_topics()
-        places = {each.group: partitions_of(described, each) for each in _GROUPS}
+        places = {name: partitions_of(described, each) for name, each in self._groups.items()}
         every = list({place for some in places.values() for place in some})
         starts, ends = await consumer.beginning_offsets(every), await consumer.end_offsets(every)
 
         async def lag_of(group: str, some: list[TopicPartition]) -> GroupLag:
-            committed = await admin.list_consumer_group_offsets(group, partitions=some)
+            on_kafka = self._groups[group].group
+            committed = await admin.list_consumer_group_offsets(on_kafka, partitions=some)
             # A group that has yet to commit begins at the oldest record that is still kept.
             at = {place: max(committed[place].offset, starts[place]) for place in some}
             behind = sum(max(ends[place] - offset, 0) for place, offset in at.items())

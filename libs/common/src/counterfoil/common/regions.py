@@ -1,0 +1,45 @@
+"""A bank's regions. Each is a whole set of services with its own databases, on the one Kafka."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
+from counterfoil.common.messages.topics import FIRST_WORDS
+
+RegionName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")]
+Prefix = Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")]
+SortCode = Annotated[str, Field(pattern=r"^[0-9]{6}$")]
+
+_KINDS = "|".join(map(re.escape, (CUSTOMER_PREFIX, LOAN_PREFIX)))
+_NUMBERED = re.compile(rf"(?:{_KINDS})([A-Z]*)[0-9]{{8}}\.\w+")
+
+
+class Region(BaseModel):
+    """Its prefix is in its references and account codes, and its sort code in its IBANs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    prefix: Prefix = ""
+    sort_code: SortCode
+
+
+def _distinct(regions: dict[str, Region]) -> dict[str, Region]:
+    if taken := regions.keys() & FIRST_WORDS:
+        raise ValueError(f"no region can be called {min(taken)}, as topics begin with that word")
+    for field in ("prefix", "sort_code"):
+        if len({getattr(region, field) for region in regions.values()}) < len(regions):
+            raise ValueError(f"each region needs a {field} of its own")
+    return regions
+
+
+Regions = Annotated[dict[RegionName, Region], AfterValidator(_distinct)]
+
+
+def home_of(code: str, regions: Mapping[str, Region]) -> str | None:
+    """The region that numbered this account. None for a code that any region may have."""
+    if numbered := _NUMBERED.fullmatch(code):
+        return next((name for name, each in regions.items() if each.prefix == numbered[1]), None)
+    return None
