@@ -130,7 +130,7 @@ async def test_an_unreadable_record_is_skipped_only_when_the_caller_says_so(feed
 
 
 async def test_a_wrong_password_or_type_is_an_error_and_not_a_silent_wait(kafka):
-    with pytest.raises(errors.ConnectionFailed):
+    with pytest.raises(errors.ConnectionFailed, match="refused the PLAIN password"):
         async with AsyncSubscription(kafka | {"sasl_plain_password": "x"}, "g", [CUSTOMER_AMENDED]):
             pass
     with pytest.raises(ValueError, match="event types"):

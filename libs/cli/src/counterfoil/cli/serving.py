@@ -1,16 +1,19 @@
 """`counterfoil serve`: runs one service on Kafka, or all five joined directly."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
 
 import uvloop
 
 from counterfoil.cli.stack.folder import Addresses
 from counterfoil.common.bus.direct import DirectTransport
+from counterfoil.common.bus.kafka.connecting import admits
 from counterfoil.common.bus.kafka.transport import KafkaTransport
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.running import serve
-from counterfoil.common.service import Builder
+from counterfoil.common.service import Builder, Service
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry import logs, tracing
 
@@ -23,7 +26,17 @@ def builder(name: str) -> Builder:
 
 def serve_alone(name: str) -> None:
     settings = Settings()
-    _run(name, [(builder(name), settings)], KafkaTransport(settings))
+    _run(name, [(partial(_admitted, builder(name)), settings)], KafkaTransport(settings))
+
+
+@asynccontextmanager
+async def _admitted(
+    build: Builder, settings: Settings, transport: Transport
+) -> AsyncIterator[Service]:
+    """A service starts without Kafka, but not with credentials that Kafka refuses."""
+    await admits(settings.kafka())
+    async with build(settings, transport) as service:
+        yield service
 
 
 def serve_together(addresses: Addresses) -> None:

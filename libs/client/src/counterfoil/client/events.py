@@ -8,8 +8,8 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -23,10 +23,21 @@ from aiokafka.errors import (
 from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
+from counterfoil.common.bus.kafka.connecting import connection as kafka_connection
+from counterfoil.common.bus.kafka.connecting import explained
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
 from counterfoil.common.cancelling import stray_cancellation_as_fault, within
 from counterfoil.common.messages import customers, ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
+
+__all__ = [
+    "EVERY_TYPE",
+    "AsyncSubscription",
+    "Event",
+    "EventType",
+    "Subscription",
+    "kafka_connection",
+]
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +75,7 @@ class Event(Generic[Body]):
 class AsyncSubscription(Generic[Body]):
     """The events of some types, from where `group` left off, or from the beginning.
 
-    `kafka` is aiokafka's connection arguments. A record that cannot be read raises
+    `kafka` is aiokafka's arguments, as from `kafka_connection`. A record that cannot be read raises
     `UnreadableEvent`, unless `on_unreadable` is given: then it is passed to that, and skipped.
     """
 
@@ -90,7 +101,8 @@ class AsyncSubscription(Generic[Body]):
 
     async def __aenter__(self) -> Self:
         try:
-            await self._connect()
+            with _refusals():
+                await self._connect()
         except (KafkaError, OSError) as error:
             raise ConnectionFailed(f"Kafka did not answer: {error!r}") from error
         return self
@@ -140,14 +152,12 @@ class AsyncSubscription(Generic[Body]):
         """Commit, and have a record ready. Kafka's absence is outlasted."""
         while True:
             try:
-                with stray_cancellation_as_fault():
+                with _refusals(), stray_cancellation_as_fault():
                     consumer = self._consumer or await self._connect()
                     await self._commit_handled()
                     if not self._fetched:
                         self._fetched.extend(await _fetch(consumer))
                 return
-            except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
-                raise Forbidden(f"Kafka refused the subscription: {error!r}") from error
             except UnicodeDecodeError as error:
                 # The failed fetch moved past records that it never handed over.
                 await self._disconnect()
@@ -167,7 +177,8 @@ class AsyncSubscription(Generic[Body]):
             isolation_level="read_committed",
         )
         try:
-            await within(consumer.start(), 3 * DEADLINE)
+            async with explained(self._kafka):
+                await within(consumer.start(), 3 * DEADLINE)
         except BaseException:
             await self._disconnect()
             raise
@@ -197,6 +208,14 @@ class AsyncSubscription(Generic[Body]):
                 raise error from cause
             self._on_unreadable(error)
             return None
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
+        raise Forbidden(f"Kafka refused the subscription: {error!r}") from error
 
 
 async def _fetch(consumer: AIOKafkaConsumer) -> list[ConsumerRecord]:

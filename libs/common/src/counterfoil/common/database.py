@@ -13,6 +13,7 @@ from asyncpg.pool import PoolConnectionProxy
 from msgspec import json
 
 from counterfoil.common.errors import Problem
+from counterfoil.common.postgres.primary import to_any, to_primary
 
 if TYPE_CHECKING:
     Connection: TypeAlias = asyncpg.Connection[Row] | PoolConnectionProxy[Row]
@@ -56,8 +57,8 @@ def is_passing(error: BaseException) -> bool:
 
 
 async def connect(dsn: str, schema: str, **session: str) -> "asyncpg.Connection[Row]":
-    """A connection of one's own, with no deadline on its statements."""
-    connection = await asyncpg.connect(dsn, timeout=10, server_settings=_session(schema) | session)
+    """A connection of one's own to the primary, with no deadline on its statements."""
+    connection = await to_primary(dsn, server_settings=_session(schema) | session)
     await _prepare(connection)
     return connection
 
@@ -72,12 +73,23 @@ async def connected(dsn: str, schema: str, **session: str) -> AsyncIterator[Conn
 
 
 @asynccontextmanager
+async def reading(dsn: str, schema: str, **session: str) -> AsyncIterator[Connection]:
+    """Like `connected`, but a standby will do if it is the only host named."""
+    connection = await to_any(dsn, server_settings=_session(schema) | session)
+    try:
+        await _prepare(connection)
+        yield connection
+    finally:
+        connection.terminate()
+
+
+@asynccontextmanager
 async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
     pool = await asyncpg.create_pool(
         dsn,
         min_size=1,
         max_size=10,
-        timeout=10,
+        connect=to_primary,
         command_timeout=30,
         server_settings=_session(schema) | _SERVICE_SESSION,
         init=_prepare,
@@ -185,6 +197,8 @@ def _session(schema: str) -> dict[str, str]:
         "default_transaction_isolation": "read committed",
         "timezone": "UTC",
         "jit": "off",
+        # A statement whose caller has hung up is ended, and lets go of its locks.
+        "client_connection_check_interval": "1s",
     }
 
 

@@ -10,6 +10,7 @@ import asyncpg
 
 from counterfoil.common.database import Connection, connected
 from counterfoil.common.errors import Problem
+from counterfoil.common.postgres.dialling import Refused
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ async def migrate(dsn: str, service: str, *shared: str) -> None:
         try:
             async with connected(dsn, service) as connection, connection.transaction():
                 return await apply_migrations(connection, folders)
+        except Refused:
+            raise
         except _NOT_UP_YET as error:
             log.warning("waiting for the database", extra={"cause": repr(error)})
             await asyncio.sleep(0.5)

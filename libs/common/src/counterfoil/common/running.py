@@ -1,4 +1,8 @@
-"""Runs services in this process until SIGINT or SIGTERM, then lets their requests finish."""
+"""Runs services in this process until SIGINT or SIGTERM, then drains them.
+
+Readiness turns false, and after `drain_seconds` the port closes. Requests in flight are answered
+while the background work goes on, since they may be waiting for it. Then that is stopped too.
+"""
 
 import asyncio
 import gc
@@ -12,6 +16,7 @@ import uvicorn
 
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.cancelling import stray_cancellation_as_fault
+from counterfoil.common.draining import drain
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.protocol import Protocol
 from counterfoil.common.service import Builder, Service
@@ -19,7 +24,9 @@ from counterfoil.common.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 5
+# From the closing of the port: when `Prefer: wait` is answered with how things stand, and when
+# any request that is left is answered 503.
+_WAITS_SECONDS, _REQUESTS_SECONDS = 3, 10
 
 
 class _Server(uvicorn.Server):
@@ -51,9 +58,12 @@ async def serve(plans: Sequence[tuple[Builder, Settings]], transport: Transport)
             await stack.enter_async_context(build(settings, transport)) for build, settings in plans
         ]
         sockets = [stack.enter_context(_listen(settings)) for _, settings in plans]
-        servers = [http_server(service) for service in services]
+        lingering = max(settings.drain_seconds for _, settings in plans)
+        servers = [http_server(service, lingering) for service in services]
 
         def stop() -> None:
+            drain.begun = True
+            asyncio.get_running_loop().call_later(lingering + _WAITS_SECONDS, drain.end_waits)
             for server in servers:
                 server.should_exit = True
 
@@ -81,7 +91,7 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
-def http_server(service: Service) -> uvicorn.Server:
+def http_server(service: Service, lingering: int = 0) -> uvicorn.Server:
     return _Server(
         uvicorn.Config(
             service.api,
@@ -95,6 +105,7 @@ def http_server(service: Service) -> uvicorn.Server:
             server_header=False,
             # Longer than a load balancer's usual minute, so that it is the one to hang up.
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_lame_duck=lingering,
+            timeout_graceful_shutdown=_REQUESTS_SECONDS,
         )
     )

@@ -14,6 +14,8 @@ from counterfoil.common.auth import Verifier
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import FAULTS, Pool
+from counterfoil.common.draining import drain
+from counterfoil.common.errors import Problem
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.operations import add_dead_letter_routes
 from counterfoil.common.messages.asyncapi import asyncapi
@@ -99,6 +101,8 @@ class Service:
 
         @self.api.app.get("/health/ready")
         async def ready() -> Readiness:
+            if drain.begun:
+                raise Problem("unavailable", "this replica is stopping")
             async with asyncio.timeout(_PROBE_SECONDS):
                 return Readiness(all([await probe() for probe in self.probes]))
 

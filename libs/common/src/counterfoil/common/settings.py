@@ -29,6 +29,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8000
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    # How long it goes on serving after SIGTERM, unready, so that a load balancer can notice.
+    drain_seconds: Annotated[int, Field(ge=0, le=300)] = 0
 
     database_url: SecretStr | None = None
     # By service name, for the relay and the operator's commands, which reach several.
@@ -37,6 +39,13 @@ class Settings(BaseSettings):
     kafka_bootstrap_servers: str | None = None
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    # If unset: on where a file for it is given, or a password would leave this machine.
+    kafka_tls: bool | None = None
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_key_password: SecretStr | None = None
     # A name that this replica keeps across restarts, so that it rejoins its groups at once.
     instance: str | None = None
 
@@ -112,17 +121,26 @@ class Settings(BaseSettings):
         """aiokafka's connection arguments."""
         if self.kafka_bootstrap_servers is None:
             raise unset("KAFKA_BOOTSTRAP_SERVERS")
-        arguments: dict[str, Any] = {"bootstrap_servers": self.kafka_bootstrap_servers}
-        if self.kafka_username is None:
-            return arguments
-        if self.kafka_password is None:
+        if self.kafka_username is not None and self.kafka_password is None:
             raise unset("KAFKA_PASSWORD")
-        return arguments | {
-            "security_protocol": "SASL_PLAINTEXT",
-            "sasl_mechanism": "PLAIN",
-            "sasl_plain_username": self.kafka_username,
-            "sasl_plain_password": self.kafka_password.get_secret_value(),
-        }
+        # Here, because aiokafka is slow to load, and most commands need none.
+        from counterfoil.common.bus.kafka.connecting import connection
+
+        return connection(
+            self.kafka_bootstrap_servers,
+            username=self.kafka_username,
+            password=_reveal(self.kafka_password),
+            mechanism=self.kafka_sasl_mechanism,
+            tls=self.kafka_tls,
+            ca_file=self.kafka_ca_file,
+            cert_file=self.kafka_cert_file,
+            key_file=self.kafka_key_file,
+            key_password=_reveal(self.kafka_key_password),
+        )
+
+
+def _reveal(secret: SecretStr | None) -> str | None:
+    return None if secret is None else secret.get_secret_value()
 
 
 def unset(name: str) -> Problem:

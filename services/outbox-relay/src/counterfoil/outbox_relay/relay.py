@@ -19,6 +19,7 @@ from prometheus_client import Counter
 from counterfoil.common.bus.transport import Publisher
 from counterfoil.common.cancelling import within
 from counterfoil.common.database import Connection, connected
+from counterfoil.common.draining import to_its_end
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import cloud_events
 from counterfoil.common.messages.markers import PROGRESS, Progress
@@ -92,13 +93,16 @@ class Relay:
             as_of = await store.clock(connection) if self._mark_is_due() else None
             rows, all_there_is = await store.pending(connection)
         if rows:
-            await self._publish(rows)
-            async with asyncio.timeout(_STATEMENT_DEADLINE):
-                await store.delete(connection, rows)
+            await to_its_end(self._move(connection, rows))
             self._traffic.last_seen = time.monotonic()
         if as_of:
             await self._mark(as_of if all_there_is else min(as_of, rows[-1].created_at))
         return bool(rows)
+
+    async def _move(self, connection: Connection, rows: list[OutboxRow]) -> None:
+        await self._publish(rows)
+        async with asyncio.timeout(_STATEMENT_DEADLINE):
+            await store.delete(connection, rows)
 
     async def _publish(self, rows: list[OutboxRow]) -> None:
         records = []

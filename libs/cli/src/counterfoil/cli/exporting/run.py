@@ -12,7 +12,7 @@ from counterfoil.cli.exporting.model import Exported
 from counterfoil.cli.exporting.snapshot import Snapshot
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
-from counterfoil.common.database import connected
+from counterfoil.common.database import reading
 
 # The snapshot takes no locks that a writer needs, so it may wait on a slow disk.
 _SESSION = {"cursor_tuple_fraction": "1", "idle_in_transaction_session_timeout": "0"}
@@ -33,7 +33,7 @@ async def export_books(
     with TemporaryDirectory(prefix=".counterfoil-export-", dir=output.parent) as scratch:
         draft = Path(scratch, "draft")
         async with (
-            connected(target.dsn("ledger"), "ledger", **_SESSION) as connection,
+            reading(target.dsn("ledger"), "ledger", **_SESSION) as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
             snapshot = Snapshot(connection, show)

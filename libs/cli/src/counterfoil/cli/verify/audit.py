@@ -9,7 +9,7 @@ from datetime import datetime
 
 from counterfoil.cli.target import Target
 from counterfoil.cli.verify import agreement
-from counterfoil.common.database import Connection, connected
+from counterfoil.common.database import Connection, reading
 from counterfoil.ledger import audit as ledger
 from counterfoil.ledger.proof.model import Head
 from counterfoil.readmodel import audit as readmodel
@@ -65,7 +65,7 @@ async def verify(
 
 
 async def _until_fresh(target: Target, deadline: float) -> None:
-    async with connected(target.dsn("readmodel"), "readmodel") as connection:
+    async with reading(target.dsn("readmodel"), "readmodel") as connection:
         now = await connection.fetchval("SELECT now()")
         while time.monotonic() < deadline:
             as_of = (await freshness.read(connection)).as_of
@@ -90,7 +90,7 @@ async def _compare(target: Target, since: datetime) -> Findings:
 async def _snapshot(target: Target, service: str) -> AsyncIterator[Connection]:
     session = {"work_mem": "64MB", "cursor_tuple_fraction": "1"}
     async with (
-        connected(target.dsn(service), service, **session) as connection,
+        reading(target.dsn(service), service, **session) as connection,
         connection.transaction(isolation="repeatable_read", readonly=True),
     ):
         await connection.execute("SELECT")  # the first statement is what fixes the snapshot

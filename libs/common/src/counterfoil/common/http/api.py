@@ -5,6 +5,7 @@ with a fixed path is called without passing through FastAPI at all, which would 
 rest of the request. Both kinds are in OpenAPI.
 """
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import cache, wraps
@@ -22,6 +23,7 @@ from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from counterfoil.common.auth import Verifier
+from counterfoil.common.draining import drain
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.calls import Call, answer, read_body, stream_body
 from counterfoil.common.http.openapi import Description, Write
@@ -181,6 +183,12 @@ class Api:
             if status:  # too late for a problem; dropping the connection tells the caller
                 raise
             await problem_response(error, self.service, scope["traceparent"])(scope, receive, watch)
+        except asyncio.CancelledError:
+            # uvicorn would answer 500, which callers do not send again.
+            if drain.begun and not status:
+                late = Problem("unavailable", "this replica stopped; send the same request again")
+                await problem_response(late, self.service, "")(scope, receive, watch)
+            raise
         finally:
             route = scope["path"] if endpoint else getattr(scope.get("route"), "path", "")
             _timer(self.service, method, route, status).observe(time.perf_counter() - began)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from counterfoil.common.database import FAULTS
+from counterfoil.common.draining import drain
 
 Ended = TypeVar("Ended")
 
@@ -38,7 +39,7 @@ class Waiters(Generic[Ended]):
                     waiter.done.set()
 
     async def wait(self, ids: Collection[str], seconds: float) -> dict[str, Ended]:
-        """Those that end within the time."""
+        """Those that end within the time, or before this process has to stop."""
         if not ids or not seconds:
             return {}
         waiter: _Waiter[Ended] = _Waiter(set(ids))
@@ -47,7 +48,8 @@ class Waiters(Generic[Ended]):
         poller = asyncio.create_task(self._poll(waiter))
         try:
             async with asyncio.timeout(seconds):
-                await waiter.done.wait()
+                with drain.cutting_short(waiter.done):
+                    await waiter.done.wait()
         except TimeoutError:
             pass
         finally:

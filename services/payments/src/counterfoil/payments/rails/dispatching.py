@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from counterfoil.common.cancelling import rest
 from counterfoil.common.database import Pool, surviving
+from counterfoil.common.draining import to_its_end
 from counterfoil.common.errors import Problem
 from counterfoil.payments.payments import moves, trail
 from counterfoil.payments.payments import store as payments
@@ -56,7 +57,7 @@ class Dispatcher:
                 with surviving(f"the {self.name} rail"):
                     claimed = await self._claim()
                 if claimed:
-                    rounds.create_task(self._round(claimed, room))
+                    rounds.create_task(to_its_end(self._round(claimed, room)))
                     continue
                 room.release()
                 if claimed is None:

@@ -14,6 +14,7 @@ from prometheus_client import Counter
 from counterfoil.common.bus import outbox
 from counterfoil.common.cancelling import rest
 from counterfoil.common.database import Pool, report_fault, surviving, transaction
+from counterfoil.common.draining import to_its_end
 from counterfoil.common.ids import derive_id
 from counterfoil.payments.webhooks import deliveries, endpoints, rules
 from counterfoil.payments.webhooks.deliveries import New
@@ -70,7 +71,7 @@ class Sender:
                 quiet = 0.0
                 # Lingers, so that a trickle of events does not cost a TLS handshake each.
                 while quiet < KEEP_ALIVE:
-                    if await self._send_some(id, poster):
+                    if await to_its_end(self._send_some(id, poster)):
                         quiet = 0
                     else:
                         await asyncio.sleep(_BUSY)

@@ -6,11 +6,13 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
+from counterfoil.common.bus.kafka.connecting import explained
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
+from counterfoil.common.draining import drain, to_its_end
 from counterfoil.common.messages.envelope import Record
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,8 @@ class KafkaConsumer:
             consumer, self._uncommitted = self._create(), {}
             try:
                 with stray_cancellation_as_fault():
-                    await within(consumer.start(), 3 * DEADLINE)
+                    async with explained(self._connection):
+                        await within(consumer.start(), 3 * DEADLINE)
                     self.connected = True
                     await self._follow(consumer)
             except Exception as error:
@@ -45,8 +48,16 @@ class KafkaConsumer:
                 log.warning("reconnecting to Kafka", extra=extra)
             finally:
                 self.connected = False
+                if drain.begun:
+                    await at_most(3, self._hand_over(consumer))
                 await stop_consumer(consumer)
             await asyncio.sleep(0.5)
+
+    async def _hand_over(self, consumer: AIOKafkaConsumer) -> None:
+        await self._commit_taken(consumer)
+        # aiokafka keeps a named member's place, whose partitions would then wait for its return.
+        consumer._coordinator._group_instance_id = None
+        await consumer.stop()
 
     def _create(self) -> AIOKafkaConsumer:
         consumer = AIOKafkaConsumer(
@@ -84,6 +95,12 @@ class KafkaConsumer:
             fetched = await consumer.getmany(*only, timeout_ms=wait_ms, max_records=most)
         if not fetched:
             return await self._commit_taken(consumer)
+        await to_its_end(self._deliver(fetched))
+        if time.monotonic() >= self._commit_due:
+            await self._commit_taken(consumer)
+        return True
+
+    async def _deliver(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         await self._inbox.deliver(
             [
                 Record(r.topic, r.key, r.value, r.headers, r.partition, r.offset)
@@ -92,9 +109,6 @@ class KafkaConsumer:
             ]
         )
         self._uncommitted |= {place: taken[-1].offset + 1 for place, taken in fetched.items()}
-        if time.monotonic() >= self._commit_due:
-            await self._commit_taken(consumer)
-        return True
 
     async def _commit_taken(self, consumer: AIOKafkaConsumer) -> bool:
         offsets, self._uncommitted = self._uncommitted, {}

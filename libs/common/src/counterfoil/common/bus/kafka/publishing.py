@@ -8,6 +8,7 @@ from zlib import crc32
 
 from aiokafka import AIOKafkaProducer
 
+from counterfoil.common.bus.kafka.connecting import explained
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 from counterfoil.common.messages.envelope import Record
 
@@ -55,7 +56,8 @@ class KafkaPublisher:
                 max_batch_size=_BATCH_BYTES,
                 request_timeout_ms=_DEADLINE * 1000,
             )
-            await self._producer.start()
+            async with explained(self._connection):
+                await self._producer.start()
         return self._producer
 
 
