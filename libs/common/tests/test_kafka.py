@@ -149,22 +149,27 @@ async def test_garbage_is_parked_with_its_cause_and_its_neighbours_go_on(channel
     assert "ce_type" in causes[1] and "number" in causes[3] and "unlucky" in causes[5]
 
 
-async def test_a_record_that_the_client_cannot_even_read_does_not_block_its_partition(channel):
+@pytest.mark.parametrize("codec", [0, 1], ids=["plain", "gzip"])
+async def test_a_header_name_that_is_not_utf8_costs_no_record(channel, codec):
     class NotUtf8(str):
         def encode(self, *_):
             return b"\xff"
 
+    odd = [*IS_NOTE, (NotUtf8("x"), b"")]
+    batches = [[(0, IS_NOTE)], [(1, IS_NOTE), (2, odd), ("three", odd), (4, IS_NOTE)], [(5, odd)]]
     async with AIOKafkaProducer(**channel.kafka) as producer:
-        for number, extra in enumerate([[], [(NotUtf8("x"), b"")], []]):
+        for records in batches:
             batch = producer.create_batch()
             # Only the pure-Python builder can be talked into writing such a name.
-            batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, 0, 1000)
-            value = NOTE.encode(Note(number))
-            batch.append(timestamp=None, key=None, value=value, headers=IS_NOTE + extra)
+            batch._builder = _DefaultRecordBatchBuilderPy(2, codec, False, -1, -1, 0, 9000)
+            for number, headers in records:
+                value = NOTE.encode(Note(number, "x" * 500))
+                batch.append(timestamp=None, key=None, value=value, headers=headers)
             await (await producer.send_batch(batch, channel.topic, partition=1))
     await channel.drain()
-    assert sorted(set(channel.handled)) == [0, 2]
-    assert [letter.offset for letter in await channel.parked()] == [1]
+    assert channel.handled == [0, 1, 2, 4, 5]
+    [letter] = await channel.parked()
+    assert letter.offset == 3 and "three" in letter.preview
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

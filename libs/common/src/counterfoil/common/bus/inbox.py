@@ -77,8 +77,6 @@ class Inbox:
 
     async def replay(self, record: Record) -> None:
         """Try a parked record once more. Raises whatever stops it."""
-        if record.value is None and not record.headers:
-            raise Problem("replay_failed", "nothing of it was kept; its sender must send it again")
         if message := self._decode(record):
             await self._handle([message])
 

@@ -11,6 +11,7 @@ from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.bus.kafka.connecting import explained
+from counterfoil.common.bus.kafka.headers import forgive_names
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 from counterfoil.common.draining import drain, to_its_end
 from counterfoil.common.messages.envelope import Record
@@ -33,6 +34,7 @@ class KafkaConsumer:
         self.connected = False
         self._uncommitted: dict[TopicPartition, int] = {}
         self._commit_due = 0.0
+        forgive_names()
 
     async def run(self) -> None:
         while True:
@@ -79,20 +81,17 @@ class KafkaConsumer:
     async def _follow(self, consumer: AIOKafkaConsumer) -> None:
         checks_behind = 0
         while checks_behind < _STUCK_CHECKS:
-            try:
-                took_some = await self._take(consumer, _BATCH)
-            except UnicodeDecodeError:
-                took_some = await self._step_over_unreadable(consumer)
+            took_some = await self._take(consumer)
             behind = not took_some and await within(_is_behind(consumer), DEADLINE)
             checks_behind = checks_behind + 1 if behind else 0
         # Consumers can be left stuck by a broker's restart, so health is judged by progress.
         raise TimeoutError("records are waiting, and none arrive")
 
-    async def _take(self, consumer: AIOKafkaConsumer, most: int, *only: TopicPartition) -> bool:
+    async def _take(self, consumer: AIOKafkaConsumer) -> bool:
         """Say whether there was anything to do."""
         wait_ms = _COMMIT_INTERVAL * 1000 if self._uncommitted else _IDLE_MS
         async with asyncio.timeout(3 * DEADLINE):
-            fetched = await consumer.getmany(*only, timeout_ms=wait_ms, max_records=most)
+            fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=_BATCH)
         if not fetched:
             return await self._commit_taken(consumer)
         await to_its_end(self._deliver(fetched))
@@ -116,27 +115,6 @@ class KafkaConsumer:
             await _commit(consumer, offsets)
             self._commit_due = time.monotonic() + _COMMIT_INTERVAL
         return bool(offsets)
-
-    async def _step_over_unreadable(self, consumer: AIOKafkaConsumer) -> bool:
-        """aiokafka cannot read a record whose header name is not UTF-8. Find it, and park it."""
-        # The failed fetch moved some positions past records that it never handed over.
-        await self._commit_taken(consumer)
-        await consumer.seek_to_committed()
-        for place in consumer.assignment():
-            if await consumer.committed(place) is None:
-                await consumer.seek_to_beginning(place)
-        for place, end in (await consumer.end_offsets(consumer.assignment())).items():
-            while (offset := await consumer.position(place)) < end:
-                try:
-                    await self._take(consumer, 1, place)
-                except UnicodeDecodeError:
-                    await self._inbox.park(
-                        Record(place.topic, None, None, [], place.partition, offset),
-                        "unreadable: a header name in this record's Kafka batch is not UTF-8",
-                    )
-                    consumer.seek(place, offset + 1)
-                    self._uncommitted[place] = offset + 1
-        return True
 
 
 async def _is_behind(consumer: AIOKafkaConsumer) -> bool:
