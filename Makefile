@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: install run test test-long test-alerts fuzz year lint bench lock compose compose-keycloak
+.PHONY: install run test test-long test-alerts chaos fuzz year lint bench lock compose compose-keycloak
 
 install:
 	@sh scripts/setup.sh
@@ -21,6 +21,9 @@ test-long:
 test-alerts:
 	promtool check config --syntax-only deploy/monitoring/prometheus.yml
 	promtool test rules deploy/monitoring/alerts.test.yml
+
+chaos: install
+	@PYTHONPATH=tests-support:tests-e2e $(BIN)/python -m chaos $(ARGS)
 
 fuzz: install
 	$(BIN)/python -m pytest libs/common/tests/test_fuzzing.py -m long --timeout 0 -s $(ARGS)
