@@ -120,8 +120,11 @@ async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, boo
     await button(page, "Replay payment").click()
     await says(page, "was replayed")
     await eventually(lambda: has(books, "00000003.USD", "30.00"))
-    move = {"choose": "Use another account", "account": code("lena"), "reason": "Meant for her"}
-    await act(page, "Resolve", "Resolve payment", twice=True, **move)
+    move = {"choose": "Use another account", "account": "revenue.fees.EUR", "reason": "Hers"}
+    await act(page, "Resolve", "Resolve payment", **move)
+    await refuses(page, "takes an admin")
+    await page.keyboard.press("Escape")
+    await act(page, "Resolve", "Resolve payment", twice=True, **move | {"account": code("lena")})
     await says(page, "Resolved")
     await eventually(lambda: has(books, "lena", "20.00"))
     await act(page, "Replay all", "Replay all")
@@ -168,11 +171,12 @@ async def test_dead_letters_are_replayed_and_one_that_still_fails_is_discarded(b
     await expect(page.get_by_text("discarded by operator")).to_be_visible()
 
 
-async def upload(page, content):
+async def upload(page, content, account=""):
     await page.reload()
     await button(page, "Upload a statement").click()
     file = {"name": "march.xml", "mimeType": "text/xml", "buffer": content}
     await page.get_by_role("dialog").locator("[name=file]").set_input_files(file)
+    await page.get_by_label("Float account").select_option(account)
     await button(page, "Upload and match").click()
 
 
@@ -226,6 +230,26 @@ async def test_a_statement_is_uploaded_and_its_breaks_are_worked(bank, books, pa
     await expect(page.get_by_text("No statement has been loaded")).to_be_visible()
 
 
+async def test_a_csv_statement_is_loaded_once_its_profile_is_set(bank, books, page):
+    await books.open("float.CHF")
+    content = b"Date,Amount,Text\n01/02/2024,5.00,In\n03/02/2024,-2.00,Out\n"
+    await as_role(page, bank, "operator", "/reconciliation")
+    await upload(page, content, code("float.CHF"))
+    await refuses(page, "under the float account's Settings")
+    await page.keyboard.press("Escape")
+    await page.get_by_role("row", name=code("float.CHF")).get_by_text("Settings").click()
+    await page.get_by_label("Dates").select_option("dmy")
+    await page.get_by_text("Columns", exact=True).click()
+    await page.get_by_label("Description column").fill("-")
+    await button(page, "Save").click()
+    await says(page, "Saved")
+    await upload(page, content, code("float.CHF"))
+    await says(page, "Loaded 1 statement with 2 lines")
+    saved = ok(await bank.client("payments").get(f"/v1/reconciliations/{code('float.CHF')}"))
+    assert (saved["first_day"], saved["last_day"]) == ("2024-02-01", "2024-02-03")
+    assert saved["profile"]["columns"] == {"description": None}
+
+
 async def test_a_journal_is_proposed_by_one_person_and_approved_once_by_another(bank, books, page):
     rent, fees, cash = "expense.rent.GBP", "expense.fees.GBP", "asset.cash.GBP"
     await books.open(rent, fees, cash, floor=None)
@@ -239,7 +263,11 @@ async def test_a_journal_is_proposed_by_one_person_and_approved_once_by_another(
     await expect(page.locator("#balance")).to_have_text("Debits exceed credits by 0.005 GBP.")
     await button(page, "Propose").click()
     await refuses(page, "decimal")
-    await page.locator("[name=debit_3]").fill("0.50")
+    await page.locator("[name=debit_3]").fill("0,50")
+    await page.locator("[name=debit_1]").fill("1.200")
+    await button(page, "Propose").click()
+    await refuses(page, "two ways")
+    await page.locator("[name=debit_1]").fill("1,200.00")
     await button(page, "Propose").dblclick()
     await expect(page.get_by_text("so you cannot approve it")).to_be_visible()
     await expect(button(page, "Approve")).to_have_count(0)
@@ -253,6 +281,17 @@ async def test_a_journal_is_proposed_by_one_person_and_approved_once_by_another(
     assert len(await every_item(books.http, "/v1/proposals")) == 1
     await page.goto(bank.status["urls"]["readmodel"] + "/approvals?show=decided")
     await expect(page.get_by_role("row", name=MARKUP)).to_contain_text("Posted")
+
+    (proposal,) = await every_item(books.http, "/v1/proposals")
+    await as_role(page, bank, "operator", f"/journals/{proposal['journal']}")
+    await page.get_by_role("link", name="Propose a reversal").click()
+    await page.get_by_label("Reason").fill("The wrong month")
+    await button(page, "Propose").click()
+    await expect(page.get_by_role("row", name=cash).get_by_role("cell").nth(1)).to_have_text(
+        "1,200.50 GBP"
+    )
+    await act(page, "Withdraw", "Withdraw proposal")
+    await says(page, "Withdrawn")
 
 
 async def test_reports_are_read_and_downloaded_and_a_period_is_closed(bank, books, page):

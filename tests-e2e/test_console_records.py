@@ -10,6 +10,7 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
+from counterfoil.cli import tokens
 from counterfoil.client import AsyncClient, Client, NewFee, Outsider, Retries
 from counterfoil.common.auth import ROLES
 from counterfoil.readmodel.console.search.finding import find
@@ -112,12 +113,14 @@ async def test_a_payment_is_made_once_refunded_and_shown_in_the_books(running, p
     await expect(page.locator("h1")).to_have_text("0.50 EUR Completed")
     assert bank.accounts.get(mina.code).posted == "4000.00"
     await page.goto(paid)
+    reference = (await page.title()).split()[0]
     await page.get_by_role("link", name="Journal", exact=True).click()
+    await expect(page.get_by_role("link", name=reference)).to_be_visible()
     await expect(page.locator("tfoot")).to_have_text("Total in EUR1,000.50 EUR1,000.50 EUR")
     await page.get_by_role("link", name="Mina").click()
     await expect(page.get_by_role("link", name=re.compile("^PAY-"))).to_have_count(2)
     await page.get_by_role("link", name=f"EUR {mina.number}").click()
-    balances = ["0.00", "5,000.00", "3,999.50", "4,000.00"]
+    balances = ["4,000.00", "4,000.00", "3,999.50", "5,000.00"]
     await expect(page.locator("#statement tbody td:last-child")).to_have_text(balances)
     for name, inside in (("Download CSV", "3999.50"), ("Download camt.053", "camt.053")):
         async with page.expect_download() as download:
@@ -138,7 +141,7 @@ async def test_a_payout_is_priced_confirmed_and_followed_to_its_end(running, pag
     bank.rates.set("EUR", "GBP", "0.8567", valid_until=until)
     await sign_in(page, running, f"/payments/new?way=outside&source={lea.code}", ROLES["operator"])
     await fill(page, amount="100.10", name="Anna", account=IBAN, currency="gbp")
-    await press_twice(page, "Send")
+    await press_twice(page, "Review")
     lines = ["100.10 EUR", "- 2.00 EUR", "- 0.01 EUR", "= 98.09 EUR", "x 0.8567", "= 84.03 GBP"]
     signs = str.maketrans("-x", "\N{MINUS SIGN}\N{MULTIPLICATION SIGN}")
     await expect(page.locator(".sum .number")).to_have_text([s.translate(signs) for s in lines])
@@ -160,6 +163,69 @@ async def test_a_payout_is_priced_confirmed_and_followed_to_its_end(running, pag
     await button(page, "Cancel payment").click()
     await button(page, "Stop the payment").click()
     await expect(page.locator("h1")).to_have_text("1.00 EUR Cancelled")
+
+
+async def test_a_plain_payout_is_confirmed_and_leaves_once_whatever_goes_wrong(running, page):
+    bank, ana = running.bank, holder(running.bank, "Ana")
+    await sign_in(page, running, f"/payments/new?way=outside&source={ana.code}", ROLES["operator"])
+    await fill(page, amount="9000", name=MARKUP, account=IBAN)
+    await button(page, "Review").click()
+    dialog = page.get_by_role("dialog")
+    await expect(dialog).to_contain_text(MARKUP)
+    await button(page, "Pay 9,000.00 EUR").click()
+    await expect(dialog.get_by_role("alert")).to_contain_text("not enough money")
+    await page.keyboard.press("Escape")
+    await fill(page, amount="40")
+    await button(page, "Review").click()
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    page.expected += ["ERR_FAILED", "403"]
+    await page.route("**/outside/confirm", lose_the_answer, times=1)
+    await button(page, "Pay 40.00 EUR").click()
+    await expect(dialog.get_by_role("alert")).to_contain_text("may or may not have happened")
+    await page.context.clear_cookies()
+    await button(page, "Pay 40.00 EUR").click()
+    await expect(dialog.get_by_role("alert")).to_contain_text(re.compile("signed out.*may not"))
+    token = tokens.sign(running.data, ROLES["operator"], "local")
+    await page.request.post(f"{running.home}/sign-in/link", headers={"X-Token": token})
+    await button(page, "Pay 40.00 EUR").click()
+    await expect(page.locator("h1")).to_have_text("40.00 EUR Completed")
+    assert bank.accounts.get(ana.code).posted == "4960.00"
+    await page.get_by_role("link", name="Ana", exact=True).click()
+    await page.get_by_role("link", name="Ana", exact=True).first.click()
+    await expect(page.locator("tr:has(.lead) .badge")).to_have_text(["Completed", "Failed"])
+
+
+async def test_a_refund_in_doubt_cannot_be_changed(running, page):
+    bank = running.bank
+    eva, max = holder(bank, "Eva"), holder(bank, "Max")
+    paid = bank.payments.pay(eva.code, max.code, "10", wait=60)
+    await sign_in(page, running, f"/payments/{paid.id}", ROLES["operator"])
+    page.expected.append("ERR_FAILED")
+    await page.route("**/refund", lambda route: route.abort(), times=1)
+    await button(page, "Refund").click()
+    await fill(page, amount="11")
+    for said, locked in (("may or may not", True), ("10.00 EUR of PAY", False)):
+        await button(page, "Send it back").click()
+        await expect(page.get_by_role("alert")).to_contain_text(said)
+        await expect(page.locator("[name=amount]")).to_have_js_property("inert", locked)
+
+
+async def test_a_payment_file_is_shown_with_outsiders_names_to_operators_only(running, page):
+    kim = holder(running.bank, "Kim")
+    rows = f"source,destination,amount,currency,name\n{kim.number},{IBAN},12.50,EUR,{MARKUP}\n"
+    file = running.bank.files.send(rows.encode(), wait=0)
+    await sign_in(page, running, "/audit?kind=files", ROLES["viewer"])
+    await page.locator(f"[href='/files/{file.id}']").click()
+    await expect(page.locator("td.party")).to_have_text(["Kim", "Outside the bank"])
+    await sign_in(page, running, "/files", ROLES["operator"])
+    await page.get_by_role("row", name="12.50 EUR").get_by_role("link").click()
+    await expect(page.locator("td.party")).to_have_text(["Kim", MARKUP])
+    report = await page.request.get(f"{page.url}/report")
+    assert "CstmrPmtStsRpt" in await report.text()
 
 
 async def test_one_box_finds_each_record(running, page):

@@ -87,6 +87,7 @@ async def test_reads_by_date_are_right_with_and_without_snapshots(books, databas
             query = {"from": "2024-01-10", "to": "2024-01-20", "known_at": known_at, "limit": 37}
             items = await every_item(books.http, STATEMENT, **query)
             assert [(item["effective_date"], item["balance"]) for item in items] == expected
+            assert await every_item(books.http, STATEMENT, order="newest", **query) == items[::-1]
 
     async def are_built():
         return len(await database.sql("ledger", "SELECT node FROM snapshot")) == 14

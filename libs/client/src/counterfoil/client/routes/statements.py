@@ -57,12 +57,13 @@ class AsyncStatements:
         from_date: date | None = None,
         to_date: date | None = None,
         known_at: datetime | None = None,
+        order: Literal["oldest", "newest"] | None = None,
         cursor: str | None = None,
         page_size: int | None = None,
     ) -> Statement:
         """The first page, or the one that an earlier page's `next` names."""
         query = _range(from_date, to_date, known_at) | {"limit": page_size, "cursor": cursor}
-        return await self._session.get("ledger", path(_PATH, code), Statement, **query)
+        return await self._session.get("ledger", path(_PATH, code), Statement, order=order, **query)
 
     def download(
         self,

@@ -22,7 +22,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from counterfoil.common.auth import Verifier
+from counterfoil.common.auth import Caller, Verifier
 from counterfoil.common.draining import drain
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.calls import Call, answer, read_body, stream_body
@@ -39,6 +39,7 @@ Reader = TypeVar("Reader", bound=Callable[..., Awaitable[Any]])
 Writer = TypeVar("Writer", bound=Callable[..., Awaitable[Response]])
 _Endpoint = Callable[[Scope, Receive], Awaitable[Response]]
 
+_NOBODY = Caller("", frozenset(), 0)
 _DRY_RUN = (b"dry_run=true", b"dry_run=false")
 _METHODS = {"GET", "HEAD", "POST", "PATCH"}
 
@@ -120,10 +121,10 @@ class Api:
 
             async def endpoint(request: Scope, receive: Receive) -> Response:
                 headers = request["header_map"]
-                actor = ""
+                caller = _NOBODY
                 if needed != OPEN:
                     token = headers.get(b"authorization", b"")
-                    actor = (await self._verifier.require(token, needed)).subject
+                    caller = await self._verifier.require(token, needed)
                 if not (dry_run and request["query_string"] in _DRY_RUN):
                     _refuse_query(request)
                 arguments = dict(parameters(**request["path_params"])) if parameters else {}
@@ -134,11 +135,12 @@ class Api:
                     raw = model is bytes
                     arguments["body"] = body if raw else model.model_validate_json(body or b"{}")
                 call = Call(
-                    actor,
+                    caller.subject,
                     request["path"],
                     headers,
                     request["traceparent"],
                     request["query_string"] == b"dry_run=true",
+                    caller.scopes,
                 )
                 return await handler(call, **arguments)
 

@@ -22,6 +22,7 @@ class Call:
     headers: dict[bytes, bytes]
     traceparent: str
     dry_run: bool
+    scopes: frozenset[str]
 
     def identify(self, supplied: str | None, position: int = 0) -> str:
         """The caller's id, or one derived from its `Idempotency-Key` and the place in a batch."""

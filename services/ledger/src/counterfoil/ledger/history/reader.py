@@ -71,6 +71,17 @@ class Reader:
             past = await self._past(connection, period.past.code, None, period.past.version)
             return await store.by_date(connection, past, place, period.last_day, balance, limit)
 
+    async def latest(self, period: Period, after: Place | None, limit: int) -> list[AccountEntry]:
+        """Newest first. The entry at `after` is read again, to undo its part of the balance."""
+        place = after[:2] if after else (period.last_day, period.past.version)
+        balance, again = (parse_written(after[2])[0], 1) if after else (period.closing, 0)
+        async with snapshot(self._pool) as connection:
+            past = await self._past(connection, period.past.code, None, period.past.version)
+            entries = await store.by_date_backwards(
+                connection, past, place, period.first_day, balance, limit + again
+            )
+        return entries[again:]
+
     async def every_entry(self, period: Period) -> AsyncIterator[list[AccountEntry]]:
         """A step at a time, holding no connection while a slow caller reads."""
         after = None

@@ -43,6 +43,7 @@ class StatementQuery(PageQuery):
     last_day: Day | None = Field(default=None, alias="to", description="An effective date.")
     known_at: Moment | None = Field(default=None, description="Leave out what was recorded later.")
     format: Literal["json", "csv", "camt053"] = "json"
+    order: Literal["oldest", "newest"] = Field(default="oldest", description="For JSON only.")
 
 
 def add_routes(api: Api, pool: Pool, reader: Reader) -> None:
@@ -66,11 +67,14 @@ def add_routes(api: Api, pool: Pool, reader: Reader) -> None:
         days = (query.first_day, query.last_day)
         if query.format == "camt053" and None in days:
             raise Problem("invalid_request", "a camt.053 statement needs both from and to")
+        if query.format != "json" and query.order == "newest":
+            raise Problem("invalid_request", "a statement as a file is always oldest first")
         period = await reader.period(code, days, query.known_at, version)
         if query.format != "json":
             return _file(query, period, reader)
         past = period.past
-        entries = await reader.entries(period, after, query.fetch)
+        read = reader.latest if query.order == "newest" else reader.entries
+        entries = await read(period, after, query.fetch)
         page = query.page(entries, lambda entry: (past.version, place_of(entry)))
         statement: Statement = {
             "account": code,

@@ -13,6 +13,13 @@ _WITH_JOURNAL = """
            j.recorded_at, j.metadata
     FROM ({}) e, LATERAL (SELECT * FROM journal WHERE number = e.journal LIMIT 1) j
 """
+_AT_PLACES = _WITH_JOURNAL.format(
+    """
+    SELECT entry.* FROM ({}) found, LATERAL (
+        SELECT * FROM entry WHERE account = $1 AND version = found.version LIMIT 1
+    ) entry
+    """
+)
 
 
 async def past(
@@ -114,34 +121,70 @@ async def by_date(
     limit: int,
 ) -> list[AccountEntry]:
     """The entries after a date and version, with balances that run on from `balance`."""
-    picked = f"""
-        SELECT entry.* FROM (
-            (
-                SELECT day, (block - 1)::bigint * {BLOCK} + place AS version
-                FROM snapshot_day, unnest(places) AS place
-                WHERE account = $1 AND (day, block) >= ($2, ($3::bigint / {BLOCK})::integer)
-                  AND day <= $4 AND block <= $5
-                  AND (day, (block - 1)::bigint * {BLOCK} + place) > ($2, $3)
-                ORDER BY day, block, place LIMIT $7
-            )
-            UNION ALL
-            SELECT effective_date, version FROM entry
-            WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
-              AND (effective_date, version) > ($2, $3) AND effective_date <= $4
-            ORDER BY day, version LIMIT $7
-        ) found, LATERAL (
-            SELECT * FROM entry WHERE account = $1 AND version = found.version LIMIT 1
-        ) entry
+    places = f"""
+        (
+            SELECT day, (block - 1)::bigint * {BLOCK} + place AS version
+            FROM snapshot_day, unnest(places) AS place
+            WHERE account = $1 AND (day, block) >= ($2, ($3::bigint / {BLOCK})::integer)
+              AND day <= $4 AND block <= $5
+              AND (day, (block - 1)::bigint * {BLOCK} + place) > ($2, $3)
+            ORDER BY day, block, place LIMIT $7
+        )
+        UNION ALL
+        SELECT effective_date, version FROM entry
+        WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
+          AND (effective_date, version) > ($2, $3) AND effective_date <= $4
+        ORDER BY day, version LIMIT $7
     """
     rows = await snapshot.fetch(
-        f"{_WITH_JOURNAL.format(picked)} ORDER BY e.effective_date, e.version",
+        f"{_AT_PLACES.format(places)} ORDER BY e.effective_date, e.version",
         *(past.id, *after, last_day, past.blocks, past.version, limit),
     )
     entries = []
     for row in rows:
-        balance += row["amount"] if row["debit"] == past.debit_normal else -row["amount"]
+        balance += _change(row, past)
         entries.append(_entry(row, balance, past))
     return entries
+
+
+async def by_date_backwards(
+    snapshot: Connection,
+    past: Past,
+    start: tuple[date, int],
+    first_day: date,
+    balance: int,
+    limit: int,
+) -> list[AccountEntry]:
+    """The entries up to and at a date and version, latest first. `balance` is that of the first."""
+    places = f"""
+        (
+            SELECT day, (block - 1)::bigint * {BLOCK} + place AS version
+            FROM snapshot_day, unnest(places) AS place
+            WHERE account = $1 AND (day, block) <= ($2, ($3::bigint / {BLOCK} + 1)::integer)
+              AND day >= $4 AND block <= $5
+              AND (day, (block - 1)::bigint * {BLOCK} + place) <= ($2, $3)
+            ORDER BY day DESC, block DESC, place DESC LIMIT $7
+        )
+        UNION ALL
+        SELECT effective_date, version FROM entry
+        WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
+          AND (effective_date, version) <= ($2, $3) AND effective_date >= $4
+        ORDER BY day DESC, version DESC LIMIT $7
+    """
+    rows = await snapshot.fetch(
+        f"{_AT_PLACES.format(places)} ORDER BY e.effective_date DESC, e.version DESC",
+        *(past.id, *start, first_day, past.blocks, past.version, limit),
+    )
+    entries = []
+    for row in rows:
+        entries.append(_entry(row, balance, past))
+        balance -= _change(row, past)
+    return entries
+
+
+def _change(row: Row, past: Past) -> int:
+    amount: int = row["amount"]
+    return amount if row["debit"] == past.debit_normal else -amount
 
 
 def _entry(row: Row, balance: int, past: Past) -> AccountEntry:

@@ -25,6 +25,10 @@ CREATE INDEX ON payment (created_at, id);
 CREATE INDEX ON payment (status, created_at, id) WHERE status <> 'completed';
 CREATE INDEX ON payment (kind, created_at, id) WHERE kind <> 'internal';
 CREATE INDEX ON payment (rail, created_at, id) WHERE rail IS NOT NULL;
+-- Other payments are found through their journals, so only a failure pays for an index by account.
+CREATE FUNCTION customer_account(body bytea) RETURNS text LANGUAGE sql IMMUTABLE
+    RETURN substring(encode(body, 'escape') FROM '"(?:source|destination)":"(liability[.]customer[.][^"]+)"');
+CREATE INDEX ON payment (customer_account(body), created_at, id) WHERE status = 'failed';
 CREATE INDEX ON payment (parent) WHERE parent IS NOT NULL;
 CREATE INDEX ON payment (waits_on) WHERE waits_on IS NOT NULL;
 CREATE INDEX ON payment (due_at, number) WHERE due_at IS NOT NULL;

@@ -6,6 +6,7 @@ from fastapi import Query
 from starlette.responses import Response
 
 from counterfoil.common.auth import OPERATE
+from counterfoil.common.chart import CUSTOMER_PREFIX
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, or_raise
 from counterfoil.common.fields import Strict
@@ -137,6 +138,11 @@ def add_operator_routes(api: Api, operations: Operations) -> None:
     @api.write("/v1/payments/{id}/resolve", Payment, [202, 200], scope=OPERATE)
     async def resolve_payment(call: Call, id: Id, body: ResolveRequest) -> Response:
         """Decide a payment that needs attention. The reason goes into its trail."""
+        # To put one of the bank's own accounts in is a manual journal with no second person.
+        ours = body.account and not body.account.startswith(CUSTOMER_PREFIX)
+        if ours and "admin" not in call.scopes:
+            detail = f"{body.account} is not a customer's, which takes an admin; or leave the money"
+            raise Problem("forbidden", f"{detail} in suspense, and propose a journal")
         request = call.identify(body.id)
         payment = await operations.resolve(id, request, body, call.actor, call.traceparent)
         return _going(await _outcome(operations.saga, call, payment))

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from pydantic import Field
 
+from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.common.fields import Label
 from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
@@ -25,6 +26,11 @@ class PaymentQuery(PageQuery):
     parent: Id | None = None
     reference: Annotated[str, Field(pattern=r"^[A-Z0-9-]{1,40}$")] | None = None
     id: list[Id] = Field(default=[], max_length=100, description="Any of these.")
+    failed_for: list[AccountCode] = Field(
+        default=[],
+        max_length=100,
+        description="Failed payments from these customers' accounts, or from outside to one.",
+    )
     known_as: Line | None = Field(
         default=None,
         description="An end-to-end id, a UETR, a bank's transaction id, or the key sent to a rail.",
@@ -36,7 +42,8 @@ async def search(pool: Pool, query: PaymentQuery) -> Page[Payment]:
     if query.known_as:
         among = [id for id in await _known_as(pool, query.known_as) if not among or id in among]
     equal = query.model_dump(include=_COLUMNS, exclude_none=True)
-    payments = await store.page(pool, equal, query.after(TIME_AND_ID), query.fetch, among)
+    before = query.after(TIME_AND_ID)
+    payments = await store.page(pool, equal, before, query.fetch, among, query.failed_for or None)
     return query.page(payments, lambda payment: (payment.created_at, payment.id))
 
 

@@ -115,18 +115,20 @@ async def page(
     before: tuple[datetime, str] | None,
     limit: int,
     among: list[str] | None = None,
+    failed_for: list[str] | None = None,
 ) -> list[Payment]:
     """Newest first. The keys of `equal` are columns."""
-    only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 5))
+    only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 6))
     async with planned_afresh(pool) as connection:
         rows = await connection.fetch(
             f"""
             SELECT body FROM payment
             WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid)
               AND ($4::uuid[] IS NULL OR id = ANY($4)) {only}
+              AND ($5::text[] IS NULL OR status = 'failed' AND customer_account(body) = ANY($5))
             ORDER BY created_at DESC, id DESC LIMIT $3
             """,
-            *(*(before or (None, None)), limit, among, *equal.values()),
+            *(*(before or (None, None)), limit, among, failed_for, *equal.values()),
         )
     return [_payment(row[0]) for row in rows]
 

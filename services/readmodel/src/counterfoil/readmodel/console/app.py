@@ -11,6 +11,7 @@ from counterfoil.readmodel.console.approvals import pages as approvals
 from counterfoil.readmodel.console.audit import pages as audit
 from counterfoil.readmodel.console.customers import pages as customers
 from counterfoil.readmodel.console.dead_letters import pages as dead_letters
+from counterfoil.readmodel.console.files import pages as files
 from counterfoil.readmodel.console.journals import pages as journals
 from counterfoil.readmodel.console.overview import pages as overview
 from counterfoil.readmodel.console.owners import open_owners
@@ -45,6 +46,7 @@ async def console(service: Service, pool: Pool, settings: Settings) -> AsyncIter
         accounts.add_pages(site)
         journals.add_pages(site)
         payments.add_pages(site)
+        files.add_pages(site)
         system.add_pages(site)
         audit.add_pages(site)
         reference.add_pages(site, owners)

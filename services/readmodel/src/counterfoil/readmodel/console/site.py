@@ -23,10 +23,10 @@ from counterfoil.readmodel.console.owners import Owners
 from counterfoil.readmodel.console.signin.browser import own_path
 from counterfoil.readmodel.console.signin.model import Person
 from counterfoil.readmodel.console.signin.sessions import Sessions
-from counterfoil.readmodel.console.visit import Done, Fields, View, Visit
+from counterfoil.readmodel.console.visit import Done, Fields, Question, View, Visit
 
 Page = TypeVar("Page", bound=Callable[..., Awaitable[View | Response]])
-Action = TypeVar("Action", bound=Callable[..., Awaitable[Done]])
+Action = TypeVar("Action", bound=Callable[..., Awaitable[Done | Question]])
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 _HEADERS = {
@@ -93,6 +93,8 @@ class Site:
                     done = await handler(visit, **request.path_params)
                 except errors.CounterfoilError as error:
                     return _not_done(error)
+                if isinstance(done, Question):
+                    return JSONResponse({"ask": self.fragment(done.template, done.values)})
                 return JSONResponse({"said": done.said, "go": done.go})
 
             self.route("POST", path, endpoint)
@@ -118,7 +120,7 @@ class Site:
         return HTMLResponse(page, view.status)
 
     def fragment(self, template: str, values: Mapping[str, object]) -> Markup:
-        """A part of a page that is the same for everyone, and so may be kept."""
+        """A part of a page. It knows nothing of who asks, and so may be kept."""
         return Markup(self._templates.get_template(template).render(values))
 
     def _sign_in(self, request: Request, status: int = 200, **values: object) -> Response:
@@ -159,14 +161,18 @@ def _status_of(error: errors.CounterfoilError) -> int:
 
 
 def _not_done(error: errors.CounterfoilError) -> Response:
-    """A refused id stays refused, so the form gets a new one. In doubt, it must keep its own."""
+    """A refused id stays refused, so the form gets a new one. In doubt, it must keep its own.
+
+    `doubt` is left out where this answer says nothing of an earlier attempt.
+    """
     said = templates.sentence(error.detail)
     if isinstance(error, errors.OutcomeUnknown):
-        advice = "This may or may not have happened. Send it again as it is: it will act once."
-        return JSONResponse({"problem": f"{templates.explain(error)} {advice}"})
+        return JSONResponse({"problem": templates.explain(error), "doubt": True})
     if isinstance(error, errors.IdConflict):
-        return JSONResponse({"problem": "This form was sent before, with other values. Reload it."})
-    if isinstance(error, errors.Unauthorized | errors.Forbidden | errors.InvalidRequest):
-        # These say nothing of an earlier attempt, and use no id up.
+        said = "This form was sent before with other values, and those stand. See what it did "
+        return JSONResponse({"problem": said + "before you reload it to send another."})
+    if isinstance(error, errors.Unauthorized | errors.Forbidden | errors.NotConfigured):
         return JSONResponse({"problem": said})
-    return JSONResponse({"problem": said, "id": str(uuid4())})
+    if isinstance(error, errors.InvalidRequest):
+        return JSONResponse({"problem": said, "doubt": False})
+    return JSONResponse({"problem": said, "doubt": False, "id": str(uuid4())})

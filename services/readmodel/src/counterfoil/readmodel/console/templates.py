@@ -30,6 +30,7 @@ def environment(settings: Settings) -> Environment:
     )
     templates.filters.update(
         grouped=grouped,
+        typable=typable,
         percent=percent,
         moment=moment,
         duration=duration,
@@ -54,6 +55,11 @@ def grouped(amount: str | int) -> str:
     """An amount or a count with its thousands marked, and every decimal kept."""
     whole, point, fraction = str(amount).partition(".")
     return f"{'-' * whole.startswith('-')}{abs(int(whole)):,}{point}{fraction}"
+
+
+def typable(amount: str) -> str:
+    """To fill a field in. Three decimals could be read as thousands, and a fourth cannot."""
+    return f"{amount}0" if amount[-4:-3] == "." else amount
 
 
 def added(amounts: Iterable[str]) -> str:

@@ -80,6 +80,14 @@ class Done:
     go: str | None = None
 
 
+@dataclass
+class Question:
+    """A dialog to answer before anything is done. It suits what must stay out of an address."""
+
+    template: str
+    values: Mapping[str, object]
+
+
 async def attempt(call: Awaitable[Result]) -> Result | errors.CounterfoilError:
     """For a part that the page can do without. A template asks `value is failed`."""
     try:

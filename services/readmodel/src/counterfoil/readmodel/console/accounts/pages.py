@@ -68,7 +68,12 @@ async def _statement(visit: Visit, code: str) -> object:
         last = (await visit.bank.days.get()).date
         first = last - _USUAL_RANGE
     return await visit.bank.statements.page(
-        code, from_date=first, to_date=last, cursor=visit.fields.get("cursor"), page_size=PAGE_SIZE
+        code,
+        from_date=first,
+        to_date=last,
+        order="newest",
+        cursor=visit.fields.get("cursor"),
+        page_size=PAGE_SIZE,
     )
 
 

@@ -8,6 +8,8 @@ from counterfoil.client.answers.close import ProposedEntry
 from counterfoil.client.items import NewEntry, credit, debit
 from counterfoil.common.chart import currency_of
 from counterfoil.common.messages.commands import MAX_ENTRIES
+from counterfoil.common.tabular.cells import quoted
+from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.templates import added
 from counterfoil.readmodel.console.visit import Fields
 
@@ -23,12 +25,15 @@ def read(fields: Fields) -> dict[int, NewEntry]:
             continue
         if not account:
             raise errors.InvalidRequest(f"line {line} has no account")
-        if left and not right:
-            entries[line] = debit(account, left)
-        elif right and not left:
-            entries[line] = credit(account, right)
-        else:
+        if bool(left) == bool(right):
             raise errors.InvalidRequest(f"give line {line} either a debit or a credit")
+        if not (code := typed.account_code(account)):
+            raise errors.InvalidRequest(f"line {line}: {quoted(account)} is not an account's code")
+        try:
+            amount = typed.amount(left or right or "", currency_of(code))
+        except errors.InvalidRequest as error:
+            raise errors.InvalidRequest(f"line {line}: {error.detail}") from None
+        entries[line] = (debit if left else credit)(code, amount)
     if len(entries) < 2:
         raise errors.InvalidRequest("a journal needs at least one debit and one credit")
     return entries

@@ -55,6 +55,10 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
         "payment_replayed": "Replayed a parked payment",
         "payment_resolved": "Resolved a parked payment",
     },
+    "/files/{}": {
+        "file_sent": "Sent a payment file",
+        "file_refused": "Sent a file that was refused",
+    },
     "/customers/{}": {
         "customer_created": "Added a customer",
         "customer_amended": "Changed a customer's details",
@@ -89,8 +93,6 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
         "quote_released": "Released a quote",
         "rate_set": "Set an exchange rate",
         "corridor_set": "Set a corridor's fees",
-        "file_sent": "Sent a payment file",
-        "file_refused": "Sent a file that was refused",
         "webhook_created": "Added a webhook",
         "webhook_rotated": "Changed a webhook's secret",
         "webhook_enabled": "Enabled a webhook",

@@ -3,6 +3,7 @@ from itertools import chain
 
 from counterfoil.client import AsyncClient, errors
 from counterfoil.client.answers import Account
+from counterfoil.common.messages.payments import Payment
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import holders_of
 from counterfoil.readmodel.console.site import Site
@@ -51,22 +52,35 @@ async def _balances(bank: AsyncClient, codes: list[str]) -> dict[str, Account]:
 
 
 async def _recent(bank: AsyncClient, codes: list[str]) -> dict[str, object]:
-    """Payments have no index by account, which each of them would have to pay for."""
+    read = codes[-_ACCOUNTS_READ:]
+    both = await asyncio.gather(_booked(bank, read), _failed(bank, read))
+    found = {payment.id: payment for payment in chain(*both)}
+    payments = sorted(found.values(), key=lambda p: p.created_at, reverse=True)[:_RECENT_PAYMENTS]
+    holders = await holders_of(bank, chain(*((p.source, p.destination) for p in payments)))
+    only = _ACCOUNTS_READ if len(codes) > _ACCOUNTS_READ else None
+    return {"payments": payments, "holders": holders, "only": only}
+
+
+async def _failed(bank: AsyncClient, codes: list[str]) -> list[Payment]:
+    if not codes:
+        return []
+    return (await bank.payments.search(failed_for=codes, page_size=_RECENT_PAYMENTS).page()).items
+
+
+async def _booked(bank: AsyncClient, codes: list[str]) -> list[Payment]:
+    """These have no index by account, which each of them would have to pay for."""
     pages = await asyncio.gather(
         *(
             bank.journals.search(
                 account=code, order="newest", page_size=2 * _RECENT_PAYMENTS
             ).page()
-            for code in codes[-_ACCOUNTS_READ:]
+            for code in codes
         )
     )
     journals = sorted(chain(*(p.items for p in pages)), key=lambda j: j.recorded_at, reverse=True)
     made = (j.operation_id for j in journals if j.owner == "payments" and j.operation_id)
     ids = list(dict.fromkeys(made))[:_RECENT_PAYMENTS]
-    payments = (await bank.payments.search(ids=ids).page()).items if ids else []
-    holders = await holders_of(bank, chain(*((p.source, p.destination) for p in payments)))
-    only = _ACCOUNTS_READ if len(codes) > _ACCOUNTS_READ else None
-    return {"payments": payments, "holders": holders, "only": only}
+    return (await bank.payments.search(ids=ids).page()).items if ids else []
 
 
 async def _add(visit: Visit) -> Done:

@@ -1,4 +1,6 @@
 from counterfoil.client import errors
+from counterfoil.common.messages.ledger import Journal
+from counterfoil.common.messages.payments import Payment
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import code_for, holders_of
 from counterfoil.readmodel.console.journals.sums import totals
@@ -60,5 +62,14 @@ async def _journal(visit: Visit, id: str) -> View:
     )
     if isinstance(journal := parts["journal"], errors.CounterfoilError):
         raise journal
-    holders = await holders_of(bank, (entry.account for entry in journal.entries))
-    return View("journals/page.html", parts | {"holders": holders, "totals": totals(journal)})
+    parts |= await together(
+        holders=holders_of(bank, (entry.account for entry in journal.entries)),
+        payment=_payment(visit, journal),
+    )
+    return View("journals/page.html", parts | {"totals": totals(journal)})
+
+
+async def _payment(visit: Visit, journal: Journal) -> Payment | None:
+    if journal.owner != "payments" or not journal.operation_id:
+        return None
+    return await visit.bank.payments.get(journal.operation_id)

@@ -4,6 +4,7 @@ from typing import cast
 from counterfoil.client import errors
 from counterfoil.client.routes.payments import Resolution
 from counterfoil.common.messages.payments import Payment
+from counterfoil.readmodel.console.accounts.holders import code_for
 from counterfoil.readmodel.console.queues import counted
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import Done, View, Visit, attempt
@@ -48,7 +49,7 @@ def add_pages(site: Site) -> None:
     async def resolve(visit: Visit, id: str) -> Done:
         fields = visit.fields
         outcome = cast(Resolution, fields["outcome"])
-        account = fields["account"] if outcome == "move" else None
+        account = await code_for(visit.bank, fields["account"]) if outcome == "move" else None
         payment = await visit.bank.payments.resolve(
             id, outcome, reason=fields["reason"], account=account, id=fields["id"], wait=3
         )

@@ -1,7 +1,7 @@
 """Paying, refunding and cancelling.
 
-A payment within the bank, or one with a price, is shown for confirmation. However many forms that
-takes, the payment's id follows from the first one's, so no path through them can pay twice.
+Every payment is shown for confirmation. However many forms that takes, the payment's id follows
+from the first one's, so no path through them can pay twice.
 """
 
 from urllib.parse import urlencode
@@ -10,7 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from counterfoil.client import AsyncClient, Outsider, errors, id_for
 from counterfoil.common.auth import OPERATE
-from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_amount, parse_written
@@ -18,10 +18,11 @@ from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import code_for, holders_of
 from counterfoil.readmodel.console.payments import story
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.visit import Done, View, Visit, attempt
+from counterfoil.readmodel.console.visit import Done, Fields, Question, View, Visit, attempt
 
 # After this many seconds the payment's own page takes over the waiting.
 _WAIT = 2
+_STATES = {"completed": "was paid", "needs_attention": "was accepted, and needs attention"}
 
 
 def add_pages(site: Site) -> None:
@@ -29,7 +30,8 @@ def add_pages(site: Site) -> None:
     site.action("/payments/inside")(_review)
     site.page("/payments/confirm")(_confirmation)
     site.action("/payments/confirm")(_confirm)
-    site.action("/payments/outside")(_pay_out)
+    site.action("/payments/outside")(_review_payout)
+    site.action("/payments/outside/confirm")(_pay_out)
     site.page("/payments/quotes/{id}")(_quote)
     site.action("/payments/quotes/{id}/pay")(_pay_quote)
     site.action("/payments/quotes/{id}/release")(_release)
@@ -49,13 +51,15 @@ async def _review(visit: Visit) -> Done:
     source, destination = await code_for(bank, fields["from"]), await code_for(bank, fields["to"])
     if source == destination:
         raise errors.InvalidRequest("choose two different accounts")
-    if not source.startswith(CUSTOMER_PREFIX):
-        raise errors.InvalidRequest(f"{source} is not a customer's account")
+    if not destination.startswith((CUSTOMER_PREFIX, LOAN_PREFIX)):
+        raise errors.InvalidRequest(f"{destination} is not a customer's account or a loan")
     amount = await _amount(visit, source)
     await bank.accounts.get(destination)
     to_customer = destination.startswith(CUSTOMER_PREFIX)
+    if not to_customer and currency_of(destination) != currency_of(source):
+        raise errors.InvalidRequest(f"repay this loan from a {currency_of(destination)} account")
     if to_customer and await _has_price(bank, currency_of(source), currency_of(destination), None):
-        return await _ask_quote(visit, source, destination, amount, None)
+        return await _ask_quote(bank, fields["id"], source, destination, amount, None)
     order = {"source": source, "destination": destination, "amount": amount, "form": fields["id"]}
     return Done("Nothing is paid until you confirm.", f"/payments/confirm?{urlencode(order)}")
 
@@ -87,25 +91,57 @@ async def _confirm(visit: Visit) -> Done:
     return _made(payment)
 
 
-async def _pay_out(visit: Visit) -> Done:
+async def _review_payout(visit: Visit) -> Done | Question:
     bank, fields = visit.bank, visit.fields
+    form, earlier = await _unspent(bank, fields["id"])
+    if earlier:
+        return Done(f"This form has already made {earlier.reference}.", f"/payments/{earlier.id}")
     source = await code_for(bank, fields["from"])
     amount = await _amount(visit, source)
     currency = typed.currency_in(fields) or currency_of(source)
-    holder = (await holders_of(bank, [source])).get(source)
-    payee = Outsider(
+    # Not `holders_of`: an outage must not send money out without its payer's name.
+    holders = {holder.account: holder for holder in await bank.customers.holders([source])}
+    payee = _payee(fields, holders[source].customer.name[:140] if source in holders else None)
+    if await _has_price(bank, currency_of(source), currency, payee.rail):
+        return await _ask_quote(bank, form, source, payee, amount, currency)
+    order = {"form": form, "source": source, "amount": amount}
+    return Question("payments/payout.html", {"order": order, "payee": payee, "holders": holders})
+
+
+async def _unspent(bank: AsyncClient, form: str) -> tuple[str, Payment | None]:
+    """A form outlives its dialog. After a failed payment, the next try's id follows from it."""
+    while True:
+        try:
+            payment = await bank.payments.get(_payment_id(form))
+        except errors.NotFound:
+            return form, None
+        if payment.status != "failed":
+            return form, payment
+        form = id_for(f"console/after/{payment.id}")
+
+
+async def _pay_out(visit: Visit) -> Done:
+    fields = visit.fields
+    payment = await visit.bank.payments.pay(
+        *(fields["source"], _payee(fields, fields.get("customer_name")), fields["amount"]),
+        id=_payment_id(fields["form"]),
+        wait=_WAIT,
+    )
+    return _made(payment)
+
+
+def _payee(fields: Fields, customer_name: str | None) -> Outsider:
+    return Outsider(
         *(fields["rail"], fields["account"], fields.get("name")),
         bank=(fields.get("bank") or "").upper() or None,
         remittance=fields.get("remittance"),
-        customer_name=holder.customer.name[:140] if holder else None,
+        customer_name=customer_name,
     )
-    if await _has_price(bank, currency_of(source), currency, payee.rail):
-        return await _ask_quote(visit, source, payee, amount, currency)
-    id = _payment_id(fields["id"])
-    return _made(await bank.payments.pay(source, payee, amount, id=id, wait=_WAIT))
 
 
 async def _amount(visit: Visit, source: str) -> str:
+    if not source.startswith(CUSTOMER_PREFIX):
+        raise errors.InvalidRequest(f"{source} is not a customer's account")
     account = await visit.bank.accounts.get(source)
     amount = typed.amount(visit.fields["amount"], account.currency)
     return _with_decimals(amount, account.currency, account.posted)
@@ -132,10 +168,9 @@ async def _has_price(bank: AsyncClient, source: str, delivered: str, rail: str |
 
 
 async def _ask_quote(
-    visit: Visit, source: str, to: str | Outsider, amount: str, currency: str | None
+    bank: AsyncClient, id: str, source: str, to: str | Outsider, amount: str, currency: str | None
 ) -> Done:
-    id = visit.fields["id"]
-    quote = await visit.bank.quotes.create(source, to, amount, currency=currency, id=id)
+    quote = await bank.quotes.create(source, to, amount, currency=currency, id=id)
     if quote.status == "refused":
         raise errors.Refused(quote.detail or "the money could not be held")
     return Done("Nothing is paid until you confirm.", f"/payments/quotes/{quote.id}")
@@ -153,7 +188,10 @@ async def _quote(visit: Visit, id: str) -> View | Response:
 
 
 async def _pay_quote(visit: Visit, id: str) -> Done:
-    return _made(await visit.bank.payments.execute(id, id=_payment_id(id), wait=_WAIT))
+    try:
+        return _made(await visit.bank.payments.execute(id, id=_payment_id(id), wait=_WAIT))
+    except errors.QuoteExpired:
+        return Done("The price ran out before you confirmed it, and nothing was paid.")
 
 
 async def _release(visit: Visit, id: str) -> Done:
@@ -184,5 +222,5 @@ def _made(payment: Payment) -> Done:
     if payment.status == "failed":
         cause = f" ({payment.detail})" if payment.detail else ""
         raise errors.Refused(f"{payment.reference} failed{cause}. {story.standing(payment)}")
-    state = "was paid" if payment.status == "completed" else "was accepted"
+    state = _STATES.get(payment.status, "was accepted")
     return Done(f"{payment.reference} {state}.", f"/payments/{payment.id}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from counterfoil.client.answers import TrailLine
+from counterfoil.common.chart import CUSTOMER_PREFIX
 from counterfoil.common.messages.ledger import Journal
 from counterfoil.common.messages.payments import Payment, Price, Step
 from counterfoil.common.money import canonical, format_amount, parse_written
@@ -42,8 +43,9 @@ _CAUSES = {
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",
     "unwinding_failed": "It failed, and the ledger refused to undo one of its steps.",
 }
+_SENT = "sent pacs.008"
 _MESSAGES = {
-    "sent pacs.008": "Sent the transfer to the bank",
+    _SENT: "Sent the transfer to the bank",
     "sent pacs.028": "Asked the bank what became of it",
     "received pacs.002": "The bank reported its status",
     "received pacs.004": "The bank sent the money back",
@@ -94,15 +96,25 @@ def timeline(
         if step.name == "rail" and event.at:
             later = following.at if following else payment.ended_at
             event.after = min(event.at + _MOMENT, later or event.at + _MOMENT)
-    events += [
-        Event(line.at, _headline(line.summary), actor=line.actor, message=line.body)
-        for line in trail
-    ]
+    events += _said(payment, trail)
     if payment.ended_at and payment.status in ("completed", "failed", "returned"):
         tone = {"completed": "good", "failed": "bad"}.get(payment.status, "warn")
         events.append(Event(payment.ended_at, words(payment.status), tone))
     events.sort(key=lambda event: (event.at is None, event.after or event.at or payment.created_at))
     return [Event(payment.created_at, "Requested", actor=payment.actor), *events]
+
+
+def _said(payment: Payment, trail: Sequence[TrailLine]) -> list[Event]:
+    """That a transfer was sent is written down afterwards, and a quick answer can overtake that."""
+    answers = [line.at for line in trail if line.summary.startswith("received ")]
+    answers += [step.ended_at for step in payment.steps if step.name == "rail" and step.ended_at]
+    events = []
+    for line in trail:
+        at = line.at
+        if answers and line.summary.startswith(_SENT):
+            at, answers = min(at, min(answers) - timedelta.resolution), []
+        events.append(Event(at, _headline(line.summary), actor=line.actor, message=line.body))
+    return events
 
 
 def _headline(summary: str) -> str:
@@ -139,6 +151,8 @@ def refundable(payment: Payment) -> str | None:
     if payment.kind not in ("internal", "charge", "incoming"):
         return None
     if payment.status not in ("completed", "returned"):
+        return None
+    if not payment.destination.startswith(CUSTOMER_PREFIX):
         return None
     units, decimals = parse_written(payment.price.delivered if payment.price else payment.amount)
     left = units - parse_written(payment.refunded or "0")[0]

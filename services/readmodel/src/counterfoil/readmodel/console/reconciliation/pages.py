@@ -4,14 +4,15 @@ from counterfoil.client import errors
 from counterfoil.client.answers.reconciliation import Loaded, Run
 from counterfoil.common.http.calls import stream_body
 from counterfoil.readmodel.console.queues import counted
-from counterfoil.readmodel.console.reconciliation import breaks
+from counterfoil.readmodel.console.reconciliation import breaks, settings
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.templates import explain
+from counterfoil.readmodel.console.templates import explain, sentence
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt, together
 
 # The payments service's own limit, known here so that a larger file is refused before it is sent.
 _MOST_BYTES = 512 * 2**20
 _ACCOUNTS_A_PAGE = 12
+_PROFILE = "Set the profile under the float account's Settings, and choose that account above."
 
 
 def add_pages(site: Site) -> None:
@@ -41,7 +42,7 @@ def add_pages(site: Site) -> None:
     site.action("/reconciliation/statements", upload=True)(_upload)
     site.action("/reconciliation/statements/{id}/withdraw")(_withdraw)
     site.action("/reconciliation/run")(_run)
-    site.action("/reconciliation/settings")(_save_settings)
+    settings.add_pages(site)
     breaks.add_pages(site)
 
 
@@ -52,6 +53,9 @@ async def _upload(visit: Visit) -> Done:
         loaded = await visit.bank.bank_statements.load(pieces, account=visit.fields.get("account"))
     except (errors.UnknownBankAccount, errors.WrongAccount) as error:
         raise errors.Refused(_in_the_consoles_terms(error.detail)) from None
+    except errors.InvalidStatement as error:
+        advice = f" {_PROFILE}" if "profile" in error.detail else ""
+        raise errors.Refused(sentence(error.detail) + advice) from None
     run = await attempt(visit.bank.reconciliations.run())
     failed = "Matching did not run:"
     matched = _matched(run) if isinstance(run, Run) else f"{failed} {explain(run)}"
@@ -66,18 +70,6 @@ async def _withdraw(visit: Visit, id: str) -> Done:
 
 async def _run(visit: Visit) -> Done:
     return Done(_matched(await visit.bank.reconciliations.run()))
-
-
-async def _save_settings(visit: Visit) -> Done:
-    fields = visit.fields
-    names = (fields.get("identifiers") or "").split(",")
-    await visit.bank.reconciliations.set(
-        fields["account"],
-        identifiers=[name.strip() for name in names if name.strip()],
-        grace_days=fields.number("grace_days"),
-        match_days=fields.number("match_days"),
-    )
-    return Done("Saved. The settings apply from the next matching.")
 
 
 def _in_the_consoles_terms(detail: str) -> str:

@@ -1,5 +1,7 @@
 // Dialogs, and forms that act. A form keeps its id until the server says that it was refused,
 // so sending it twice acts once.
+const IN_DOUBT = "This may or may not have happened. Send it again as it is: it will act once.";
+const proof = document.querySelector("meta[name=csrf-token]");
 const notice = document.getElementById("notice");
 notice.textContent = sessionStorage.getItem("said") ?? "";
 sessionStorage.removeItem("said");
@@ -31,22 +33,50 @@ document.addEventListener("submit", async (event) => {
     return outcome.go ? location.assign(outcome.go) : location.reload();
   }
   if (outcome.id) form.querySelector("[name=id]").value = outcome.id;
-  problem.textContent = outcome.problem ?? outcome.detail;
+  if (outcome.ask) outcome.doubt = false;
+  if ("doubt" in outcome) lock(form, outcome.doubt);
+  const advice = "doubt" in form.dataset ? IN_DOUBT : "";
+  problem.textContent = [outcome.problem ?? outcome.detail, advice].filter(Boolean).join(" ");
   form.ariaBusy = null;
+  if (outcome.ask) ask(outcome.ask);
 });
 
 // Back to a page whose form was sent: read it again, for its new state and new ids.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+// Changed values might be refused before the id is looked at. That would earn the form a new id
+// while its first attempt stood, so a form in doubt can only be sent as it was.
+function lock(form, inDoubt) {
+  form.toggleAttribute("data-doubt", inDoubt);
+  for (const field of form.querySelectorAll("input, select")) field.inert = inDoubt;
+}
+
+function ask(markup) {
+  document.getElementById("question")?.remove();
+  document.getElementById("content").insertAdjacentHTML("beforeend", markup);
+  document.getElementById("question").showModal();
+}
 
 async function send(form) {
   const values = [...new FormData(form)];
   const file = values.find(([, value]) => value instanceof File)?.[1];
   const fields = new URLSearchParams(values.map(([name, value]) => [name, value.name ?? value]));
   const address = form.getAttribute("action") + (file ? `?${fields}` : "");
-  const headers = { "X-CSRF-Token": document.querySelector("meta[name=csrf-token]").content };
+  const post = () => fetch(address, { method: "POST", headers: { "X-CSRF-Token": proof.content }, body: file ?? fields });
   try {
-    return await (await fetch(address, { method: "POST", headers, body: file ?? fields })).json();
+    let answer = await post();
+    if (answer.status === 403 && await joinNewSession()) answer = await post();
+    return { ...await answer.json(), ...(answer.status >= 500 && { doubt: true }) };
   } catch {
-    return { problem: "No answer came, so this may or may not have happened. Send it again as it is: it will act once." };
+    return { problem: "No answer came.", doubt: true };
   }
+}
+
+// The same person has signed in again in another tab. The form keeps what was typed, and its id.
+async function joinNewSession() {
+  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const fresh = page.querySelector("meta[name=csrf-token]");
+  if (fresh?.dataset.of !== proof.dataset.of) return false;
+  proof.content = fresh.content;
+  return true;
 }

@@ -26,14 +26,18 @@ function compare(currency, amounts) {
   return `${net < 0n ? "Credits exceed debits" : "Debits exceed credits"} by ${written} ${currency}.`;
 }
 
+// Only an amount with no grouping, whose mark cannot be one of thousands. The server reads the rest.
+const PLAIN = /^(?![1-9]\d{0,2}[.,]\d{3}$)(\d+)(?:[.,](\d*))?$/;
+
 function showBalance() {
   const amounts = [...lines.children].flatMap((line) => {
     const [account, ...sides] = [...line.querySelectorAll("input")].map((input) => input.value.trim());
     return sides.flatMap((text, side) => {
-      const [, whole, fraction = ""] = text.match(/^(\d+)(?:\.(\d*))?$/) ?? [];
-      return whole && account ? { currency: account.split(".").pop(), sign: side ? -1n : 1n, whole, fraction } : [];
+      const [, whole, fraction = ""] = text.match(PLAIN) ?? [];
+      return text && account ? { currency: account.split(".").pop().toUpperCase(), sign: side ? -1n : 1n, whole, fraction } : [];
     });
   });
+  if (amounts.some(({ whole }) => !whole)) return balance.replaceChildren();
   const faults = [...Map.groupBy(amounts, ({ currency }) => currency)].map((each) => compare(...each)).filter(Boolean);
   balance.className = faults.length ? "warn" : "good";
   balance.textContent = faults.join(" ") || (amounts.length ? "Debits equal credits." : "");

@@ -43,19 +43,20 @@ async function refresh() {
   const page = await read(location.href);
   // Signed out, or nothing more to wait for, or the page has other parts now.
   if (liveParts(page) !== liveParts(document) && !isInUse(document.body)) return location.reload();
+  if (!page.getElementById("freshness")) return warn("Signed out");
   for (const part of document.querySelectorAll("[data-live], [data-follows]")) update(part, page);
   answeredAt = Date.now();
 }
 
-function warn() {
+function warn(cause = "No answer") {
   const badge = document.getElementById("freshness");
   badge.className = "badge bad";
-  badge.textContent = `No answer for ${Math.round((Date.now() - answeredAt) / 1000)} s: these figures are old`;
+  badge.textContent = `${cause} for ${Math.round((Date.now() - answeredAt) / 1000)} s: these figures are old`;
 }
 
 function every(milliseconds, work) {
   setTimeout(async () => {
-    if (!document.hidden) await work().catch(warn);
+    if (!document.hidden) await work().catch(() => warn());
     every(milliseconds, work);
   }, milliseconds);
 }
@@ -66,6 +67,6 @@ for (const { id, dataset } of document.querySelectorAll("[data-from]")) {
     const page = await read(dataset.from);
     update(document.getElementById(id), page);
   };
-  load().catch(warn);
+  load().catch(() => warn());
   every(APART_EVERY_MS, load);
 }

@@ -1,0 +1,1 @@
+"""Payment files, and what became of each of their lines."""
