@@ -11,6 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
+from counterfoil.common.bus.kafka.headers import forgive_names
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 
 COMMANDS = "ledger.commands.chaos"
@@ -37,6 +38,7 @@ class Outsider:
         self._positions = {}
         self._lost_at = float("-inf")
         self._following = None
+        forgive_names()  # it reads its own garbage too
 
     async def start(self):
         """On a cluster that is new."""
@@ -50,6 +52,8 @@ class Outsider:
         if self._following:
             self._following.cancel()
             await asyncio.wait([self._following])
+            if not self._following.cancelled():
+                self._following.result()
 
     def forget_offsets(self, lost_at):
         self._positions, self._lost_at = {}, lost_at

@@ -47,9 +47,9 @@ class Run:
                         f" and {len(self._clients.requests):,} requests so far"
                     )
             finally:
-                await self._outsider.stop()
                 kept = (self.history or {}) | {"requests": self._clients.requests}
                 (home / "history.json").write_text(json.dumps(kept))
+                await self._outsider.stop()
 
     async def _round(self, bursts):
         async with self._clients.working():
@@ -103,7 +103,7 @@ class Run:
             )
             if not (wrong := model.judge(self.history)):
                 return
-            self._world.note(f"not yet: {json.dumps(wrong):.600}")
+            self._world.note(f"not yet: {', '.join(wrong)}")
             deadline = deadline or time.monotonic() + _SETTLING
             if time.monotonic() > deadline:
                 raise Finding(json.dumps(wrong, indent=2))
