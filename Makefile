@@ -1,6 +1,7 @@
 BIN := .venv/bin
 
 .PHONY: install run test test-long test-alerts chaos fuzz year lint bench lock compose compose-keycloak
+.PHONY: mutants test-deploy deploy/.env
 
 install:
 	@sh scripts/setup.sh
@@ -25,6 +26,14 @@ test-alerts:
 chaos: install
 	@PYTHONPATH=tests-support:tests-e2e $(BIN)/python -m chaos $(ARGS)
 
+# Needs kubectl and Compose, but no cluster and no Docker engine.
+COMPOSE ?= docker compose
+test-deploy: install
+	COMPOSE='$(COMPOSE)' $(BIN)/python -m pytest deploy/check_rendering.py
+
+mutants: install
+	PYTHONPATH=tests-support $(BIN)/python -m mutants $(ARGS)
+
 fuzz: install
 	$(BIN)/python -m pytest libs/common/tests/test_fuzzing.py -m long --timeout 0 -s $(ARGS)
 
@@ -44,13 +53,14 @@ compose: deploy/.env
 	docker compose up --build
 
 compose-keycloak: deploy/.env
-	for name in KEYCLOAK_DATABASE_PASSWORD KEYCLOAK_ADMIN_PASSWORD CONSOLE_SECRET METRICS_SECRET; do \
-		grep -q "^$$name=" $< || echo "$$name=$$(openssl rand -hex 24)" >> $<; done
-	docker compose -f deploy/compose.yaml -f deploy/keycloak/compose.yaml up --build
+	SIGN_IN=keycloak COMPOSE_PROFILES=keycloak$${COMPOSE_PROFILES:+,$$COMPOSE_PROFILES} \
+		docker compose up --build
 
+# Adds whichever secrets are missing, and changes none.
 deploy/.env:
-	umask 077; for name in POSTGRES LEDGER PAYMENTS CUSTOMERS READMODEL RELAY; do \
-		echo "$${name}_PASSWORD=$$(openssl rand -hex 24)"; done > $@
+	@umask 077; touch $@; for name in CONSOLE_SECRET METRICS_SECRET $(addsuffix _PASSWORD,\
+		POSTGRES LEDGER PAYMENTS CUSTOMERS READMODEL RELAY KEYCLOAK_DATABASE KEYCLOAK_ADMIN); do \
+		grep -q "^$$name=" $@ || echo "$$name=$$(openssl rand -hex 24)" >> $@; done
 
 # Needs uv. The lock holds names and versions only.
 lock:

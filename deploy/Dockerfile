@@ -2,12 +2,14 @@
 #   docker build -f deploy/Dockerfile -t counterfoil .
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/counterfoil \
-    && /opt/counterfoil/bin/pip install --no-cache-dir --constraint /source/requirements.lock /source
+RUN python -m venv --without-pip /opt/counterfoil \
+    && pip --python /opt/counterfoil/bin/python install --no-cache-dir \
+        --constraint /source/requirements.lock /source
 
 FROM python:3.11-slim
 COPY --from=build /opt/counterfoil /opt/counterfoil
-RUN useradd --uid 10001 --create-home counterfoil \
+# Compose's volumes take their owner from these folders. Uploads are spooled to /tmp.
+RUN useradd --uid 10001 --no-create-home counterfoil \
     && install -d -o counterfoil -m 700 /keys/private /keys/public \
     && install -d -o counterfoil /token
 USER 10001

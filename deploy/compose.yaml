@@ -1,5 +1,8 @@
 # Counterfoil on one Docker host. `make compose` writes the passwords to deploy/.env and starts it.
 # Only the four APIs are published, on loopback. See docs/deploying.md.
+#
+# A profile can add containers but cannot change one, so the variable SIGN_IN chooses whose tokens
+# the services trust: SIGN_IN=keycloak docker compose --profile keycloak up
 name: counterfoil
 
 x-databases:
@@ -23,18 +26,22 @@ x-settings: &settings
   OTEL_RESOURCE_ATTRIBUTES: ${OTEL_RESOURCE_ATTRIBUTES:-}
   OTEL_TRACES_SAMPLER: ${OTEL_TRACES_SAMPLER:-}
   OTEL_TRACES_SAMPLER_ARG: ${OTEL_TRACES_SAMPLER_ARG:-}
-  COUNTERFOIL_AUTH_ISSUER: counterfoil-local
-  COUNTERFOIL_AUTH_JWKS_FILE: /keys/public/jwks.json
 
 x-image: &image
   build:
     context: ..
     dockerfile: deploy/Dockerfile
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
 
 x-service: &service
   <<: *image
+  extends: {file: &sign-in "sign-in/${SIGN_IN:-local}.yaml", service: service}
   restart: unless-stopped
-  volumes: ["public-keys:/keys/public:ro"]
+  # Long enough to answer the requests in flight.
+  stop_grace_period: 30s
+  volumes: [&public-keys "public-keys:/keys/public:ro"]
   depends_on:
     provision: {condition: service_completed_successfully}
     keys: {condition: service_completed_successfully}
@@ -51,6 +58,8 @@ x-payments: &payments
   <<: *service
   command: [serve, payments]
   env_file: [{path: rails.env, required: false}]
+  # Uploads are spooled to /tmp, up to 512 MiB each, so it is a volume and not memory.
+  volumes: [*public-keys, /tmp]
 
 x-payments-settings: &payments-settings
   <<: *settings
@@ -178,6 +187,7 @@ services:
 
   readmodel:
     <<: *service
+    extends: {file: *sign-in, service: console}
     command: [serve, readmodel]
     ports: ["127.0.0.1:8400:8000"]
     environment:
@@ -197,24 +207,62 @@ services:
       COUNTERFOIL_DATABASES__PAYMENTS: *relay-database
       COUNTERFOIL_DATABASES__CUSTOMERS: *relay-database
 
-  # Signs, at each start, a token that lasts a year and opens only /metrics.
+  keycloak-postgres:
+    image: postgres:17
+    profiles: [keycloak]
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: keycloak
+      POSTGRES_PASSWORD: ${KEYCLOAK_DATABASE_PASSWORD:?run make deploy/.env, which adds it}
+    volumes: ["keycloak-postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, keycloak]
+      interval: 2s
+      retries: 30
+
+  keycloak:
+    image: quay.io/keycloak/keycloak:26.4.7
+    profiles: [keycloak]
+    restart: unless-stopped
+    # The realm is imported at first start only, so changes made in Keycloak are kept.
+    command: [start, --import-realm]
+    depends_on:
+      keycloak-postgres: {condition: service_healthy}
+    ports: ["127.0.0.1:8408:8080"]
+    volumes:
+      - ./keycloak/counterfoil-realm.json:/opt/keycloak/data/import/counterfoil-realm.json:ro
+    environment:
+      KC_DB: postgres
+      KC_DB_URL: jdbc:postgresql://keycloak-postgres:5432/keycloak
+      KC_DB_USERNAME: keycloak
+      KC_DB_PASSWORD: ${KEYCLOAK_DATABASE_PASSWORD:?}
+      KC_CACHE: local
+      KC_HTTP_ENABLED: "true"
+      # Browsers use this address. The services are told the one at which they asked.
+      KC_HOSTNAME: ${KEYCLOAK_URL:-http://127.0.0.1:8408}
+      KC_HOSTNAME_BACKCHANNEL_DYNAMIC: "true"
+      KC_BOOTSTRAP_ADMIN_USERNAME: admin
+      KC_BOOTSTRAP_ADMIN_PASSWORD: ${KEYCLOAK_ADMIN_PASSWORD:?}
+      CONSOLE_URL: ${CONSOLE_URL:-http://127.0.0.1:8400}
+      CONSOLE_SECRET: ${CONSOLE_SECRET:?}
+      METRICS_SECRET: ${METRICS_SECRET:?}
+
+  # Prometheus reads this token again for each scrape.
   metrics-token:
     <<: *image
+    extends: {file: *sign-in, service: metrics-token}
     profiles: [monitoring]
     entrypoint: [sh, -c]
-    command: ["counterfoil token --scope metrics:read --subject prometheus --seconds 31536000 > /token/metrics"]
     depends_on:
       keys: {condition: service_completed_successfully}
-    environment:
-      COUNTERFOIL_DATA: /keys/private
-    volumes: ["private-key:/keys/private:ro", "metrics-token:/token"]
+    volumes: ["metrics-token:/token"]
 
   prometheus:
     image: prom/prometheus:v3.5.0
     profiles: [monitoring]
     restart: unless-stopped
     depends_on:
-      metrics-token: {condition: service_completed_successfully}
+      metrics-token: {condition: service_started}
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./monitoring:/etc/prometheus:ro", "metrics-token:/token:ro", "prometheus:/prometheus"]
 
@@ -238,6 +286,7 @@ services:
 volumes:
   postgres:
   kafka:
+  keycloak-postgres:
   private-key:
   public-keys:
   metrics-token:

@@ -8,7 +8,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
-import yaml
 from playwright.async_api import expect
 
 from counterfoil.cli.stack import ports
@@ -19,18 +18,11 @@ from counterfoil.readmodel.console.signin.keys import Secret
 from counterfoil.readmodel.console.signin.sessions import _opened
 from support.basics import eventually
 from support.in_process import in_process
-from support.keycloak import DEPLOY, SERVICES, running_keycloak
+from support.keycloak import running_keycloak
 from support.local_stack import COUNTERFOIL
 
 FLOAT, FEES = "asset.float.bank.EUR", "revenue.fee.test.EUR"
 ENTRIES = [debit(FLOAT, "1.00"), credit(FEES, "1.00")]
-
-
-def test_every_composed_service_trusts_keycloak():
-    composed = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
-    serving = [name for name, s in composed.items() if list(s.get("command", ""))[:1] == ["serve"]]
-    trusting = [n for n, s in SERVICES.items() if "COUNTERFOIL_AUTH_ISSUER" in str(s)]
-    assert sorted(trusting) == sorted([*serving, "metrics-token"])
 
 
 @pytest.mark.long

@@ -1,7 +1,6 @@
 """Keycloak's own distribution, run with the Compose file's command, variables and realm."""
 
 import os
-import re
 import shutil
 import subprocess
 import tarfile
@@ -18,11 +17,12 @@ from platformdirs import user_cache_path
 
 from counterfoil.cli.stack import programs
 from support.basics import eventually, ok
+from support.deployed import DEPLOY, composed
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
-SERVICES = yaml.safe_load((DEPLOY / "keycloak/compose.yaml").read_text())["services"]
-VERSION = SERVICES["keycloak"]["image"].rpartition(":")[2]
+KEYCLOAK = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["keycloak"]
+VERSION = KEYCLOAK["image"].rpartition(":")[2]
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+_OF_SIGN_IN = ("COUNTERFOIL_AUTH_", "COUNTERFOIL_CONSOLE_", "COUNTERFOIL_CLIENT_")
 _JVM = "-Xms128m -Xmx768m -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 
 
@@ -37,11 +37,11 @@ class Keycloak:
 
     def variables(self, service):
         """The services reach it by another name than browsers do, as they do under Compose."""
+        variables = composed(SIGN_IN="keycloak", **self.env)[service]["environment"]
         return {
-            name: re.sub(r"\$\{(\w+):[^}]*}", lambda match: self.env[match[1]], value).replace(
-                "keycloak:8080", f"localhost:{self.port}"
-            )
-            for name, value in SERVICES[service]["environment"].items()
+            name: value.replace("keycloak:8080", f"localhost:{self.port}")
+            for name, value in variables.items()
+            if service == "keycloak" or name.startswith(_OF_SIGN_IN)
         }
 
     async def admin(self, method, path, body=None):
@@ -105,7 +105,7 @@ async def running_keycloak(addresses, port, console_url, log):
 
 def _spawn(keycloak, log, **changes):
     home = obtain()
-    [mount] = SERVICES["keycloak"]["volumes"]
+    [mount] = KEYCLOAK["volumes"]
     source, target, _ = mount.split(":")
     target = home / Path(target).relative_to("/opt/keycloak")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -114,5 +114,5 @@ def _spawn(keycloak, log, **changes):
     variables |= {"KC_HTTP_HOST": "127.0.0.1", "KC_HTTP_PORT": str(keycloak.port)}
     variables |= {"JAVA_HOME": str(programs.java().parent.parent), "JAVA_OPTS": _JVM}
     with log.open("w") as output:
-        command = [home / "bin/kc.sh", *SERVICES["keycloak"]["command"]]
+        command = [home / "bin/kc.sh", *KEYCLOAK["command"]]
         return psutil.Popen(command, env=os.environ | variables, stdout=output, stderr=output)

@@ -19,6 +19,23 @@ def serve(service: Literal["ledger", "payments", "customers", "readmodel", "outb
 
 
 @app.command()
+def migrate(service: Literal["ledger", "payments", "customers", "readmodel"]) -> None:
+    """Bring one service's tables up to date, as it does itself when it starts."""
+    import asyncio
+    from importlib import import_module
+
+    from counterfoil.common import migrating
+    from counterfoil.common.settings import Settings
+    from counterfoil.common.telemetry import logs
+
+    settings = Settings()
+    logs.configure(service, settings.log_level)
+    shared = import_module(f"counterfoil.{service}.app").SHARED_TABLES
+    asyncio.run(migrating.migrate(settings.dsn(), service, *shared))
+    print(f"The {service} schema is up to date.")
+
+
+@app.command()
 def provision(
     partitions: Annotated[int, typer.Option(min=1, help="Of each event topic.")] = 3,
     replicas: Annotated[int, typer.Option(min=1, help="Of every topic.")] = 3,
