@@ -39,3 +39,19 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
     assert timed >= {"Balance on a date", "Refund", "Payouts by the sandbox's bank", "pain.002"}
     assert {page["name"] for page in results["pages"]} >= {"/", "/payments/…", "/system"}
     assert not list(tmp_path.glob("counterfoil/*"))
+
+
+@pytest.mark.long
+def test_the_costs_fall_on_the_processes_that_do_the_work(stack, tmp_path):
+    arguments = ("--costs-only", "--json", "--rounds", "1", "--seconds", "2")
+    finished = stack.run("bench", *arguments, XDG_DATA_HOME=str(tmp_path))
+    assert finished.returncode == 0, finished.stderr
+    results = json.loads(finished.stdout)
+    each = {cost["name"]: cost for cost in results["costs"]["each"]}
+    transfer, payment = each["Transfer, in batches"], each["Payment, in batches"]
+    assert transfer["bytes"]["payments"] < 50 < 200 < payment["bytes"]["payments"]
+    assert abs(transfer["bytes"]["ledger"] / results["bytes_a_journal"] - 1) < 0.5
+    assert 300 < transfer["bytes"]["kafka"] < payment["bytes"]["kafka"]
+    used = payment["cpu_microseconds"]
+    assert min(used["payments"], used["ledger"], used["postgres"]) > used["customers"]
+    assert min(results["costs"]["loaded_mb"].values()) > 20

@@ -88,6 +88,13 @@ def test_each_service_has_one_that_selects_its_own_pods(kind):
         ]
 
 
+def test_no_spread_names_a_label_twice():
+    """The schemas allow it, and so does a dry run, but then no pod can be made."""
+    for pod in pods("StatefulSet").values():
+        for spread in pod["topologySpreadConstraints"]:
+            assert not any(key in str(spread["labelSelector"]) for key in spread["matchLabelKeys"])
+
+
 def test_every_setting_is_one_that_the_services_read():
     names = {name.removeprefix("COUNTERFOIL_").partition("__")[0].lower() for name in SETTINGS}
     assert names - Settings.model_fields.keys() == set()

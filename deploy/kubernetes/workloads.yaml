@@ -29,7 +29,7 @@ items:
             - topologyKey: kubernetes.io/hostname
               maxSkew: 1
               whenUnsatisfiable: ScheduleAnyway
-              labelSelector: {matchExpressions: [{key: app.kubernetes.io/name, operator: Exists}]}
+              labelSelector: {}
               matchLabelKeys: [app.kubernetes.io/name]
           volumes:
             # For the certificates that DSNs and Kafka's settings name.

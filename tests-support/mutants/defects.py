@@ -150,7 +150,7 @@ _OF_PAYMENTS = [
             'Report(each.key, "unknown", note)',
             'Report(each.key, "rejected", note)',
         ),
-        "services/payments/tests/test_payouts.py",
+        _ACQUIRER,
     ),
     *once(
         "refund when a resend is rejected",

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,9 +11,9 @@ from counterfoil.cli.stack.folder import Folder  # noqa: E402
 from counterfoil.cli.stack.services import EVERY  # noqa: E402
 from support.books import Books  # noqa: E402
 from support.console import browsing  # noqa: E402
+from support.given import chosen_servers  # noqa: E402
 from support.in_process import in_process  # noqa: E402
 from support.local_stack import local_stack  # noqa: E402
-from support.servers import Servers  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -26,8 +28,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("servers"))
-    with folder.claim(sandbox=True):
-        servers = Servers(folder)
+    with folder.claim(sandbox=True), ExitStack() as stack:
+        servers = chosen_servers(folder, stack)
         try:
             servers.start_postgres()
             yield servers

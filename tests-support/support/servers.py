@@ -27,6 +27,8 @@ from counterfoil.common.settings import Settings
 
 
 class Servers:
+    template = "counterfoil"
+
     def __init__(self, folder: Folder):
         self.addresses = Addresses(folder, ports.free_span())
         self._supervisor = Supervisor(folder, folder.state(), print)
@@ -67,7 +69,7 @@ class Servers:
     async def new_database(self):
         database = Database(self.addresses, f"test_{uuid4().hex}")
         admin = self.addresses.dsn("postgres", "postgres")
-        await _execute(admin, f"CREATE DATABASE {database.name} TEMPLATE counterfoil")
+        await _execute(admin, f"CREATE DATABASE {database.name} TEMPLATE {self.template}")
         try:
             yield database
         finally:

@@ -11,6 +11,7 @@ from standardwebhooks import Webhook
 
 from counterfoil.cli.stack.rails import CALLBACK_PATH
 from counterfoil.common.errors import Problem
+from counterfoil.payments.rails.acquirer.calling import AcquirerRail
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.books import code
 from support.in_process import in_process
@@ -46,6 +47,26 @@ async def test_the_money_moves_once_however_the_call_goes(world, behaviour):
         if behaviour not in ("accept", "answer_twice"):
             assert world.acquirer.calls["POST", key_of(payment)] >= 2
         await world.agrees()
+
+
+async def test_a_call_that_raises_after_the_money_moved_is_no_rejection(world, monkeypatch):
+    send, faults = AcquirerRail.send, [RuntimeError("a fault of ours")]
+
+    async def failing_once(rail, instructions):
+        reports = await send(rail, instructions)
+        if faults:
+            raise faults.pop()
+        return reports
+
+    async def all_but_callbacks(point, id):
+        return point != "news"
+
+    monkeypatch.setattr(AcquirerRail, "send", failing_once)
+    world.wire.lets_through = all_but_callbacks
+    payment = await world.ends(await world.pay_out("acquirer", "10.00"))
+    assert "the call ended in RuntimeError" in str(await world.trail(payment))
+    assert await world.balance("mina") == 990
+    await world.agrees(callbacks_owed=True)
 
 
 async def test_a_refusal_gives_everything_back(world):

@@ -1,8 +1,10 @@
+from collections.abc import Mapping
 from itertools import groupby
 
 from rich.console import Console
 from rich.table import Column, Table
 
+from counterfoil.cli.bench.costs import Costs
 from counterfoil.cli.bench.history import SMALL_ENTRIES
 from counterfoil.cli.bench.run import Results
 
@@ -30,6 +32,8 @@ def show(results: Results) -> None:
         for page in results.pages:
             table.add_row(page.name, f"{page.median_ms:.1f}", f"{page.p95_ms:.1f}")
         console.print(table, "")
+    if results.costs:
+        _show_costs(results.costs)
     if results.features:
         console.print(f"Entries: {SMALL_ENTRIES:,} small, {results.large_account_entries:,} large")
     for name, milliseconds in results.median_ms.items():
@@ -37,3 +41,19 @@ def show(results: Results) -> None:
     console.print(f"Ledger storage: {results.bytes_a_journal} bytes a journal")
     console.print(f"Verified: {results.journals_verified:,} journals")
     console.print(f"Machine: {results.machine}; a flush takes {results.flush_ms} ms")
+
+
+def _show_costs(costs: Costs) -> None:
+    def table(title: str, rows: Mapping[str, Mapping[str, float]], summed: bool = True) -> None:
+        names = list(next(iter(rows.values())))
+        columns = (Column(name, justify="right") for name in names + ["All"] * summed)
+        shown = Table(title, *columns, box=None, padding=(0, 0, 0, 1))
+        for label, row in rows.items():
+            figures = [row[name] for name in names] + [round(sum(row.values()), 1)] * summed
+            shown.add_row(label, *(f"{figure:,}" for figure in figures))
+        Console(highlight=False, width=100).print(shown, "")
+
+    table("CPU microseconds", {cost.name: cost.cpu_microseconds for cost in costs.each})
+    table("Bytes", {cost.name: cost.bytes for cost in costs.each}, summed=False)
+    at_rest = {"Idle, % of a core": costs.idle_percent_of_a_core, "Idle, MB": costs.idle_mb}
+    table("Standing costs", {**at_rest, "After load, MB": costs.loaded_mb})

@@ -18,7 +18,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from counterfoil.cli.bench import baseline, days, files, history, pages, statements, workloads
+from counterfoil.cli.bench import (
+    baseline,
+    costs,
+    days,
+    files,
+    history,
+    pages,
+    statements,
+    workloads,
+)
+from counterfoil.cli.bench.costs import Costs
 from counterfoil.cli.bench.features import Features
 from counterfoil.cli.bench.load import Load
 from counterfoil.cli.bench.pages import PageTiming
@@ -65,6 +75,7 @@ class Results:
     features: list[Timing]
     pages: list[PageTiming]
     journals_verified: int
+    costs: Costs | None
 
 
 @dataclass
@@ -76,7 +87,7 @@ class Plan:
     day_accounts: int
     statement_lines: int
     # The one part to run, if not all.
-    only: Literal["files", "days", "statements"] | None = None
+    only: Literal["files", "days", "statements", "costs"] | None = None
 
 
 class Bench:
@@ -90,6 +101,7 @@ class Bench:
         self.peak_mb: dict[str, int] = {}
         self.latencies: dict[str, list[float]] = defaultdict(list)
         self.pages: list[PageTiming] = []
+        self.costs: Costs | None = None
 
     async def open_accounts(self) -> None:
         for codes in ([FLOAT, history.SMALL, history.LARGE], ACCOUNTS):
@@ -115,6 +127,16 @@ class Bench:
         for workload in _LATENCY:
             self.latencies[f"Whole stack: {workload.name}"] += await self._drive(workload)
             await self._settle()
+
+    async def count_costs(self, rounds: int, say: Callable[[str], None]) -> None:
+        async def carry(workload: Workload) -> int:
+            count = len(await self._drive(workload)) * workload.items
+            await self._settle()
+            return count
+
+        idle_seconds = self._seconds * rounds
+        self.costs = await costs.measure(self._stack.addresses, carry, rounds, idle_seconds, say)
+        self.rates["B"].append(await baseline.rate(self._stack, self._seconds))
 
     async def pay_files(self, large: int) -> tuple[str, str]:
         """Time a small file and a large one, from upload to the last payment. Gives their ids."""
@@ -277,6 +299,9 @@ async def bench(plan: Plan, say: Callable[[str], None]) -> Results:
 async def _run(
     runner: Bench, target: Target, plan: Plan, say: Callable[[str], None]
 ) -> list[Timing]:
+    if plan.only == "costs":
+        await runner.count_costs(plan.rounds, say)
+        return []
     if plan.only == "days":
         await runner.run_days(plan.day_accounts, plan.rounds, say)
         return []
@@ -331,4 +356,5 @@ async def _results(
         features=features,
         pages=runner.pages,
         journals_verified=report.journals,
+        costs=runner.costs,
     )

@@ -165,6 +165,9 @@ def bench(
     statements_only: Annotated[
         bool, typer.Option("--statements-only", help="Time only reconciliation.")
     ] = False,
+    costs_only: Annotated[
+        bool, typer.Option("--costs-only", help="Count each process's CPU, memory and bytes.")
+    ] = False,
 ) -> None:
     """Measure a stack of its own against pgbench."""
     import uvloop
@@ -172,13 +175,16 @@ def bench(
     from counterfoil.cli.bench import report, run
     from counterfoil.cli.stack.up import until_signalled
 
-    if files_only + days_only + statements_only > 1:
-        raise Failure("Give only one of --files-only, --days-only and --statements-only.")
+    if files_only + days_only + statements_only + costs_only > 1:
+        raise Failure(
+            "Give only one of --files-only, --days-only, --statements-only and --costs-only."
+        )
 
     async def measure() -> None:
         plan = run.Plan(rounds, seconds, journals, file_lines, day_accounts, statement_lines)
         plan.only = "files" if files_only else "days" if days_only else None
         plan.only = "statements" if statements_only else plan.only
+        plan.only = "costs" if costs_only else plan.only
         results = await run.bench(plan, progress)
         (print_json if json else report.show)(results)
 
