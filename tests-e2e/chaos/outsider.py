@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from counterfoil.common.bus.kafka.headers import forgive_names
+from counterfoil.common.bus.kafka.publishing import abandon
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 
 COMMANDS = "ledger.commands.chaos"
@@ -78,8 +79,7 @@ class Outsider:
             await producer.start()
             yield producer
         finally:
-            await at_most(1, producer.stop())
-            await at_most(1, producer.client.close())
+            await abandon(producer)
 
     @asynccontextmanager
     async def consumer(self, **options):

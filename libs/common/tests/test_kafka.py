@@ -244,3 +244,55 @@ async def test_a_missing_topic_is_an_error_and_is_not_created(channel, monkeypat
     await admin.start()
     assert channel.topic not in await admin.list_topics()
     await admin.close()
+
+
+async def test_a_publisher_that_gives_up_on_a_silent_broker_leaves_no_task(
+    channel, servers, monkeypatch
+):
+    before = asyncio.all_tasks()
+    await channel.publish([Note(1)])
+    monkeypatch.setattr(publishing, "_DEADLINE", 0.2)
+    broker = servers.addresses.folder.state().process("kafka")
+    broker.suspend()
+    try:
+        with pytest.raises(TimeoutError):
+            await channel.publish(map(Note, range(30)))
+        await eventually(lambda: asyncio.all_tasks() <= before, 5)
+    finally:
+        broker.resume()
+
+
+async def test_an_offset_of_a_log_that_was_lost_passes_over_nothing_in_the_new_one(channel):
+    await channel.publish(map(Note, range(5)), lambda _: "k")
+    handling, lost = asyncio.Queue(), asyncio.Event()
+
+    async def slow(messages):
+        handling.put_nowait(None)
+        await (lost if messages[0].body.number < 5 else asyncio.Event()).wait()
+
+    async def members():
+        [described] = await admin.describe_consumer_groups([channel.topic])
+        state, _, _, found = described.groups[0][2:6]
+        return [channel.topic.encode() in member[4] for member in found if state == "Stable"]
+
+    async def until_assigned(wanted):
+        async def is_so():
+            return await members() == [wanted]
+
+        await eventually(is_so)
+
+    admin = AIOKafkaAdminClient(**channel.kafka)
+    await admin.start()
+    async with channel.consuming(slow):
+        await handling.get()
+        await admin.delete_topics([channel.topic])
+        await until_assigned(False)
+        await channel.create()
+        await channel.publisher.close()
+        await channel.publish(map(Note, range(10, 20)), lambda _: "k")
+        await until_assigned(True)
+        lost.set()
+        await handling.get()
+    await admin.close()
+    await channel.drain()
+    assert channel.handled == list(range(10, 20))

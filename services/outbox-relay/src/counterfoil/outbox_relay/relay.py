@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
 _BUSY_MARK_INTERVAL, _IDLE_MARK_INTERVAL = 0.1, 0.5
+_FIRST_RETRY, _LONGEST_RETRY = 0.25, 1
 _STATEMENT_DEADLINE = 30
 _SESSION = {
     # A paused leader loses its connection, and with it the lead.
@@ -65,8 +66,10 @@ class Relay:
         self.flowing = False
 
     async def run(self) -> None:
+        pause = _FIRST_RETRY
         try:
             while True:
+                began = time.monotonic()
                 try:
                     async with connected(self._dsn, self._owner, **_SESSION) as connection:
                         await self._lead(connection)
@@ -74,7 +77,10 @@ class Relay:
                     self.flowing = False
                     extra = {"outbox": self._owner, "cause": repr(error)}
                     log.warning("could not relay", extra=extra)
-                await asyncio.sleep(0.25)
+                # Each try is a login to the database, which a long outage must not keep busy.
+                at_once = time.monotonic() - began < _LONGEST_RETRY
+                pause = min(pause * 1.2, _LONGEST_RETRY) if at_once else _FIRST_RETRY
+                await asyncio.sleep(pause)
         finally:
             await self._publisher.close()
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
@@ -26,19 +26,39 @@ _IDLE_MS = 2000
 _STUCK_CHECKS = 3
 
 
+class _Offsets(ConsumerRebalanceListener):  # type: ignore[misc]
+    """How far records have taken effect, since the last commit and within one assignment.
+
+    An offset from an earlier assignment may be of a log that Kafka has since lost. Committed, it
+    would pass over that many records of the new one.
+    """
+
+    def __init__(self) -> None:
+        self.uncommitted: dict[TopicPartition, int] = {}
+        self.assignment = 0
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.uncommitted = {}
+        self.assignment += 1
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        """Reading goes on from what the group has committed."""
+
+
 class KafkaConsumer:
     def __init__(self, connection: dict[str, Any], instance: str | None, inbox: Receiver) -> None:
         self._connection = connection
         self._instance = instance
         self._inbox = inbox
         self.connected = False
-        self._uncommitted: dict[TopicPartition, int] = {}
+        self._offsets = _Offsets()
         self._commit_due = 0.0
         forgive_names()
 
     async def run(self) -> None:
         while True:
-            consumer, self._uncommitted = self._create(), {}
+            self._offsets = _Offsets()
+            consumer = self._create()
             try:
                 with stray_cancellation_as_fault():
                     async with explained(self._connection):
@@ -75,7 +95,7 @@ class KafkaConsumer:
             # How soon a new producer's command topic is noticed.
             metadata_max_age_ms=2000,
         )
-        consumer.subscribe(pattern=self._inbox.subscription.pattern)
+        consumer.subscribe(pattern=self._inbox.subscription.pattern, listener=self._offsets)
         return consumer
 
     async def _follow(self, consumer: AIOKafkaConsumer) -> None:
@@ -89,17 +109,19 @@ class KafkaConsumer:
 
     async def _take(self, consumer: AIOKafkaConsumer) -> bool:
         """Say whether there was anything to do."""
-        wait_ms = _COMMIT_INTERVAL * 1000 if self._uncommitted else _IDLE_MS
+        wait_ms = _COMMIT_INTERVAL * 1000 if self._offsets.uncommitted else _IDLE_MS
         async with asyncio.timeout(3 * DEADLINE):
             fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=_BATCH)
         if not fetched:
             return await self._commit_taken(consumer)
-        await to_its_end(self._deliver(fetched))
+        await to_its_end(self._deliver(fetched, self._offsets.assignment))
         if time.monotonic() >= self._commit_due:
             await self._commit_taken(consumer)
         return True
 
-    async def _deliver(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+    async def _deliver(
+        self, fetched: dict[TopicPartition, list[ConsumerRecord]], assignment: int
+    ) -> None:
         await self._inbox.deliver(
             [
                 Record(r.topic, r.key, r.value, r.headers, r.partition, r.offset)
@@ -107,10 +129,12 @@ class KafkaConsumer:
                 for r in records
             ]
         )
-        self._uncommitted |= {place: taken[-1].offset + 1 for place, taken in fetched.items()}
+        if assignment == self._offsets.assignment:
+            for place, taken in fetched.items():
+                self._offsets.uncommitted[place] = taken[-1].offset + 1
 
     async def _commit_taken(self, consumer: AIOKafkaConsumer) -> bool:
-        offsets, self._uncommitted = self._uncommitted, {}
+        offsets, self._offsets.uncommitted = self._offsets.uncommitted, {}
         if offsets:
             await _commit(consumer, offsets)
             self._commit_due = time.monotonic() + _COMMIT_INTERVAL

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 from zlib import crc32
 
@@ -38,13 +39,8 @@ class KafkaPublisher:
 
     async def close(self) -> None:
         producer, self._producer = self._producer, None
-        if producer is None:
-            return
-        # `stop` first waits for unsent batches. Their rows are still in the outbox.
-        if sender := producer._sender.sender_task:
-            sender.cancel()
-        await at_most(1, producer.stop())
-        await at_most(1, producer.client.close())
+        if producer is not None:
+            await abandon(producer)  # the rows of what is unsent are still in the outbox
 
     async def _started(self) -> AIOKafkaProducer:
         if self._producer is None:
@@ -59,6 +55,17 @@ class KafkaPublisher:
             async with explained(self._connection):
                 await self._producer.start()
         return self._producer
+
+
+async def abandon(producer: AIOKafkaProducer) -> None:
+    """`stop` alone would wait for unsent batches, and leave a task that waits for ever."""
+    batches = producer._message_accumulator
+    for batch in (*batches._pending_batches, *chain(*batches._batches.values())):
+        batch.future.cancel()
+    if sender := producer._sender.sender_task:
+        sender.cancel()
+    await at_most(1, producer.client.close())
+    await at_most(1, producer.stop())
 
 
 async def _partition(
