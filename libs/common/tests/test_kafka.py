@@ -296,3 +296,25 @@ async def test_an_offset_of_a_log_that_was_lost_passes_over_nothing_in_the_new_o
     await admin.close()
     await channel.drain()
     assert channel.handled == list(range(10, 20))
+
+
+async def test_a_stopping_consumer_finishes_its_batch_commits_and_leaves(channel, monkeypatch):
+    in_hand = asyncio.Event()
+
+    async def slowly(messages):
+        in_hand.set()
+        await asyncio.sleep(0.1)
+        await channel.keep(messages)
+
+    await channel.publish([Note(1)])
+    async with channel.consuming(slowly):
+        await in_hand.wait()
+        monkeypatch.setattr("counterfoil.common.draining.drain.begun", True)
+    assert channel.handled == [1]
+    admin = AIOKafkaAdminClient(**channel.kafka)
+    await admin.start()
+    offsets = await admin.list_consumer_group_offsets(channel.subscription.group)
+    (described,) = await admin.describe_consumer_groups([channel.subscription.group])
+    await admin.close()
+    assert sum(each.offset for each in offsets.values()) == 1
+    assert described.groups[0][2] == "Empty"

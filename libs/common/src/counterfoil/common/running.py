@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 # From the closing of the port: when `Prefer: wait` is answered with how things stand, and when
 # any request that is left is answered 503.
 _WAITS_SECONDS, _REQUESTS_SECONDS = 3, 10
+# Enough to finish what is in hand and to leave the consumer groups.
+_WORK_SECONDS = 10
 
 
 class _Server(uvicorn.Server):
@@ -43,8 +45,11 @@ async def working(services: Sequence[Service], transport: Transport) -> AsyncIte
         work = [transport.run, *(task for service in services for task in service.tasks)]
         tasks = [group.create_task(_loudly(start)) for start in work]
         yield
-        for task in tasks:
-            task.cancel()
+        while left := [task for task in tasks if not task.done()]:
+            for task in left:
+                task.cancel()
+            # A rollback on a lost connection turns a cancellation into a fault, which is survived.
+            await asyncio.wait(left, timeout=_WORK_SECONDS)
 
 
 async def _loudly(start: Callable[[], Awaitable[None]]) -> None:

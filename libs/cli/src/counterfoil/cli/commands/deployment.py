@@ -1,13 +1,20 @@
 """Commands for running on your own PostgreSQL and Kafka, configured by COUNTERFOIL_* variables."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from counterfoil.cli.failure import Failure
 
+if TYPE_CHECKING:
+    from counterfoil.cli.acls import Access
+
 app = typer.Typer()
+
+
+def _naming(help: str) -> Any:
+    return typer.Option(metavar="NAME", help=help)
 
 
 @app.command()
@@ -39,25 +46,58 @@ def migrate(service: Literal["ledger", "payments", "customers", "readmodel"]) ->
 def provision(
     partitions: Annotated[int, typer.Option(min=1, help="Of each event topic.")] = 3,
     replicas: Annotated[int, typer.Option(min=1, help="Of every topic.")] = 3,
+    acls: Annotated[bool, typer.Option("--acls", help="Give each service its Kafka ACLs.")] = False,
+    producer: Annotated[
+        list[str] | None, _naming("Make its command topic, and let it send and hear the answers.")
+    ] = None,
+    reader: Annotated[list[str] | None, _naming("Let it read the events.")] = None,
+    bank_bridge: Annotated[list[str] | None, _naming("Let it use the bank rail's topics.")] = None,
+    user: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=USER", help="The Kafka user of a service or of such a name."),
+    ] = None,
 ) -> None:
-    """Create the roles, schemas and topics. Safe to repeat."""
+    """Create the roles, schemas, topics and ACLs. Safe to repeat."""
     import asyncio
 
-    from aiokafka.errors import KafkaError
-
-    from counterfoil.cli.provisioning import provision_kafka, provision_postgres
+    from counterfoil.cli.acls import Access
+    from counterfoil.cli.provisioning import provision_postgres
     from counterfoil.common.settings import Settings, unset
 
     settings = Settings()
+    users = {name: login for name, _, login in (each.partition("=") for each in user or ())}
+    access = Access(settings.naming, acls, producer or (), reader or (), bank_bridge or (), users)
     dsns = {n.replace("_", "-"): dsn.get_secret_value() for n, dsn in settings.databases.items()}
-    if not dsns:
+    if not dsns and not access.grants():
         raise unset("DATABASES__LEDGER, and the like for each other service and OUTBOX_RELAY")
-    asyncio.run(provision_postgres(settings.dsn(), dsns))
+    kafka = settings.kafka()
+    if dsns:
+        asyncio.run(provision_postgres(settings.dsn(), dsns))
+    asyncio.run(_provision_kafka(kafka, partitions, replicas, access))
+    print("The roles, schemas and topics exist." if dsns else "The topics exist.")
+    for login in dict.fromkeys(grant.user for grant in access.grants()):
+        print(f"User:{login} has its ACLs.")
+
+
+async def _provision_kafka(
+    kafka: dict[str, Any], partitions: int, replicas: int, access: "Access"
+) -> None:
+    import logging
+
+    from aiokafka.errors import KafkaError
+
+    from counterfoil.cli.provisioning import provision_acls, provision_kafka
+
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     try:
-        asyncio.run(provision_kafka(settings.kafka(), partitions, replicas, settings.naming))
+        await provision_kafka(kafka, partitions, replicas, access.naming, access.producers)
     except KafkaError as error:
         raise Failure(f"The topics could not be created: {error}") from None
-    print("The roles, schemas and topics exist.")
+    try:
+        if grants := access.grants():
+            await provision_acls(kafka, grants)
+    except KafkaError as error:
+        raise Failure(f"The ACLs could not be created: {error}") from None
 
 
 @app.command()

@@ -4,6 +4,7 @@ Services use these names whatever their region. `Naming` gives the names on Kafk
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,6 +38,13 @@ def commands(producer: str) -> str:
 def crossings(to_region: str) -> str:
     """Payments for another region, and the answers to that region's own."""
     return f"payments.crossings.{to_region}"
+
+
+def relayed(peers: Iterable[str]) -> list[str]:
+    """Every topic that the relay writes."""
+    by_owner = [name(owner) for owner in OWNERS for name in (events, replay)]
+    others = [*map(commands, COMMANDERS), *map(crossings, peers)]
+    return [*by_owner, *others, LOAN_PAYOUTS, PROGRESS, TO_BANK]
 
 
 def of_region(region: str, name: str) -> str:

@@ -30,10 +30,13 @@ async def dial(dsn: str, **options: Any) -> CarefulConnection:
             f"The certificate of {server} is not trusted: {error.verify_message.rstrip('.')}. "
             "Check sslrootcert and the host name."
         ) from None
-    except ssl.SSLError as error:
-        if "EOF" in str(error):
-            raise
-        detail = f"TLS with {server} failed. Check sslrootcert, sslcert and sslkey: {error}"
+    except (ssl.SSLError, asyncpg.ConnectionDoesNotExistError) as error:
+        # Under TLS 1.3 a client's certificate is refused after the handshake seems to have ended.
+        cause = error if isinstance(error, ssl.SSLError) else error.__cause__
+        if not isinstance(cause, ssl.SSLError) or "EOF" in str(cause):
+            detail = f"{server} hung up. It is stopping, or does not trust our certificate"
+            raise ConnectionError(detail) from error
+        detail = f"TLS with {server} failed. Check sslrootcert, sslcert and sslkey: {cause}"
         raise Refused(detail) from None
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         if hosts_of(dsn)[:1] in ("", "%"):  # a socket that is not there yet

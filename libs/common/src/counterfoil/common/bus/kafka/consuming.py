@@ -134,9 +134,9 @@ class KafkaConsumer:
                 self._offsets.uncommitted[place] = taken[-1].offset + 1
 
     async def _commit_taken(self, consumer: AIOKafkaConsumer) -> bool:
-        offsets, self._offsets.uncommitted = self._offsets.uncommitted, {}
-        if offsets:
+        if offsets := self._offsets.uncommitted:
             await _commit(consumer, offsets)
+            self._offsets.uncommitted = {}
             self._commit_due = time.monotonic() + _COMMIT_INTERVAL
         return bool(offsets)
 
