@@ -82,8 +82,8 @@ class Workload:
 
     def _move(self, source, destination):
         amount = self._random.randint(1, 60)
-        self.balances[source] -= amount
-        self.balances[destination] += amount
+        self.balances[str(source)] -= amount
+        self.balances[str(destination)] += amount
         return source, destination, str(amount)
 
     async def _transfer(self):
