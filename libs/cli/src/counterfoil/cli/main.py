@@ -9,6 +9,7 @@ from typer.models import TyperInfo
 
 from counterfoil.cli.commands import (
     accounts,
+    backups,
     breaks,
     closing,
     customers,
@@ -34,7 +35,7 @@ from counterfoil.cli.failure import Failure
 _MODULES = (
     *(stack, accounts, movements, paying, payments, quotes, files, webhooks, reports),
     *(customers, days, lending, finance, closing, reconciling, breaks),
-    *(inspecting, moving, operations, deployment),
+    *(inspecting, moving, operations, backups, deployment),
 )
 
 

@@ -27,6 +27,9 @@ Id = Annotated[
     Field(json_schema_extra={"format": "uuid"}),
 ]
 
+# Stands for the fingerprint of a request that a restore lost, and whose outcome was recovered.
+RECOVERED = b"recovered"
+
 
 def fingerprint(*meaning: object) -> bytes:
     """A digest of JSON-like values. Callers put mappings in a fixed order first."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
 
+from counterfoil.common import restores
 from counterfoil.common.auth import Verifier
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
@@ -82,7 +83,8 @@ class Service:
         name = self.api.service
         outbox = await measuring.measure_outbox(pool) if name in OWNERS else None
         dead_letters = await measuring.count_dead_letters(pool)
-        return Queues(name, self._transport.connected, dead_letters, outbox)
+        restored = await restores.open_since(pool)
+        return Queues(name, self._transport.connected, dead_letters, outbox, restored)
 
     async def _readings(self) -> list[Reading]:
         if self._read_status is None:

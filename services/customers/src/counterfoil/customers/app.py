@@ -31,9 +31,10 @@ from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans import store as loan_store
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
+from counterfoil.customers.restores.holding import look_back
 from counterfoil.customers.status import CustomersStatus
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "audit")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "audit", "restores")
 
 _FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.ACCOUNT_OPENED,
@@ -76,4 +77,5 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         loan_routes.add_routes(service.api, pool, lender)
         for overdue in (saga.overdue, lender.overdue):
             service.tasks.append(partial(keep_sweeping, pool, COMMANDS, overdue))
+        service.tasks.append(partial(look_back, pool, transport))
         yield service

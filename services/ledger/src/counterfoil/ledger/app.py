@@ -40,12 +40,13 @@ from counterfoil.ledger.proposals import routes as proposal_routes
 from counterfoil.ledger.proposals.desk import Desk
 from counterfoil.ledger.reports import routes as report_routes
 from counterfoil.ledger.reports.reader import Reports
+from counterfoil.ledger.restores import epochs
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
 from counterfoil.ledger.writing.writer import Writer
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit", "restores")
 
 EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
 APPROVED_SECONDS = 2
@@ -98,6 +99,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         handler = Commands(writing, books, accounts, writer).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
+            partial(epochs.look_back, pool, transport, books.region),
             runner.run,
             folding.run,
             partial(repeat, APPROVED_SECONDS, desk.resume, pool),

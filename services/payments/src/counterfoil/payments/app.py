@@ -29,9 +29,10 @@ from counterfoil.payments.rails.hosting import Host
 from counterfoil.payments.rails.model import Rail
 from counterfoil.payments.rails.news import News
 from counterfoil.payments.reconciliation import app as reconciliation
+from counterfoil.payments.restores.holding import look_back
 from counterfoil.payments.webhooks import app as webhooks
 
-SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "leases", "audit")
+SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "leases", "audit", "restores")
 
 PARTS = ("core", "webhooks", "reconciliation", *hosting.NAMES)
 
@@ -58,6 +59,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         }
         hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
         hosts["core"].tasks += [
+            partial(look_back, pool, transport),
             partial(repeat, _SWEEP_SECONDS, saga.sweep, pool),
             partial(keep_sweeping, pool, COMMANDS, desk.overdue),
             partial(

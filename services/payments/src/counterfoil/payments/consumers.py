@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
@@ -19,6 +20,7 @@ from counterfoil.common.messages.ledger import (
     AccountChange,
     AccountOpened,
     EntriesListed,
+    EpochStarted,
     HoldChange,
     Journal,
     Refusal,
@@ -43,6 +45,7 @@ _NEWS = (
     ledger.ACCOUNT_OPENED,
     ledger.REGISTRATION_REFUSED,
     ledger.ACCOUNT_CHANGED,
+    ledger.EPOCH_STARTED,
     LOAN_OPENED,
 )
 
@@ -79,6 +82,8 @@ class LedgerEvents:
                     thawed.add(event.account)
                 case EntriesListed() if event.owner == OWNER:
                     await copying.take(self.pool, event)
+                case EpochStarted():
+                    await restores.begin(self.pool, restores.id_of(event), "epoch")
                 case Loan():
                     lent.append((event, message.traceparent))
         if lent:

@@ -21,7 +21,7 @@ from counterfoil.readmodel.rebuilds.store import remove_retired
 from counterfoil.readmodel.trends import routes as trend_routes
 from counterfoil.readmodel.trends.store import remove_old_slots
 
-SHARED_TABLES = ("dead_letters", "audit")
+SHARED_TABLES = ("dead_letters", "audit", "restores")
 
 
 @asynccontextmanager

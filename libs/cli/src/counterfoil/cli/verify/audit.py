@@ -55,7 +55,7 @@ async def verify(
     progress("Services", 0, 1)
     while True:
         # Comparing is dear, so first let the read model say that it has come this far.
-        await _until_fresh(target, deadline)
+        await until_fresh(target, deadline)
         last_try = time.monotonic() >= deadline
         others = await _compare(target, since)
         if not others.count or books.count or last_try:
@@ -64,14 +64,16 @@ async def verify(
             )
 
 
-async def _until_fresh(target: Target, deadline: float) -> None:
+async def until_fresh(target: Target, deadline: float) -> bool:
+    """Whether the read model came to hold all that was committed before this call."""
     async with reading(target.dsn("readmodel"), "readmodel") as connection:
         now = await connection.fetchval("SELECT now()")
         while time.monotonic() < deadline:
             as_of = (await freshness.read(connection)).as_of
             if as_of and as_of >= now:
-                return
+                return True
             await asyncio.sleep(0.05)
+    return False
 
 
 async def _compare(target: Target, since: datetime) -> Findings:

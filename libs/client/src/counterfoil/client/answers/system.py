@@ -15,12 +15,16 @@ class Outbox(Struct):
 
 
 class Queues(Struct):
-    """`messaging` says whether the service's consumers are connected."""
+    """`messaging` says whether the service's consumers are connected.
+
+    `restore_since` is set from when a database is restored until `counterfoil recover` has run.
+    """
 
     service: str
     messaging: bool
     dead_letters: int
     outbox: Outbox | None
+    restore_since: datetime | None = None
 
 
 class GroupLag(Struct):

@@ -38,6 +38,10 @@ class DirectTransport:
     async def caught_up(self, subscription: Subscription) -> None:
         """A record has taken effect by the time that `publish` returns."""
 
+    async def latest(self, topic: str, count: int) -> list[Record]:
+        """Nothing is kept."""
+        return []
+
     async def lag(self) -> list[GroupLag]:
         """There are no groups: what has yet to take effect is still in an outbox."""
         return []

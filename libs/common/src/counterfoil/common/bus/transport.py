@@ -27,6 +27,9 @@ class Transport(Protocol):
     async def caught_up(self, subscription: Subscription) -> None:
         """Return once all that was published before this call has taken effect there."""
 
+    async def latest(self, topic: str, count: int) -> list[Record]:
+        """The last records of each partition, if it keeps any."""
+
     async def lag(self) -> list[GroupLag] | None:
         """Of every service's consumer groups. None if the broker does not answer."""
 

@@ -169,6 +169,15 @@ class DayStarted:
 
 
 @dataclass(slots=True)
+class EpochStarted:
+    """A database was restored. From here on an account's versions may be used a second time."""
+
+    started_at: datetime
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
 class ListedEntry:
     """`reference` is that key of its journal's metadata."""
 
@@ -205,6 +214,7 @@ class EntriesListed:
 
 ENTRIES_LISTED = MessageType("ledger.entries_listed.v1", EntriesListed, "Entries, as asked for.")
 DAY_STARTED = MessageType("ledger.day_started.v1", DayStarted, "The business day turned.")
+EPOCH_STARTED = MessageType("ledger.epoch_started.v1", EpochStarted, "History has forked.")
 ASSET_REGISTERED = MessageType("ledger.asset_registered.v1", AssetRegistered, "A new asset.")
 ACCOUNT_OPENED = MessageType("ledger.account_opened.v1", AccountOpened, "A new account.")
 JOURNAL_POSTED = MessageType("ledger.journal_posted.v1", Journal, "Money moved.")
@@ -230,5 +240,6 @@ ALL: list[MessageType[Any]] = [
     COMMAND_REFUSED,
     REGISTRATION_REFUSED,
     DAY_STARTED,
+    EPOCH_STARTED,
     ENTRIES_LISTED,
 ]

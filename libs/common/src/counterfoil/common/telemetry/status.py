@@ -5,6 +5,7 @@ Nothing here is kept up to date in the background: it is read when somebody asks
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 # Counting stops here, so that the worst day is as cheap to report as any other.
@@ -35,16 +36,21 @@ class Outbox:
 
 @dataclass
 class Queues:
-    """`messaging` says whether its consumers are connected. Counting stops at 10,000."""
+    """`messaging` says whether its consumers are connected. Counting stops at 10,000.
+
+    `restore_since` is set from when a database is restored until `counterfoil recover` has run.
+    """
 
     service: str
     messaging: bool
     dead_letters: int
     outbox: Outbox | None
+    restore_since: datetime | None = None
 
     def readings(self) -> Iterator[Reading]:
         own = {"service": self.service}
         yield Reading("dead_letters", "Records that wait for a person.", self.dead_letters, own)
+        yield Reading("restore_open", "Whether a restore waits.", bool(self.restore_since), own)
         if self.outbox:
             own, age = {"outbox": self.service}, self.outbox.age_seconds
             yield Reading("outbox_rows", "Rows that wait for the relay.", self.outbox.rows, own)

@@ -20,6 +20,10 @@ def account_number(allocated: int) -> str:
     return str(number)
 
 
+def allocated(account_number: str) -> int:
+    return int(account_number) - _FIRST_NUMBER + 1
+
+
 def command(account: CustomerAccount, region: str, traceparent: str) -> Envelope:
     opening = OpenAccount(code=account.code, product=account.product)
     return OPEN_ACCOUNT.wrap(opening, account.id, region, traceparent)

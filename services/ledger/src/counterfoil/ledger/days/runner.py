@@ -8,6 +8,7 @@ import asyncio
 import logging
 from datetime import date
 
+from counterfoil.common import restores
 from counterfoil.common.bus import outbox
 from counterfoil.common.cancelling import rest
 from counterfoil.common.database import Pool, surviving
@@ -46,17 +47,29 @@ class Runner:
     async def catch_up(self) -> None:
         if not (await self.days_behind() or await self._interest.is_owed()):
             return
+        if not await restores.open_since(self._pool):
+            await self._run(None)
+
+    async def run_to(self, day: date) -> int:
+        """Run again the days before this one that a restore lost. Gives how many."""
+        began = (await store.read(self._pool)).date
+        while (await store.read(self._pool)).date < day or await store.unfinished(self._pool):
+            await self._run(day)
+            await asyncio.sleep(0.05)  # another process may still hold the lease
+        return max((day - began).days, 0)
+
+    async def _run(self, to: date | None) -> None:
         async with leased(self._pool, "day") as lease:
             if lease:
                 await self._interest.post(lease.renew)
             while lease and (
-                ended := await store.unfinished(self._pool) or await self._turn(lease)
+                ended := await store.unfinished(self._pool) or await self._turn(lease, to)
             ):
                 await self._finish(lease, ended)
 
-    async def _turn(self, lease: Lease) -> date | None:
+    async def _turn(self, lease: Lease, to: date | None) -> date | None:
         """The day that has ended, if one should."""
-        if not await self.days_behind():
+        if not ((await store.read(self._pool)).date < to if to else await self.days_behind()):
             return None
         async with lease.transaction() as tx:
             ended = (await store.hold_alone(tx)).date

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from counterfoil.common.errors import Problem
-from counterfoil.common.ids import derive_id, id_conflict
+from counterfoil.common.ids import RECOVERED, derive_id, id_conflict
 from counterfoil.common.messages.ledger import HoldChange, Journal
 from counterfoil.common.money import parse_written
 from counterfoil.common.telemetry.tracing import new_traceparent
@@ -26,7 +26,7 @@ from counterfoil.ledger.writing.model import (
     Reversal,
 )
 from counterfoil.ledger.writing.recorder import Recorder
-from counterfoil.ledger.writing.rules import check_lines, check_period
+from counterfoil.ledger.writing.rules import check_lines, check_period, could_have_made
 
 
 @dataclass
@@ -52,7 +52,10 @@ class Batch:
     def decide(self, draft: Draft) -> Outcome | Problem:
         if earlier := self.outcomes.get(draft.id):
             voiding = draft.fingerprint is None or earlier.fingerprint is None
-            if voiding or draft.fingerprint == earlier.fingerprint:
+            same = draft.fingerprint == earlier.fingerprint or (
+                earlier.fingerprint == RECOVERED and could_have_made(draft, earlier.result)
+            )
+            if voiding or same:
                 return Outcome(earlier.result, earlier.fingerprint, False, earlier.members)
             return id_conflict(draft.id)
         if self.closed_through and (problem := check_period(draft, self.closed_through)):

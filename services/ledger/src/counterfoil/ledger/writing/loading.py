@@ -6,6 +6,7 @@ from datetime import date, datetime
 from itertools import count
 from operator import attrgetter
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, literal
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import HoldChange, Journal
@@ -41,6 +42,10 @@ class TooManyDue(Exception):
         self.accounts = accounts
 
 
+class WentBack(Exception):
+    """The books lack the id that this process last committed, and are in no new epoch."""
+
+
 @dataclass
 class _Needs:
     accounts: set[str]
@@ -71,8 +76,14 @@ class _Needs:
 
 
 class Loader:
-    def __init__(self, region: str) -> None:
+    """With `redoing`, it loads books that a restore holds, and leaves due holds as they are."""
+
+    def __init__(self, region: str, redoing: type[Batch] | None = None) -> None:
         self._region = region
+        self._redoing = redoing
+        self._epoch: int | None = None
+        # The last id that this process committed.
+        self.witness: str | None = None
         self._accounts: dict[str, AccountFacts] = {}
 
     async def load(
@@ -91,18 +102,26 @@ class Loader:
                 needs.accounts.update(entry.account for entry in outcome.result.entries)
             elif isinstance(outcome.result, HoldChange):
                 needs.accounts.add(outcome.result.account)
-        positions = await _positions(tx, await self._facts(tx, needs.accounts), lock=not dry)
-        used, now, epoch, numbers, day, closed = await _begin_deciding(
-            tx, needs.ids, 0 if dry else len(needs.ids)
+        accounts = await self._facts(tx, needs.accounts)
+        positions = await _positions(tx, accounts, lock=not dry)
+        # A dry run's snapshot may be older than the witness.
+        used, now, epoch, numbers, day, closed, is_held, witnessed = await _begin_deciding(
+            tx, needs.ids, 0 if dry else len(needs.ids), None if dry else self.witness
         )
-        holding = [position.account.id for position in positions.values() if position.held]
+        self._check_history(epoch, is_held, witnessed)
+        if len(positions) < len(accounts):
+            self._accounts = {}
+            # Not unknown_account: that would be recorded, for ever, against an account that exists.
+            detail = "a position is missing; run `counterfoil rebuild positions`"
+            raise Problem("unavailable", detail)
+        holding = [] if self._redoing else [p.account.id for p in positions.values() if p.held]
         due = await holds.due(tx, holding, now, EXPIRIES_A_TRANSACTION + 1) if holding else []
         if len(due) > EXPIRIES_A_TRANSACTION and drafts:
             raise TooManyDue([code for code, position in positions.items() if position.held])
         if due and not dry:
             numbers += await tx.fetchval(f"SELECT {_NUMBERS.format('$1::integer')}", len(due))
         outcomes |= await reading.numbered(tx, used) | await reading.outcomes(tx, due)
-        batch = Batch(
+        batch = (self._redoing or Batch)(
             Recorder(self._region, epoch, now, day, count() if dry else iter(numbers), positions),
             outcomes,
             await _reversed_by(tx, needs.journals) if needs.journals else {},
@@ -113,6 +132,19 @@ class Loader:
         for id in due:
             batch.expire(id)
         return batch
+
+    def _check_history(self, epoch: int, is_held: bool, witnessed: bool) -> None:
+        if is_held and not self._redoing:
+            raise restores.held()
+        known, self._epoch = self._epoch, epoch
+        if known not in (None, epoch):
+            # Accounts that were lost have been opened again, under other ids.
+            self._accounts, witness, self.witness = {}, self.witness, None
+            if known is not None and epoch < known:
+                raise WentBack(witness or f"epoch {known}")
+            raise Problem("unavailable", "the books are in a new epoch; send this again")
+        if not witnessed:
+            raise WentBack(self.witness)
 
     async def _facts(self, tx: Connection, codes: set[str]) -> list[AccountFacts]:
         if len(self._accounts) > _CACHED_ACCOUNTS:
@@ -146,8 +178,7 @@ async def _positions(
         literal([account.id for account in ordered]),
     )
     if len(rows) < len(ordered):
-        # Not unknown_account: that would be recorded, for ever, against an account that exists.
-        raise Problem("unavailable", "a position is missing; run `counterfoil rebuild positions`")
+        return {}
     return {
         account.code: Position(account, *row) for account, row in zip(ordered, rows, strict=True)
     }
@@ -157,23 +188,26 @@ _NUMBERS = "array(SELECT nextval('record_number') FROM generate_series(1, {}))"
 
 
 async def _begin_deciding(
-    tx: Connection, ids: list[str], numbers: int
-) -> tuple[list[int], datetime, int, list[int], date, date | None]:
+    tx: Connection, ids: list[str], numbers: int, witness: str | None
+) -> tuple[list[int], datetime, int, list[int], date, date | None, bool, bool]:
     """The record numbers of the ids that have an outcome, the time, the epoch, new numbers, the
-    business day, and the last day that is closed.
+    business day, the last day that is closed, whether a restore is open, and whether the witness
+    is still there.
 
     Called after the locks, so that each account's times and numbers rise with its versions.
     """
     (row,) = await tx.fetch(
         f"""
         SELECT array(SELECT number FROM outcome WHERE id = ANY($1)), clock_timestamp(), epoch,
-               {_NUMBERS.format("$2::integer")}, day, closed_through
+               {_NUMBERS.format("$2::integer")}, day, closed_through, {restores.OPEN},
+               $3::uuid IS NULL OR EXISTS (SELECT FROM outcome WHERE id = $3)
         FROM books
         """,
         ids,
         numbers,
+        witness,
     )
-    return row[0], row[1], row[2], row[3], row[4], row[5]
+    return row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
 
 
 async def _reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from counterfoil.common.messages.ledger import (
     PostedBatch,
     Refusal,
 )
+from counterfoil.common.money import parse_written
 from counterfoil.ledger.model import Origin
 
 # Account code, whether it is a debit, and minor units. A plain tuple: there are millions.
@@ -23,6 +24,11 @@ Line = tuple[str, bool, int]
 Expectation = tuple[str, int]
 
 Result = Journal | PostedBatch | HoldChange | AccountChange | Refusal
+
+
+def lines_of(journal: Journal) -> list[Line]:
+    entries = journal.entries
+    return [(e.account, e.direction == "debit", parse_written(e.amount)[0]) for e in entries]
 
 
 @dataclass(slots=True)

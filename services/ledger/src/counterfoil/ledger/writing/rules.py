@@ -4,21 +4,50 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from counterfoil.common.errors import Problem
-from counterfoil.common.money import LIMIT, format_amount
+from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal, PostedBatch
+from counterfoil.common.money import LIMIT, format_amount, parse_written
 from counterfoil.ledger.writing.model import (
     Atomic,
     Capture,
+    Control,
     Draft,
     Expectation,
     Line,
     Position,
     Posting,
+    Release,
+    Reservation,
+    Result,
     Reversal,
+    lines_of,
 )
 
 
 def unknown_account(code: str) -> Problem:
     return Problem("unknown_account", f"there is no account {code}")
+
+
+def could_have_made(draft: Draft, result: Result) -> bool:
+    """An outcome recovered from its event has no fingerprint, so its effect is compared."""
+    match draft, result:
+        case Posting(), Journal():
+            return draft.lines == lines_of(result)
+        case Reversal(), Journal():
+            return draft.journal == result.reverses
+        case Capture(), Journal():
+            return draft.hold == result.captures
+        case Reservation(), HoldChange(status="held"):
+            return (draft.account, draft.amount) == (
+                result.account,
+                parse_written(result.amount)[0],
+            )
+        case Release(), HoldChange(status="released"):
+            return draft.hold == result.hold
+        case Control(), AccountChange():
+            return draft.account == result.account and draft.change in ("floor", result.status)
+        case Atomic(), PostedBatch():
+            return [member.id for member in draft.members] == result.journals
+    return False
 
 
 def check_period(draft: Draft, closed_through: date) -> Problem | None:

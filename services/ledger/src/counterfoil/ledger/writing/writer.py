@@ -9,6 +9,7 @@ from functools import partial
 
 from prometheus_client import Counter
 
+from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.bus import outbox
@@ -18,8 +19,10 @@ from counterfoil.common.fields import Strict
 from counterfoil.common.messages import topics
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.restores import epochs
 from counterfoil.ledger.writing import drafts, store
-from counterfoil.ledger.writing.loading import EXPIRIES_A_TRANSACTION, Loader, TooManyDue
+from counterfoil.ledger.writing.batch import Batch
+from counterfoil.ledger.writing.loading import EXPIRIES_A_TRANSACTION, Loader, TooManyDue, WentBack
 from counterfoil.ledger.writing.model import Control, Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
@@ -32,12 +35,17 @@ class Writer:
     """`committed` is shown each part that was written."""
 
     def __init__(
-        self, pool: Pool, assets: Assets, region: str, committed: Callable[[Writes], None]
+        self,
+        pool: Pool,
+        assets: Assets,
+        region: str,
+        committed: Callable[[Writes], None],
+        redoing: type[Batch] | None = None,
     ) -> None:
         self._pool = pool
         self._assets = assets
         self._committed = committed
-        self._loader = Loader(region)
+        self._loader = Loader(region, redoing)
         self._batcher = Batcher("journals", partial(self._with_expiries_done, self._write))
         # It is given, by the id of each request, the accounts that are about to be closed.
         self.before_closing: Callable[[Mapping[str, str]], Awaitable[None]] | None = None
@@ -61,7 +69,9 @@ class Writer:
     async def expire_holds(self, pool: Pool) -> None:
         """Any write to an account expires its due holds. This does it for the idle ones."""
         while accounts := await holds.accounts_with_due(pool, EXPIRIES_A_TRANSACTION):
-            await self._write([], accounts)
+            if await restores.open_since(pool):  # they may have been captured in the lost time
+                return
+            await self._with_expiries_done(partial(self._write, also=accounts), [])
             if len(accounts) < EXPIRIES_A_TRANSACTION:
                 return
 
@@ -76,6 +86,9 @@ class Writer:
                 return await decide(drafted)
             except TooManyDue as backlog:
                 await self._write([], backlog.accounts)
+            except WentBack as lacking:
+                await epochs.notice(self._pool, str(lacking))
+                raise restores.held() from None
 
     async def _write(
         self, queued: list[Draft], also: Iterable[str] = ()
@@ -96,6 +109,8 @@ class Writer:
             await database.finish()
             events = [event for part in written for event in part.events]
             await outbox.write(tx, topics.events("ledger"), events)
+        if events:
+            self._loader.witness = events[-1][0]
         for part in written:
             self._committed(part)
             _POSTED.inc(len(part.journals))

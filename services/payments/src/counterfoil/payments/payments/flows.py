@@ -46,7 +46,7 @@ _COMPLETED = Ending("completed")
 
 
 def of(payment: Payment, marks: Marks) -> Flow:
-    if payment.rail is None:
+    if payment.rail is None and payment.kind != "adjustment":
         return _transfer(payment)
     if payment.kind in ("payout", "refund"):
         return _send(payment, marks)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
-from counterfoil.common.ids import fingerprint, id_conflict
+from counterfoil.common.ids import RECOVERED, fingerprint, id_conflict
 from counterfoil.common.money import canonical, parse_amount, parse_written
 from counterfoil.payments.payments import moves, rules, store, trail
 from counterfoil.payments.payments.model import Accepted, Order, State
@@ -60,6 +61,7 @@ class Intake:
             state = await work.lock_one(parent)
             if earlier := (await store.find(work.tx, [id])).get(id):
                 return _replay(earlier, meaning)
+            await restores.refuse_while_open(work.tx)  # earlier refunds may have been lost
             rules.check_refundable(state)
             whole, currency = moves.delivered(state.payment)
             units = rules.refundable(state.payment)
@@ -115,6 +117,6 @@ async def _use_quote(work: Work, id: str, order: Order) -> Problem | None:
 
 
 def _replay(earlier: State, meaning: bytes) -> Accepted | Problem:
-    if earlier.fingerprint != meaning:
+    if earlier.fingerprint not in (meaning, RECOVERED):
         return id_conflict(earlier.payment.id)
     return Accepted(earlier.payment, fresh=False)

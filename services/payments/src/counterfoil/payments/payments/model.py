@@ -24,6 +24,8 @@ class Marks:
     returned: bool = False
     # A return did not fit in what was left, so nobody knows how much is.
     overdrawn: bool = False
+    # A restore lost a time in which its rail may have been sent it.
+    doubted: bool = False
 
 
 @dataclass(slots=True)

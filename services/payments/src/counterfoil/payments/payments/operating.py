@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.database import Pool
@@ -36,8 +37,9 @@ class Operations:
             payment = state.payment
             if payment.code == "cancelled" or (state.mark().cancelled and not payment.ended_at):
                 return payment
+            await restores.refuse_while_open(work.tx)  # it may have left in the lost time
             move = engine.play(state)
-            stoppable = isinstance(move, moves.Move) and move.stoppable
+            stoppable = isinstance(move, moves.Move) and move.stoppable and not state.mark().doubted
             called = move is moves.CALL_RAIL and engine.pending_step(state)
             if not stoppable or (called and not await dispatches.withdraw(work.tx, id)):
                 raise too_late(payment)
@@ -76,6 +78,7 @@ class Operations:
                 if earlier != (id, note.summary):
                     raise id_conflict(request_id)
                 return state.payment
+            await restores.refuse_while_open(work.tx)
             if state.payment.status != "needs_attention":
                 raise _not_resolvable(state, f"its status is {state.payment.status}")
             if request.outcome in ("settled", "rejected"):

@@ -104,6 +104,8 @@ class Work:
             await trail.add(self.tx, self._remarks)
         if self._calls:
             await dispatches.insert(self.tx, self._calls)
+            marked = ((p, self._driven[p.id].marks) for p in self._calls)
+            await dispatches.doubt(self.tx, [p for p, marks in marked if marks and marks.doubted])
         await outbox.write(self.tx, COMMANDS, await self._openings() + self._commands)
         events = []
         for state, body in rows:
@@ -139,7 +141,7 @@ class Work:
         if unsure := self._accounts.keys() - self._opened:
             self._opened.update(await store.opened(self.tx, unsure))
         return [
-            OPEN_ACCOUNT.wrap(_opening(code), code, self._region, self._accounts[code])
+            OPEN_ACCOUNT.wrap(opening(code), code, self._region, self._accounts[code])
             for code in sorted(unsure - self._opened)
         ]
 
@@ -150,7 +152,7 @@ def event(payment: Payment, traceparent: str, body: bytes) -> Envelope:
     return f"{payment.id}:{payment.version}", type.name, payment.id, traceparent, body
 
 
-def _opening(code: str) -> OpenAccount:
+def opening(code: str) -> OpenAccount:
     if code.startswith(chart.SUSPENSE_PREFIX):
         return OpenAccount(code=code, floor=None)
     return OpenAccount(code=code)

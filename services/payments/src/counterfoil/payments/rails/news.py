@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from counterfoil.common.assets import Assets
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
-from counterfoil.common.ids import UUID, derive_id, fingerprint
+from counterfoil.common.ids import RECOVERED, UUID, derive_id, fingerprint
 from counterfoil.common.messages.payments import PaymentKind
 from counterfoil.common.money import (
     canonical,
@@ -219,7 +219,7 @@ class News:
 
 def _is_new(order: Order, booked: Mapping[str, State]) -> bool:
     earlier = booked.get(order.id)
-    if earlier and earlier.fingerprint != order.fingerprint:
+    if earlier and earlier.fingerprint not in (order.fingerprint, RECOVERED):
         detail = f"its id was booked as {earlier.payment.reference}, with other content"
         raise Problem("id_conflict", detail)
     return earlier is None

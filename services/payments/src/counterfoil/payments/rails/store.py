@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments.rails.model import Action, Patience, Verdict
@@ -41,11 +42,32 @@ async def insert(tx: Connection, payments: Sequence[Payment]) -> None:
     )
 
 
+async def doubt(tx: Connection, payments: Sequence[Payment]) -> None:
+    """A copy may have left at any time since each could begin, so the next try is a question.
+
+    One whose parties were lost can never be sent, and is only asked about.
+    """
+    if not payments:
+        return
+    await tx.execute(
+        """
+        UPDATE dispatch d
+        SET heard = true, sends = greatest(sends, 1), tries = 0, last_sent_at = now(),
+            first_sent_at = CASE WHEN EXISTS (SELECT FROM party WHERE id = n.payment)
+                THEN coalesce(first_sent_at, n.earliest) ELSE 'epoch' END
+        FROM unnest($1::uuid[], $2::timestamptz[]) AS n (payment, earliest)
+        WHERE d.payment = n.payment AND d.verdict IS NULL
+        """,
+        *columns((p.id, max(p.created_at, p.execute_at or p.created_at)) for p in payments),
+    )
+
+
 async def due(pool: Pool, rail: str, limit: int) -> list[Dispatch]:
+    """None while a restore holds the rails."""
     rows = await pool.fetch(
         f"""
         SELECT {_COLUMNS} FROM dispatch d
-        WHERE rail = $1 AND due_at <= now() ORDER BY due_at LIMIT $2
+        WHERE rail = $1 AND due_at <= now() AND NOT {restores.OPEN} ORDER BY due_at LIMIT $2
         """,
         rail,
         limit,

@@ -51,7 +51,7 @@ class Headroom:
 
 @dataclass
 class Book:
-    """`settled` is false while some account's changes have a gap in them."""
+    """`settled` is false while some account's changes have a gap, and after a restore."""
 
     customers: int
     accounts: int

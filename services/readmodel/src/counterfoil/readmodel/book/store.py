@@ -1,6 +1,7 @@
 from collections import defaultdict
 from typing import get_args
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages.payments import PaymentStatus
 from counterfoil.common.money import format_balances
@@ -33,7 +34,7 @@ async def book(snapshot: Connection, reserve_ratio: str) -> Book:
             currency: rules.currency_totals(by_heading, decimals, reserve_ratio)
             for (currency, decimals), by_heading in totals.items()
         },
-        settled=not await snapshot.fetchval(has_gaps),
+        settled=not await snapshot.fetchval(f"{has_gaps} OR {restores.OPEN}"),
         as_of=fresh.as_of,
         lag_ms=fresh.lag_ms,
     )
@@ -42,8 +43,8 @@ async def book(snapshot: Connection, reserve_ratio: str) -> Book:
 async def balance(pool: Pool, code: str) -> AccountBalance | None:
     fresh = await freshness.read(pool)
     row = await pool.fetchrow(
-        f"SELECT posted, held, decimals, version, gaps IS NULL FROM balance "
-        f"WHERE {LIVE} AND code = $1",
+        f"SELECT posted, held, decimals, version, gaps IS NULL AND NOT {restores.OPEN} "
+        f"FROM balance WHERE {LIVE} AND code = $1",
         code,
     )
     if row is None:

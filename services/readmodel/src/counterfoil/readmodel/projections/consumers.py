@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from counterfoil.common import restores
 from counterfoil.common.bus.inbox import Message
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import customers, ledger, markers, payments, topics
@@ -14,6 +15,7 @@ FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.JOURNAL_POSTED,
     ledger.ACCOUNT_OPENED,
     ledger.ACCOUNT_CHANGED,
+    ledger.EPOCH_STARTED,
     *ledger.HOLD_BY_STATUS.values(),
     *payments.ALL,
     customers.CUSTOMER_CREATED,
@@ -45,3 +47,5 @@ async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> No
     for event in events:
         fold.apply(event)
     await store.save(tx, generation, fold)
+    for epoch in fold.epochs:
+        await rebuilds.note_restore(tx, restores.id_of(epoch))

@@ -15,7 +15,7 @@ from counterfoil.common.chart import (
     type_of,
 )
 from counterfoil.common.messages.customers import CustomerChanged
-from counterfoil.common.messages.ledger import AccountOpened, Change, Journal
+from counterfoil.common.messages.ledger import AccountOpened, Change, EpochStarted, Journal
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.projections.model import Balance
@@ -60,6 +60,7 @@ class Fold:
     changed_accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
     changed_payments: set[str] = field(default_factory=set)
     customers: set[str] = field(default_factory=set)
+    epochs: list[EpochStarted] = field(default_factory=list)
     tallies: Counter[str] = field(default_factory=Counter)
     # By the second in which it was recorded, and its series.
     trend: Counter[tuple[int, str]] = field(default_factory=Counter)
@@ -76,6 +77,8 @@ class Fold:
             self._see(event.account, event.version, event.posted, event.held)
         elif isinstance(event, CustomerChanged):
             self.customers.add(event.id)
+        elif isinstance(event, EpochStarted):
+            self.epochs.append(event)
 
     def totals(self) -> Counter[tuple[str, str, int]]:
         """The change in each total, by currency, heading and decimals."""

@@ -4,6 +4,7 @@ goes on being served. When every owner's replay has ended, the new one takes its
 from dataclasses import dataclass
 from typing import Literal
 
+from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
@@ -44,6 +45,13 @@ async def begin(tx: Connection, id: str, actor: str) -> bool:
     return True
 
 
+async def note_restore(tx: Connection, id: str) -> None:
+    """What has been folded may never have happened. It is unsettled until a later rebuild ends."""
+    await lock_generations(tx)
+    if await restores.begin(tx, id, "epoch"):
+        await tx.execute("UPDATE generation SET state = 'retired' WHERE state = 'building'")
+
+
 async def end_replay(tx: Connection, id: str, owner: str) -> None:
     awaiting = await tx.fetchval(
         """
@@ -56,6 +64,7 @@ async def end_replay(tx: Connection, id: str, owner: str) -> None:
     if awaiting == []:
         await tx.execute("UPDATE generation SET state = 'retired' WHERE state = 'live'")
         await tx.execute("UPDATE generation SET state = 'live' WHERE rebuild = $1", id)
+        await restores.end(tx)
 
 
 async def find(database: Connection | Pool, id: str) -> Rebuild | None:

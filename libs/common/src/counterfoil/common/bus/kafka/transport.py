@@ -8,7 +8,9 @@ from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.lag import LagWatcher
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
+from counterfoil.common.bus.kafka.reading import read_back
 from counterfoil.common.bus.transport import Publisher
+from counterfoil.common.messages.envelope import Record
 from counterfoil.common.messages.topics import Subscription
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.status import GroupLag
@@ -43,6 +45,10 @@ class KafkaTransport:
 
     async def caught_up(self, subscription: Subscription) -> None:
         await self._offsets.caught_up(self._naming.subscription(subscription))
+
+    async def latest(self, topic: str, count: int) -> list[Record]:
+        batches = read_back(self._connection, self._naming.topic(topic), last=count)
+        return [record async for batch in batches for record in batch]
 
     async def lag(self) -> list[GroupLag] | None:
         return await self._lag.lag()

@@ -52,7 +52,9 @@ class BankRail:
             xml = self._checked(self._composer.question(instruction, id, datetime.now(UTC)))
             envelopes.append(_envelope(instruction, id, QUESTION, xml))
             reports.append(Report(instruction.key, "unknown", Note(f"sent {QUESTION}", xml)))
+        keys = [instruction.key for instruction in instructions]
         async with transaction(self._pool) as tx:
+            await store.remember(tx, [uetr_of(key) for key in keys], keys)
             await outbox.write(tx, TO_BANK, envelopes)
         return reports
 

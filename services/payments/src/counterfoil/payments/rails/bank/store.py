@@ -16,6 +16,18 @@ async def count_copies(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]
     )
 
 
+async def remember(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]) -> None:
+    """A restore may have lost the row of a transfer that left, and its answer must find one."""
+    await tx.execute(
+        """
+        INSERT INTO bank_transfer (uetr, key)
+        SELECT * FROM unnest($1::uuid[], $2::uuid[]) ORDER BY 1 ON CONFLICT DO NOTHING
+        """,
+        uetrs,
+        keys,
+    )
+
+
 async def find(pool: Pool, uetrs: Collection[str]) -> dict[str, Sent]:
     rows = await pool.fetch(
         "SELECT uetr::text, key::text, copies FROM bank_transfer WHERE uetr = ANY($1::uuid[])",

@@ -36,6 +36,12 @@ _WHILE_DOWN = {
     "Read model": "The overview is out of date, and no loan can be opened.",
     "Relay": "Writes are kept, but payments stay pending and the overview falls behind.",
 }
+_WHILE_RESTORED = {
+    "Ledger": "No money can move.",
+    "Payments": "The rails are held.",
+    "Customers": "Customers may be missing.",
+    "Read model": "The overview may be wrong.",
+}
 
 
 @dataclass
@@ -95,7 +101,7 @@ class Seen:
 
 def concerns(seen: Seen) -> list[Concern]:
     """The worst first, and causes before their effects."""
-    found = [*_outages(seen), *_backlogs(seen)]
+    found = [*_outages(seen), *_restores(seen), *_backlogs(seen)]
     if isinstance(seen.ledger, LedgerStatus):
         found += _of_the_books(seen.ledger)
     if isinstance(seen.payments, PaymentsStatus):
@@ -139,6 +145,14 @@ def _outages(seen: Seen) -> Iterator[Concern]:
         elif row.why and not (seen.kafka_is_down and row.state in ("Stalled", "Cut off")):
             so = _WHILE_DOWN[row.name] if row.tone == "bad" else "Its messages wait."
             yield Concern(row.tone, f"{subject} {row.why}.", so)
+
+
+def _restores(seen: Seen) -> Iterator[Concern]:
+    waiting = [row.name for row in seen.services if row.queues and row.queues.restore_since]
+    if waiting:
+        effects = [_WHILE_RESTORED[name] for name in waiting]
+        so = " ".join([*effects, "Run counterfoil recover."])
+        yield Concern("bad", "A database was restored, and has yet to be recovered.", so)
 
 
 def _backlogs(seen: Seen) -> Iterator[Concern]:

@@ -1,0 +1,1 @@
+"""Backups, restores, and recovering what a restore lost."""

@@ -1,0 +1,153 @@
+"""`counterfoil recover`: brings each service up to what Kafka and the others know, then lets go.
+
+The ledger is held while it is written again, so nothing new can spend money that a lost journal
+had spent, or use an id that was refused. The rails are let go last, after an audit.
+"""
+
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from counterfoil.cli import rebuilding
+from counterfoil.cli.backups.witnesses import Witnesses
+from counterfoil.cli.failure import Failure
+from counterfoil.cli.stack.folder import SERVICES
+from counterfoil.cli.target import Target
+from counterfoil.cli.verify.audit import until_fresh, verify
+from counterfoil.common import restores
+from counterfoil.common.audit import store as audit
+from counterfoil.common.bus.kafka.reading import read_back
+from counterfoil.common.database import Pool, open_pool
+from counterfoil.common.messages import customers, payments, topics
+from counterfoil.common.messages.envelope import MessageType
+from counterfoil.common.settings import Settings
+from counterfoil.customers.restores.recovering import Reinstating
+from counterfoil.ledger.books import read_books
+from counterfoil.ledger.restores import redoing
+from counterfoil.ledger.restores.redoing import Redoer
+from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.restores import recovering as lost_payments
+
+_SHORTEST_WAIT = 60
+
+
+@dataclass
+class Recovered:
+    """`lost` is what could not be written again, and `to_do` what is left for a person."""
+
+    released: bool = False
+    recovered: dict[str, int] = field(default_factory=dict)
+    lost: dict[str, str] = field(default_factory=dict)
+    to_do: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Recovery:
+    target: Target
+    settings: Settings
+    # aiokafka's connection arguments, or None to do without what Kafka holds.
+    kafka: dict[str, Any] | None
+    accept_losses: bool = False
+    since: datetime | None = None
+    wait: float = 30
+    say: Callable[[str], None] = lambda _: None
+
+    async def run(self) -> Recovered:
+        self.target.client(*SERVICES).close()  # a missing URL or token is said before any work
+        async with AsyncExitStack() as stack:
+            pools = {
+                service: await stack.enter_async_context(
+                    open_pool(self.target.dsn(service), service)
+                )
+                for service in SERVICES
+            }
+            await _hold(pools)
+            report = await self._write_again(pools)
+            if report.lost and not self.accept_losses:
+                return report
+            await restores.end(pools["customers"])
+            await restores.end(pools["ledger"])
+            report.differences = await self._settle()
+            if self.accept_losses or not report.differences:
+                await self._release(pools["payments"], report)
+        return report
+
+    async def _write_again(self, pools: dict[str, Pool]) -> Recovered:
+        region = (await read_books(pools["ledger"])).region
+        settings = self.settings.model_copy(update={"region": region})
+        ledger, saga = Redoer(pools["ledger"], settings, region), Saga(pools["payments"], settings)
+        async for events in self._published(pools, "ledger", redoing.TYPES):
+            await ledger.events(events)
+        reinstated: set[str] = set()
+        async for events in self._published(pools, "payments", payments.ALL):
+            reinstated.update(await lost_payments.reinstate(pools["payments"], events))
+        people = Reinstating(pools["customers"], settings)
+        witnesses = Witnesses(pools, ledger, saga, region)
+        async for events in self._published(pools, "customers", customers.ALL):
+            await people.events(events, await witnesses.products(events))
+        self.say("Comparing the ledger with payments and customers")
+        await witnesses.testify(await self._since(pools["ledger"]))
+        if self.accept_losses:
+            await ledger.force(witnesses.cover)
+        done = ledger.done + people.done + Counter(payments=len(reinstated))
+        report = Recovered(False, dict(done), {id: why.detail for id, why in ledger.lost.items()})
+        report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
+        report.to_do += witnesses.covers
+        if await restores.causes(pools["payments"]) - {"epoch"}:
+            doubted = await lost_payments.doubt(pools["payments"], saga)
+            self.say(f"Payments that their rails will be asked about first: {doubted:,}")
+        return report
+
+    async def _published(
+        self, pools: dict[str, Pool], owner: str, types: Sequence[MessageType[Any]]
+    ) -> AsyncIterator[list[Any]]:
+        if self.kafka is None:
+            return
+        topic = self.settings.naming.topic(topics.events(owner))
+        self.say(f"Reading {topic}")
+        async with aclosing(read_back(self.kafka, topic, await self._since(pools[owner]))) as read:
+            async for records in read:
+                yield list(restores.decoded(records, types))
+
+    async def _since(self, pool: Pool) -> datetime | None:
+        return self.since or await restores.last_recovered(pool)
+
+    async def _settle(self) -> list[str]:
+        # An event from before the restore that the read model had yet to take would spoil it again.
+        if not await until_fresh(self.target, time.monotonic() + max(self.wait, _SHORTEST_WAIT)):
+            raise Failure(
+                "The ledger takes writes again, but the read model has not caught up. "
+                "See that every service and the relay are running, and run this again."
+            )
+        await rebuilding.readmodel(self.target, self.say)
+        self.say("Auditing")
+        return (await verify(self.target, self.wait)).first_faults
+
+    async def _release(self, pool: Pool, report: Recovered) -> None:
+        detail = "with losses accepted" if self.accept_losses else None
+        await audit.record(pool, "repairs", "restore", "rails_released", "rails", None, detail)
+        await restores.end(pool)
+        report.released = True
+
+
+async def _hold(pools: dict[str, Pool]) -> None:
+    causes = {cause for pool in pools.values() for cause in await restores.causes(pool)}
+    if not causes:
+        raise Failure(
+            "Nothing waits to be recovered. If a database was restored by other means, "
+            "run `counterfoil restored` first."
+        )
+    if "loading" in causes:
+        raise Failure("A restore was cut short. Stop the services, and run it again.")
+    ledger = pools["ledger"]
+    if not await restores.open_since(ledger):
+        await restores.begin(ledger, str(uuid4()), "epoch")
+    # If payments heard of the epoch only after the end, that would hold the rails again.
+    for (id,) in await ledger.fetch("SELECT id::text FROM restore WHERE ended_at IS NULL"):
+        await restores.begin(pools["payments"], id, "epoch")

@@ -1,0 +1,1 @@
+"""What customers does when its database has gone back in time."""

@@ -1,0 +1,1 @@
+"""What the ledger does when its database has gone back in time."""

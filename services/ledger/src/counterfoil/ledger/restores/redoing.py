@@ -1,0 +1,188 @@
+"""Writes again, under the same ids, what the books have lost. Any of it is safe to repeat.
+
+It goes through the ordinary writer and triggers, so floors hold. Interest is not copied: each lost
+day is run again, in its place among the journals.
+"""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from counterfoil.common.assets import Assets
+from counterfoil.common.database import Pool, literal, transaction
+from counterfoil.common.errors import Problem, attempt
+from counterfoil.common.fields import Strict
+from counterfoil.common.messages import ledger
+from counterfoil.common.messages.commands import OpenAccount, RegisterAsset
+from counterfoil.common.messages.ledger import AccountOpened, AssetRegistered, DayStarted, Refusal
+from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.accounts.writer import AccountWriter
+from counterfoil.ledger.assets import store as assets
+from counterfoil.ledger.days import store as calendar
+from counterfoil.ledger.days.runner import Runner
+from counterfoil.ledger.interest.accruing import Interest
+from counterfoil.ledger.interest.rules import OWNER as INTEREST
+from counterfoil.ledger.model import Origin
+from counterfoil.ledger.restores import rules
+from counterfoil.ledger.writing import drafts
+from counterfoil.ledger.writing.model import Capture, Draft, Posting, Result, Reversal
+from counterfoil.ledger.writing.writer import Writer
+
+TYPES = [t for t in ledger.ALL if t.model in (AccountOpened, AssetRegistered, DayStarted)]
+TYPES += [t for t in ledger.ALL if issubclass(t.model, Result)]
+
+# Given the id of what lacks funds, the account and the amount, it puts the money there.
+Cover = Callable[[str, str, str], Awaitable[None]]
+
+_AT_ONCE = 1000
+
+
+class Redoer:
+    def __init__(self, pool: Pool, settings: Settings, region: str) -> None:
+        self._pool = pool
+        self._settings = settings
+        self._region = region
+        self._assets = Assets(pool)
+        self._accounts = AccountWriter(pool, self._assets)
+        self._writer = Writer(pool, self._assets, region, lambda _: None, rules.Redoing)
+        interest = Interest(pool, self._accounts, self._writer)
+        self._writer.before_closing = interest.settle
+        self._runner = Runner(pool, settings, interest)
+        self._trace = new_traceparent()
+        self._unopened: dict[str, tuple[OpenAccount, Origin]] = {}
+        self._stuck: dict[str, Draft] = {}
+        self.done: Counter[str] = Counter()
+        # By id or account code, why it could not be written again.
+        self.lost: dict[str, Problem] = {}
+
+    async def events(self, events: Sequence[Any]) -> None:
+        """In the order that they were published."""
+        ours = (event for event in events if event.region == self._region)
+        for kind, run in groupby(ours, lambda e: None if isinstance(e, Result) else type(e)):
+            if kind is None:
+                await self.outcomes([event for event in run if event.owner != INTEREST])
+            elif kind is AccountOpened:
+                await self.open([self._opening(event) for event in run])
+            else:
+                for event in run:
+                    await (self._run_day if kind is DayStarted else self._register)(event)
+
+    async def outcomes(self, events: Sequence[Result]) -> None:
+        final = [event for event in events if not isinstance(event, Refusal) or event.final]
+        refused = await self.refused([event.id for event in final])
+        for event in final:
+            self.compare(event.id, isinstance(event, Refusal), refused.get(event.id))
+        await self._post([rules.draft_of(e, self._trace) for e in final if e.id not in refused])
+
+    async def commands(self, sent: Sequence[tuple[Any, Origin, datetime]]) -> None:
+        """Commands that their sender saw succeed, each with when."""
+        requests: list[Strict] = [request for request, _, _ in sent]
+        known = await self._assets.decimals(drafts.currencies(requests))
+        today, drafted = (await calendar.read(self._pool)).date, []
+        for request, origin, at in sent:
+            draft = attempt(drafts.draft, request.id, request, origin, known)
+            if isinstance(draft, Problem):
+                self.lost[request.id] = draft
+                continue
+            if isinstance(draft, Posting | Capture | Reversal):
+                draft.effective_date = max(calendar.day_at(at, self._settings), today)
+            drafted.append(draft)
+        await self._post(drafted)
+
+    async def open(self, wanted: Sequence[tuple[OpenAccount, Origin]]) -> None:
+        """Those that are missing."""
+        codes = [request.code for request, _ in wanted]
+        rows = await self._pool.fetch("SELECT code FROM account WHERE code = ANY($1)", codes)
+        there = {row[0] for row in rows}
+        missing = [each for each in wanted if each[0].code not in there]
+        for each, result in zip(missing, await self._accounts.open(missing), strict=True):
+            code = each[0].code
+            if isinstance(result, Problem):
+                self.lost[code] = result
+                self._unopened.setdefault(code, each)
+            else:
+                self.lost.pop(code, None)
+                self.done["accounts"] += result.fresh
+
+    async def refused(self, ids: Collection[str]) -> dict[str, bool]:
+        """For each of these ids that has an outcome, whether that is a refusal."""
+        rows = await self._pool.fetch(
+            """
+            SELECT id::text, (SELECT true FROM refusal WHERE number = o.number) IS NOT NULL
+            FROM outcome o WHERE id = ANY($1::text::uuid[])
+            """,
+            literal(list(ids)),
+        )
+        return {row[0]: row[1] for row in rows}
+
+    def compare(self, id: str, was_refused: bool, is_refused: bool | None) -> None:
+        """A ledger that ran on unaware may have decided an id a second time, the other way."""
+        if is_refused is not None and is_refused != was_refused:
+            was, now = ("refused", "carried out") if was_refused else ("carried out", "refused")
+            self.lost[id] = Problem("id_conflict", f"it was {was}, and has since been {now}")
+
+    async def retry(self) -> None:
+        """One may have failed only for want of another that has been written since."""
+        before = None
+        while self._stuck and len(self._stuck) != before:
+            before = len(self._stuck)
+            await self._post(list(self._stuck.values()))
+
+    async def force(self, cover: Cover) -> None:
+        """Make up for what nobody has a record of: accounts, and the money that was in them."""
+        await self.open(
+            [(o.model_copy(update={"product": None}), by) for o, by in self._unopened.values()]
+        )
+        await self.retry()
+        for id, draft in list(self._stuck.items()):
+            tried = set()
+            await self._post([draft])
+            while id in self._stuck and (problem := self.lost[id]).detail not in tried:
+                tried.add(problem.detail)
+                match problem.code, problem.detail.split():
+                    case "unknown_account", [*_, code]:
+                        await self.open([(OpenAccount(code=code), draft.origin)])
+                    case "insufficient_funds", [code, "is", amount, "short"]:
+                        await cover(id, code, amount)
+                await self._post([draft])
+        await self.retry()
+
+    async def _post(self, drafted: list[Draft]) -> None:
+        for start in range(0, len(drafted), _AT_ONCE):
+            some = drafted[start : start + _AT_ONCE]
+            for draft, result in zip(some, await self._writer.post(some), strict=True):
+                if isinstance(result, Problem):
+                    self._stuck[draft.id], self.lost[draft.id] = draft, result
+                    continue
+                self._stuck.pop(draft.id, None)
+                self.lost.pop(draft.id, None)
+                self.done[_heading(result.result)] += result.fresh
+
+    def _opening(self, event: AccountOpened) -> tuple[OpenAccount, Origin]:
+        terms = {"floor": event.floor, "product": event.product, "metadata": event.metadata or None}
+        request = OpenAccount.model_construct(code=event.code, **terms)  # type: ignore[arg-type]
+        return request, Origin(event.actor, self._trace, event.owner)
+
+    async def _run_day(self, event: DayStarted) -> None:
+        self.done["business days"] += await self._runner.run_to(event.date)
+
+    async def _register(self, event: AssetRegistered) -> None:
+        request = RegisterAsset(code=event.code, decimals=event.decimals)
+        try:
+            async with transaction(self._pool) as tx:
+                _, fresh = await assets.register(
+                    tx, request, Origin(event.actor or "", self._trace)
+                )
+        except Problem as problem:
+            self.lost[event.code] = problem
+        else:
+            self.done["assets"] += fresh
+
+
+def _heading(result: Result) -> str:
+    if isinstance(result, ledger.Journal):
+        return "journals"
+    return "refusals" if isinstance(result, Refusal) else "holds, controls and batches"

@@ -1,0 +1,115 @@
+"""Turns a lost event back into a draft, and decides it a second time. No I/O."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from counterfoil.common.errors import Problem
+from counterfoil.common.ids import RECOVERED
+from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal, PostedBatch
+from counterfoil.common.money import parse_written
+from counterfoil.ledger.holds import rules as holds
+from counterfoil.ledger.interest.rules import OWNER as INTEREST
+from counterfoil.ledger.model import Origin
+from counterfoil.ledger.writing.batch import Batch
+from counterfoil.ledger.writing.model import (
+    Atomic,
+    Capture,
+    Control,
+    Doomed,
+    Draft,
+    Outcome,
+    Posting,
+    Release,
+    Reservation,
+    Result,
+    Reversal,
+    lines_of,
+)
+from counterfoil.ledger.writing.rules import check_period
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(slots=True)
+class Expiry(Release):
+    pass
+
+
+def draft_of(event: Result, traceparent: str) -> Draft:
+    origin = Origin(event.actor, traceparent, event.owner)
+    head = event.id, RECOVERED, origin
+    match event:
+        case Journal():
+            return _journal(event, origin)
+        case HoldChange(status="held"):
+            units = parse_written(event.amount)[0]
+            terms = event.expires_at, event.kind, event.metadata
+            return Reservation(*head, event.operation_id, event.account, units, (), *terms)
+        case HoldChange():
+            ending = Expiry if event.status == "expired" else Release
+            return ending(*head, event.operation_id, event.hold)
+        case AccountChange():
+            floor = None if event.floor is None else parse_written(event.floor)[0]
+            return Control(*head, None, event.account, (), event.status, floor, event.reason)
+        case PostedBatch():
+            lost = Problem("unknown_journal", "a journal of this batch could not be posted again")
+            members = [Doomed(id, RECOVERED, origin, None, lost) for id in event.journals]
+            return Atomic(*head, None, [*members])
+        case _:
+            # With no fingerprint it refuses whatever is asked under its id.
+            problem = Problem(event.code, event.detail)
+            return Doomed(event.id, None, origin, event.operation_id, problem)
+
+
+def _journal(event: Journal, origin: Origin) -> Draft:
+    head = event.id, RECOVERED, origin, event.operation_id
+    tail = event.effective_date, event.metadata
+    if event.reverses:
+        return Reversal(*head, event.reverses, *tail)
+    if event.captures:
+        return Capture(*head, event.captures, lines_of(event), (), None, event.kind, *tail)
+    return Posting(*head, lines_of(event), (), event.kind, *tail)
+
+
+class Redoing(Batch):
+    """What cannot be done again is not refused: its id stays free, for when the cause is mended."""
+
+    def decide(self, draft: Draft) -> Outcome | Problem:
+        was_refused = draft.fingerprint is None
+        if draft.id in self.outcomes or was_refused or draft.origin.owner == INTEREST:
+            return super().decide(draft)
+        closed = self.closed_through and check_period(draft, self.closed_through)
+        result = closed or self._redo(draft)
+        if isinstance(result, Problem):
+            return result
+        outcome = self.outcomes[draft.id] = self._outcome(draft, result)
+        return outcome
+
+    def _redo(self, draft: Draft) -> Result | Problem:
+        positions = self.record.positions
+        match draft:
+            case Reservation():  # it may have been captured before it ran out
+                problem = holds.check_reservation(draft, positions, _LONG_AGO)
+                return problem or self.record.hold(draft)
+            case Expiry():
+                ended = self.ended_holds.get(draft.hold)
+                hold = holds.open_hold(draft, self._result(draft.hold), ended)
+                if isinstance(hold, Problem):
+                    return hold
+                self.ended_holds[hold.id] = "expired"
+                return self.record.end_hold(draft, hold, "expired")
+            case Atomic():
+                return self._group(draft)
+            case Control() if draft.account in positions:
+                # Its event gives both the status and the floor, and not which of them changed.
+                if positions[draft.account].status == draft.change:
+                    draft.change = "floor"
+        return self._carry_out(draft)
+
+    def _group(self, atomic: Atomic) -> Result | Problem:
+        journals = []
+        for member in atomic.members:
+            if not isinstance(journal := self._result(member.id), Journal):
+                return self._carry_out(member)
+            journals.append(journal)
+        return self.record.batch(atomic, journals)

@@ -1,0 +1,1 @@
+"""What payments does when a database has gone back in time."""

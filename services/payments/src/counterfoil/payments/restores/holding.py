@@ -1,0 +1,39 @@
+"""What is made safe at once when this service's own database has gone back in time."""
+
+from uuid import uuid4
+
+from counterfoil.common import references, restores
+from counterfoil.common.bus.transport import Transport
+from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.messages import payments, topics
+from counterfoil.common.messages.envelope import Record
+from counterfoil.payments.payments import store
+
+_PAYMENTS_A_SECOND, _BREAKS_A_SECOND = 10_000, 1000
+
+
+async def begin(tx: Connection, cause: restores.Cause) -> None:
+    await restores.begin(tx, str(uuid4()), cause)
+    away = await references.seconds_since(tx, "SELECT max(created_at) FROM payment")
+    await references.leap(tx, "payment", away * _PAYMENTS_A_SECOND)
+    await tx.execute(
+        "SELECT setval(its, nextval(its) + $1) FROM pg_get_serial_sequence('break', 'number') its",
+        references.SHORTEST_LEAP + away * _BREAKS_A_SECOND,
+    )
+    # These may have left long ago, and the bank may have forgotten their keys. It is asked instead.
+    await tx.execute("DELETE FROM outbox WHERE topic = $1", topics.TO_BANK)
+
+
+async def look_back(pool: Pool, transport: Transport) -> None:
+    async def check(records: list[Record]) -> None:
+        ours = list(restores.decoded(records, payments.ALL))
+        known = await store.find(pool, {event.id for event in ours})
+        for event in ours:
+            if event.id not in known or known[event.id].payment.version < event.version:
+                async with transaction(pool) as tx:
+                    await begin(tx, "noticed")
+                restores.say_noticed("payments", event.reference)
+                return
+
+    first = "SELECT min(created_at) FROM payment"
+    await restores.look_back(pool, transport, topics.events("payments"), first, check)

@@ -1,0 +1,96 @@
+"""What a payment's own record says about the ledger, and its event about its row. No I/O."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from msgspec.json import encode
+
+from counterfoil.common.chart import currency_of, normal_side
+from counterfoil.common.ids import derive_id
+from counterfoil.common.messages.payments import Payment, Step
+from counterfoil.common.money import format_amount, parse_written
+from counterfoil.payments import chart
+from counterfoil.payments.payments import engine, flows, moves
+from counterfoil.payments.payments.model import Marks, Order, State
+
+
+def answered(payment: Payment) -> list[Step]:
+    """The steps that the ledger decided."""
+    ended = (step for step in payment.steps if step.status != "pending")
+    return [
+        step for step in ended if step.name != moves.CALL_RAIL.name and step.code != "cancelled"
+    ]
+
+
+def commands(state: State) -> Iterator[tuple[Step, Any]]:
+    """The latest attempt at each step, with what it asked of the ledger."""
+    latest = {step.name: step for step in state.payment.steps}
+    flow = flows.of(state.payment, state.marks or Marks())
+    with suppress(StopIteration):
+        move = next(flow)
+        while step := latest.get(move.name):
+            if move.type:
+                ids = {"id": step.id, "operation_id": state.payment.id}
+                yield step, move.type.decode(encode(ids | move.fields))
+            if step.status == "pending":
+                return
+            move = flow.send(step)
+
+
+def rail_step(payment: Payment) -> Step | None:
+    return next((step for step in payment.steps if step.name == moves.CALL_RAIL.name), None)
+
+
+def may_have_left(payment: Payment, now: datetime) -> bool:
+    """Whether a rail may have had it in the time that was lost, without this row knowing."""
+    if payment.rail is None or payment.kind not in ("payout", "refund", "charge"):
+        return False
+    step = rail_step(payment)
+    undecided = step.status == "pending" if step else payment.status == "pending"
+    return undecided and (payment.execute_at or now) <= now
+
+
+def reinstated(event: Payment, row: State | None, unknown: State) -> State:
+    """An event is the whole payment, but for its marks. `unknown` is the row if there is none."""
+    state = row or unknown
+    state.payment, marks = event, state.mark()
+    state.changed_at, state.waits_on = event.ended_at or unknown.changed_at, None
+    marks.parked = event.code == "outcome_unknown"
+    marks.returned |= event.status == "returned"
+    names = {step.name for step in event.steps}
+    if names & {flows.COLLECT, flows.DELIVER} and "book" not in names:
+        marks.unplaced = marks.unplaced or event.detail or "it was in suspense"
+    step = engine.pending_step(state)
+    waits_for_ledger = event.status == "pending" and not (step and step is rail_step(event))
+    state.due_at = unknown.changed_at if waits_for_ledger else None
+    return state
+
+
+def count_refunds(parent: State, children: list[State]) -> None:
+    """A refund changes its parent's row, and no event says so."""
+    back = [
+        child.payment
+        for child in children
+        if child.payment.kind in ("refund", "return") and child.payment.status != "failed"
+        if child.payment.currency == moves.delivered(parent.payment)[1]
+    ]
+    whole, decimals = parse_written(moves.delivered(parent.payment)[0])
+    units = min(sum(parse_written(each.amount)[0] for each in back), whole)
+    if units or parent.payment.refunded:
+        parent.payment.refunded = format_amount(units, decimals)
+        parent.mark().given_back = sum(parse_written(p.price.delivered)[0] for p in back if p.price)
+
+
+def cover(needed_by: str, account: str, amount: str, traceparent: str) -> Order:
+    """The account once had this money, or `needed_by` would have been refused. Suspense stands in
+    for wherever it came from."""
+    ends = [chart.suspense(currency_of(account)), account]
+    if normal_side(account) == "debit":
+        ends.reverse()
+    id = derive_id("restore cover", needed_by, account)
+    order = Order(id, b"", "adjustment", ends[0], ends[1], amount, {}, "restore", traceparent)
+    why = f"a restore lost whatever gave {account} the {amount} that {needed_by} needed"
+    order.marks = Marks(unplaced=why)
+    return order
