@@ -456,3 +456,19 @@ tests:
       - alertname: WebhooksFailing
         eval_time: 30m
         exp_alerts: []
+
+  - interval: 1m
+    input_series:
+      - series: counterfoil_restore_open{service="payments"}
+        values: "1x10 0x10"
+    alert_rule_test:
+      - alertname: RestoreOpen
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: page}
+            exp_annotations:
+              summary: "A database was restored, and money waits until it is recovered."
+              runbook: docs/runbook.md#restoreopen
+      - alertname: RestoreOpen
+        eval_time: 15m
+        exp_alerts: []

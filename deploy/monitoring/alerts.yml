@@ -90,6 +90,13 @@ groups:
           summary: "{{ $labels.service }} has records that it could not handle."
           runbook: docs/runbook.md#deadletters
 
+      - alert: RestoreOpen
+        expr: max(counterfoil_restore_open) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "A database was restored, and money waits until it is recovered."
+          runbook: docs/runbook.md#restoreopen
+
       - alert: PaymentsStalled
         expr: max(counterfoil_stuck_payments{cause="stalled"}) > 0
         for: 2m

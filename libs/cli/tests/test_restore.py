@@ -2,11 +2,13 @@
 
 import asyncio
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
 from counterfoil.cli.backups import archive, marking
 from counterfoil.cli.failure import Failure
+from counterfoil.common.errors import Problem
 from support.bank_rail import MINA, transfer, transfers
 from support.basics import eventually, new_id, ok, refusal
 from support.books import code, outcome
@@ -28,6 +30,10 @@ async def world(database, tmp_path, monkeypatch):
 
 async def status(line, service):
     return ok(await line.bank.clients[service].get(f"/v1/{service}/status"))["queues"]
+
+
+async def is_held(line, service):
+    return (await status(line, service))["restore_since"]
 
 
 async def book(line):
@@ -236,11 +242,8 @@ async def test_a_restore_that_nobody_declared_is_noticed_at_start(world):
         assert not any([(await status(line, s))["restore_since"] for s in world.services])
     await world.put_back(*world.services)
     async with world.running() as line:
-
-        async def all_held():
-            return all([(await status(line, s))["restore_since"] for s in world.services])
-
-        await eventually(all_held)
+        for service in ("ledger", "payments", "customers"):
+            await eventually(partial(noticed, world, service))
         assert (await world.recover()).released
         assert await line.books.balances(OMAR) == ["3.00"]
 
@@ -253,10 +256,16 @@ async def test_a_running_ledger_notices_that_its_database_has_gone_back(world):
         await world.audit()
         await world.put_back("ledger")
         await eventually(lambda: refused_as_held(line))
+        for told in ("payments", "readmodel"):
+            await eventually(partial(is_held, line, told))
         assert (await world.recover()).released
         assert outcome(await line.books.transfer(MINA, OMAR, "100.00")) == "insufficient_funds"
         ok(await line.books.transfer("ada", OMAR, "100.00"))
         await world.audit()
+
+
+async def noticed(world, service):
+    return await world.database.sql(service, "SELECT 1 FROM restore WHERE cause = 'noticed'")
 
 
 async def refused_as_held(line):
@@ -287,9 +296,10 @@ async def test_a_restore_never_replaces_books_unasked_and_goes_on_after_a_kill(w
     with monkeypatch.context() as patch, pytest.raises(asyncio.CancelledError):
         patch.setattr(marking, "mark", killed)
         await world.restore()
-    async with world.running():
-        with pytest.raises(Failure, match="cut short"):
-            await world.recover()
+    with pytest.raises(Problem, match="cut short"):
+        await world.running().__aenter__()
+    with pytest.raises(Problem, match="cut short"):
+        await world.recover()
     first = await world.restore(replace=False)
     assert len(await world.database.sql("ledger", "TABLE journal")) == 1
     with pytest.raises(Failure, match="data here already"):

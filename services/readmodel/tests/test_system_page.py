@@ -31,6 +31,10 @@ BEHIND = [said.GroupLag("counterfoil.ledger", 12_000, 5)]
     [
         ({}, []),
         (
+            {"payments": replace(PAYMENTS, queues=replace(QUEUES, restore_since=NOW))},
+            ["A database was restored, and has yet to be recovered."],
+        ),
+        (
             {
                 "ledger": CUT_OFF,
                 "readmodel": replace(READMODEL, consumers=None),

@@ -79,6 +79,11 @@ async def refuse_while_open(db: Connection | Pool) -> None:
         raise held()
 
 
+async def refuse_half_loaded(pool: Pool) -> None:
+    if "loading" in await causes(pool):
+        raise Problem("misconfigured", "A restore was cut short. Run `counterfoil restore` again.")
+
+
 def decoded(records: Iterable[Record], types: Sequence[MessageType[Any]]) -> Iterator[Any]:
     """The events of these types. What cannot be read was never written by a service of ours."""
     decoders = {type.name.encode(): type.decode for type in types}

@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from typing import Any
 
+from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox, Message
@@ -53,6 +54,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         open_pool(settings.dsn(), "customers") as pool,
         aclosing(ReadModel(settings.readmodel_url)) as book,
     ):
+        await restores.refuse_half_loaded(pool)
         assets, numbers = await open_assets(pool), Allocator(pool, "account number")
         saga = Saga(pool, assets, numbers, settings)
         lender = Lender(pool, assets, numbers, book, settings)

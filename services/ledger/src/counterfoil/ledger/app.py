@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from zoneinfo import ZoneInfo
 
+from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox
@@ -63,6 +64,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         open_pool(settings.dsn(), "ledger") as pool,
         open_pool(settings.dsn(), "ledger") as writing,
     ):
+        await restores.refuse_half_loaded(pool)
         books = await open_books(pool, settings)
         assets = await open_assets(writing)
         snapshots = Snapshots()

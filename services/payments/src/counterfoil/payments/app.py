@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.sweeping import keep_sweeping
@@ -47,6 +48,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     service = Service("payments", _SUMMARY, settings, transport)
     await migrate(settings.dsn(), "payments", *SHARED_TABLES)
     async with open_pool(settings.dsn(), "payments") as pool, AsyncExitStack() as resources:
+        await restores.refuse_half_loaded(pool)
         api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
         rails: dict[str, Rail] = {}
         intake = Intake(pool, assets, saga, rails)

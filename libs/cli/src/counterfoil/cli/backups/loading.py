@@ -16,6 +16,7 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
 from counterfoil.common.database import Connection, connected
 from counterfoil.common.ids import derive_id
+from counterfoil.payments.restores.holding import FORGET_UNSENT
 
 # A table that has rows if the service has anything to lose. The read model never has.
 _RECORDS = {"ledger": "account", "payments": "payment", "customers": "customer"}
@@ -119,6 +120,7 @@ def _ending(service: str, run: str) -> str:
     relay = f"GRANT USAGE ON SCHEMA {service} TO counterfoil_relay;" if service in _RECORDS else ""
     return f"""
         {relay}
+        {FORGET_UNSENT if service == "payments" else ""}
         INSERT INTO {service}.restore (id, cause) VALUES ('{run}', 'loading')
         ON CONFLICT DO NOTHING;
         COMMIT;

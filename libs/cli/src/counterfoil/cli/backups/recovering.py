@@ -22,13 +22,13 @@ from counterfoil.cli.verify.audit import until_fresh, verify
 from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.bus.kafka.reading import read_back
-from counterfoil.common.database import Pool, open_pool
+from counterfoil.common.database import Pool, open_pool, transaction
 from counterfoil.common.messages import customers, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.settings import Settings
 from counterfoil.customers.restores.recovering import Reinstating
 from counterfoil.ledger.books import read_books
-from counterfoil.ledger.restores import redoing
+from counterfoil.ledger.restores import epochs, redoing
 from counterfoil.ledger.restores.redoing import Redoer
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.restores import recovering as lost_payments
@@ -143,11 +143,15 @@ async def _hold(pools: dict[str, Pool]) -> None:
             "Nothing waits to be recovered. If a database was restored by other means, "
             "run `counterfoil restored` first."
         )
-    if "loading" in causes:
-        raise Failure("A restore was cut short. Stop the services, and run it again.")
+    for pool in pools.values():
+        await restores.refuse_half_loaded(pool)
     ledger = pools["ledger"]
     if not await restores.open_since(ledger):
-        await restores.begin(ledger, str(uuid4()), "epoch")
+        async with transaction(ledger) as tx:
+            if "noticed" in causes:  # by another service, so no epoch has been begun for it
+                await epochs.begin(tx, "epoch")
+            else:
+                await restores.begin(tx, str(uuid4()), "epoch")
     # If payments heard of the epoch only after the end, that would hold the rails again.
     for (id,) in await ledger.fetch("SELECT id::text FROM restore WHERE ended_at IS NULL"):
         await restores.begin(pools["payments"], id, "epoch")

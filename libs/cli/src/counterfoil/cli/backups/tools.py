@@ -32,6 +32,7 @@ def running(
     if dsn:
         address, password = _without_password(dsn)
         command += ["--no-password", f"--dbname={address}"]
+        variables["PGTARGETSESSIONATTRS"] = "primary"  # the host that the services would choose
         variables |= {"PGPASSWORD": password} if password else {}
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams
     with tempfile.TemporaryFile() as said:

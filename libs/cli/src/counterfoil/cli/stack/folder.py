@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,11 @@ class Folder:
             yield
 
     def state(self) -> State:
-        return State(**json.loads((self.path / "state.json").read_bytes()))
+        saved = json.loads((self.path / "state.json").read_bytes())
+        # A later release may have added fields, and been rolled back.
+        return State(
+            **{each.name: saved[each.name] for each in fields(State) if each.name in saved}
+        )
 
     def save(self, state: State) -> None:
         write_private(self.path / "state.json", json.dumps(asdict(state), indent=2))

@@ -53,6 +53,7 @@ async def doubt(tx: Connection, payments: Sequence[Payment]) -> None:
         """
         UPDATE dispatch d
         SET heard = true, sends = greatest(sends, 1), tries = 0, last_sent_at = now(),
+            due_at = CASE WHEN due_at IS NOT NULL THEN now() END,
             first_sent_at = CASE WHEN EXISTS (SELECT FROM party WHERE id = n.payment)
                 THEN coalesce(first_sent_at, n.earliest) ELSE 'epoch' END
         FROM unnest($1::uuid[], $2::timestamptz[]) AS n (payment, earliest)

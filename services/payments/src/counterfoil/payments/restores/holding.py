@@ -10,6 +10,8 @@ from counterfoil.common.messages.envelope import Record
 from counterfoil.payments.payments import store
 
 _PAYMENTS_A_SECOND, _BREAKS_A_SECOND = 10_000, 1000
+# These may have left long ago, and the bank may have forgotten their keys. It is asked instead.
+FORGET_UNSENT = f"DELETE FROM payments.outbox WHERE topic = '{topics.TO_BANK}';"
 
 
 async def begin(tx: Connection, cause: restores.Cause) -> None:
@@ -20,8 +22,7 @@ async def begin(tx: Connection, cause: restores.Cause) -> None:
         "SELECT setval(its, nextval(its) + $1) FROM pg_get_serial_sequence('break', 'number') its",
         references.SHORTEST_LEAP + away * _BREAKS_A_SECOND,
     )
-    # These may have left long ago, and the bank may have forgotten their keys. It is asked instead.
-    await tx.execute("DELETE FROM outbox WHERE topic = $1", topics.TO_BANK)
+    await tx.execute(FORGET_UNSENT)
 
 
 async def look_back(pool: Pool, transport: Transport) -> None:

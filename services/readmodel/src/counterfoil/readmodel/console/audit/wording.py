@@ -98,6 +98,7 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
         "webhook_enabled": "Enabled a webhook",
         "webhook_disabled": "Disabled a webhook",
         "deliveries_replayed": "Sent a webhook's events again",
+        "rails_released": "Released the rails after a restore",
         "history_replayed": "Published history again",
         "rebuild_begun": "Began rebuilding the read model",
     },
