@@ -65,6 +65,9 @@ class Access:
     def _of_services(self) -> Iterator[Grant]:
         for topic in topics.relayed(self.naming.peers):
             yield Grant(self._service_user(RELAY), "write", "topic", self.naming.topic(topic))
+        for owner in topics.OWNERS:  # to see, as it starts, whether its database has gone back
+            own = self.naming.topic(topics.events(owner))
+            yield Grant(self._service_user(owner), "read", "topic", own)
         for service, its in subscriptions(self.naming).items():
             for subscription in its:
                 yield from self._over(subscription, self._service_user(service), "read")
