@@ -42,3 +42,15 @@ def test_kustomize_reads_the_manifests_as_the_tests_do():
         return each["kind"], each["metadata"]["name"]
 
     assert sorted(real, key=name) == sorted(manifests(), key=name)
+
+
+def test_the_overlay_in_the_docs_reaches_every_container(tmp_path):
+    shutil.copytree(DEPLOY / "kubernetes", tmp_path / "counterfoil/deploy/kubernetes")
+    page = (DEPLOY.parent / "docs/deploying.md").read_text()
+    (tmp_path / "mine").mkdir()
+    overlay = re.search(r"```yaml\n(resources:.*?)```", page, re.DOTALL)[1]
+    (tmp_path / "mine/kustomization.yaml").write_text(overlay)
+    built = subprocess.check_output(["kubectl", "kustomize", tmp_path / "mine"], text=True)
+    assert set(re.findall(r"image: (.*)", built)) == {"registry.bank.example/counterfoil:0.1.0"}
+    assert len(set(re.findall(r"name: (settings.*)", built))) == 1
+    assert not re.search(r"(kafka|id|counterfoil)\.example", built)

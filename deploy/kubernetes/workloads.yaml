@@ -1,5 +1,6 @@
 # StatefulSets, though none has a disk: a pod keeps its name when it restarts, and so its place in
 # Kafka's consumer groups. The ledger is written out, and the others differ from it.
+# Do not merge an anchor that itself merges one: an overlay's changes would pass it by.
 apiVersion: v1
 kind: List
 items:
@@ -41,19 +42,23 @@ items:
               image: counterfoil
               args: [migrate, ledger]
               envFrom: &ledger [configMapRef: {name: settings}, secretRef: {name: ledger}]
-              volumeMounts: [&tls-mount {name: tls, mountPath: /tls, readOnly: true}]
-              resources:
+              volumeMounts: &mounts [&tls-mount {name: tls, mountPath: /tls, readOnly: true}]
+              resources: &resources
                 requests: {cpu: 250m, memory: 256Mi}
                 limits: {memory: 1Gi}
-              securityContext:
+              securityContext: &confined
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
                 capabilities: {drop: [ALL]}
           containers:
             - &server
-              <<: *task
               name: service
+              image: counterfoil
               args: [serve, ledger]
+              envFrom: *ledger
+              volumeMounts: *mounts
+              resources: *resources
+              securityContext: *confined
               env:
                 - {name: COUNTERFOIL_INSTANCE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
               ports: [{name: http, containerPort: 8000}]
