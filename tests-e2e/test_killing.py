@@ -1,14 +1,10 @@
-"""Nothing is lost or doubled, whatever is killed."""
+"""Nothing is lost or doubled, when the one-process stack is killed. With Kafka, see chaos/."""
 
 import asyncio
 import json
-import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
-
-from counterfoil.cli.stack.services import EVERY
-from support.basics import eventually, every_item, ok
+from support.basics import every_item, ok
 from support.traffic import PEOPLE, Traffic
 
 
@@ -43,38 +39,6 @@ async def check_settled(stack, traffic):
     assert json.loads(stack.run("dead-letters", "list", "--json").stdout) == []
 
 
-async def versions_in_order_first_seen(stack):
-    versions = defaultdict(dict)
-    async with AIOKafkaConsumer(**stack.status["kafka"], auto_offset_reset="earliest") as consumer:
-        partitions = [TopicPartition("ledger.events", number) for number in range(3)]
-        consumer.assign(partitions)
-        for partition, end in (await consumer.end_offsets(partitions)).items():
-            while await consumer.position(partition) < end:
-                for entry in json.loads((await consumer.getone(partition)).value).get(
-                    "entries", []
-                ):
-                    versions[entry["account"]].setdefault(entry["version"])
-    return {account: list(seen) for account, seen in versions.items()}
-
-
-async def test_each_process_is_killed_while_payments_flow(stack):
-    traffic = Traffic(stack.up())
-    await traffic.open_accounts()
-    async with traffic.flowing():
-        for name in (*EVERY, "postgres", "kafka"):
-            await traffic.until_a_payment_ends()
-            await stack.kill(name)
-        await traffic.until_a_payment_ends()
-        await asyncio.gather(*(stack.kill(name) for name in EVERY))
-        await traffic.until_a_payment_ends()
-    await asyncio.to_thread(stack.until_ready)
-    await check_settled(stack, traffic)
-    seen = await versions_in_order_first_seen(stack)
-    assert len(seen) == len(PEOPLE) + 1
-    for account, versions in seen.items():
-        assert versions == list(range(1, (await traffic.books.account(account))["version"] + 1))
-
-
 async def test_one_process_is_killed_while_payments_flow(stack):
     traffic = Traffic(stack.up("--one-process"))
     await traffic.open_accounts()
@@ -83,23 +47,4 @@ async def test_one_process_is_killed_while_payments_flow(stack):
             await traffic.until_a_payment_ends()
             await stack.kill(name)
         await traffic.until_a_payment_ends()
-    await check_settled(stack, traffic)
-
-
-async def test_a_lost_kafka_is_replaced_from_the_owners_tables(stack):
-    traffic = Traffic(stack.up())
-    await traffic.open_accounts()
-    # With these two paused, commands and events pile up in Kafka alone.
-    for name in ("ledger", "readmodel"):
-        stack.live(name).suspend()
-    for _ in range(60):
-        await traffic.pay()
-    stack.live("kafka").suspend()
-    for name in ("supervisor", "kafka", "ledger", "readmodel"):
-        stack.live(name).kill()
-    stack.process.wait()
-    await eventually(lambda: not stack.live("kafka"))
-    shutil.rmtree(stack.data / "kafka")
-    stack.up()
-    assert stack.run("republish").returncode == 0
     await check_settled(stack, traffic)

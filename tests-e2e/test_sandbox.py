@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.books import Books, code
@@ -108,6 +109,7 @@ class Customer:
         return payments
 
 
+@pytest.mark.long
 async def test_each_rail_is_a_process_and_is_killed_while_payments_flow(stack):
     brisk = {"ACQUIRER__TIMEOUT": "1", "ACQUIRER__PAUSES": str([1] * 60)}
     brisk["BANK__PAUSES"] = str([2] * 60)

@@ -32,10 +32,9 @@ KINDS = (*_CHEAP, *_DEAR)
 _TOGETHER, _COMPANY, _ALONE = 14, 8, 3
 
 SHORT = [
-    [*_RECORDS * 4, *_CUTS * 3, "rebalance", *_PAUSES],
-    [*_KILLS, "kill postgres"],
-    ["kill kafka", *_CUTS],
     ["lose_kafka"],
+    [*_RECORDS * 4, *_CUTS * 3, "rebalance", *_PAUSES],
+    [*_KILLS, "kill postgres", "kill kafka"],
 ]
 
 

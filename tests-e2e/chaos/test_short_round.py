@@ -1,4 +1,4 @@
-"""Nothing is lost or doubled, whatever is killed."""
+"""Nothing is lost or doubled, whatever strikes."""
 
 import pytest
 
