@@ -131,6 +131,20 @@ async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, boo
     await says(page, "Replayed 1 payment.")
 
 
+async def test_parked_money_is_sent_back_or_left_in_suspense(bank, books, page):
+    await books.open("ravi")
+    ok(await books.control("freeze", "ravi"))
+    payer, patient = {"rail": "acquirer", "account": "tok_card"}, {"Prefer": "wait=60"}
+    await as_role(page, bank, "operator", "/parked")
+    for choice, standing in (("Send it back", "goes back"), ("Leave it", "a manual journal")):
+        charge = {"id": new_id(), "destination": code("ravi"), "amount": "1", "payer": payer}
+        ok(await bank.client("payments").post("/v1/payments", json=charge, headers=patient))
+        await page.goto(f"{bank.status['urls']['readmodel']}/payments/{charge['id']}")
+        await act(page, "Resolve", "Resolve payment", choose=choice, reason="Frozen for good")
+        await expect(page.locator(".standing")).to_contain_text(standing)
+        await expect(button(page, "Refund")).to_have_count(0)
+
+
 async def test_a_payout_that_got_no_answer_is_decided_on_its_own_page(bank, books, page):
     await books.open("float.GBP", "sami.GBP")
     ok(await books.transfer("float.GBP", "sami.GBP", "9.00"))

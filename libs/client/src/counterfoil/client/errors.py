@@ -11,6 +11,8 @@ class CounterfoilError(Exception):
     """`id` is the write's id, and `ids` are those of a batch's items, in order."""
 
     code: str = ""
+    # Which one was being called.
+    service: str | None = None
     by_code: ClassVar[dict[str, type["CounterfoilError"]]] = {}
 
     def __init__(

@@ -143,6 +143,7 @@ class Session:
                 error = _error_in(response, request, made)
                 retry_after = response.headers.get("retry-after")
             error.id, error.ids = request.id or error.id, request.ids
+            error.service = request.service
             pause = self.retries.pause(made, time.monotonic() - began, retry_after)
             if pause is None or request.once or error.status not in (None, *_PASSING):
                 raise error

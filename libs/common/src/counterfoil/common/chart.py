@@ -27,6 +27,7 @@ CUSTOMER_PREFIX = "liability.customer."
 FLOAT_PREFIX = "asset.float."
 LOAN_PREFIX = "asset.loan."
 RESERVE_PREFIX = "asset.reserve."
+SUSPENSE_PREFIX = "liability.suspense."
 FX_PREFIX = "equity.fx_position."
 
 _CODE = re.compile(rf"({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}")

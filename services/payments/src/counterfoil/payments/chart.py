@@ -1,9 +1,8 @@
 """The bank's own accounts that payments pass through. Each is opened when it is first needed."""
 
-from counterfoil.common.chart import FLOAT_PREFIX, FX_PREFIX
+from counterfoil.common.chart import FLOAT_PREFIX, FX_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.payments import Payment
 
-SUSPENSE_PREFIX = "liability.suspense."
 IN_TRANSIT_PREFIX = "liability.in_transit."
 
 

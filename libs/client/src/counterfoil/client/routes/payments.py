@@ -130,7 +130,7 @@ class AsyncPayments:
         parent: AnyId | None = None,
         reference: str | None = None,
         ids: Iterable[AnyId] | None = None,
-        failed_for: Iterable[str] | None = None,
+        failed_for: str | None = None,
         known_as: str | None = None,
         page_size: int | None = None,
     ) -> Listing[Payment]:
@@ -146,7 +146,7 @@ class AsyncPayments:
             parent=parent,
             reference=reference,
             id=some(ids),
-            failed_for=some(failed_for),
+            failed_for=failed_for,
             known_as=known_as,
             limit=page_size,
         )

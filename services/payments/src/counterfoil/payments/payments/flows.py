@@ -7,7 +7,7 @@ changes. So for the same steps it must yield the same names.
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
-from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.payments import Payment, PaymentStatus, Step
 from counterfoil.payments import chart
 from counterfoil.payments.payments import moves
@@ -149,7 +149,7 @@ def _book(payment: Payment, marks: Marks) -> Flow:
 def _place(
     payment: Payment, marks: Marks, name: str, account: str, lines: list[Line]
 ) -> Generator[Move, Step, list[Stuck]]:
-    if account.startswith(chart.SUSPENSE_PREFIX):
+    if account.startswith(SUSPENSE_PREFIX):
         return [] if name in marks.left else [Stuck(name, None, None)]
     step = yield moves.post(payment, name, lines)
     return [Stuck(name, account, step)] if step.status == "refused" else []

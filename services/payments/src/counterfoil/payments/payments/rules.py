@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, SUSPENSE_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import fingerprint
 from counterfoil.common.messages.payments import Payment, PaymentKind, Price
@@ -166,7 +166,7 @@ def stays_after_all(parent: State, refund: Payment) -> None:
     payment.refunded = format_amount(_units(payment.refunded or "0") - units, decimals)
     if refund.price:
         marks.given_back -= _units(refund.price.delivered)
-    if refund.source.startswith(chart.SUSPENSE_PREFIX):
+    if refund.source.startswith(SUSPENSE_PREFIX):
         marks.left.remove(DELIVER)
         marks.returned = False
         marks.unplaced = f"{refund.reference} did not send it back: {refund.detail}"

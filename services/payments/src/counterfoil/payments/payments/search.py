@@ -26,10 +26,9 @@ class PaymentQuery(PageQuery):
     parent: Id | None = None
     reference: Annotated[str, Field(pattern=r"^[A-Z0-9-]{1,40}$")] | None = None
     id: list[Id] = Field(default=[], max_length=100, description="Any of these.")
-    failed_for: list[AccountCode] = Field(
-        default=[],
-        max_length=100,
-        description="Failed payments from these customers' accounts, or from outside to one.",
+    failed_for: AccountCode | None = Field(
+        default=None,
+        description="Failed payments from a customer's account, or to it from outside.",
     )
     known_as: Line | None = Field(
         default=None,
@@ -43,7 +42,7 @@ async def search(pool: Pool, query: PaymentQuery) -> Page[Payment]:
         among = [id for id in await _known_as(pool, query.known_as) if not among or id in among]
     equal = query.model_dump(include=_COLUMNS, exclude_none=True)
     before = query.after(TIME_AND_ID)
-    payments = await store.page(pool, equal, before, query.fetch, among, query.failed_for or None)
+    payments = await store.page(pool, equal, before, query.fetch, among, query.failed_for)
     return query.page(payments, lambda payment: (payment.created_at, payment.id))
 
 

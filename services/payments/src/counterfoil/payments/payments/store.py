@@ -115,7 +115,7 @@ async def page(
     before: tuple[datetime, str] | None,
     limit: int,
     among: list[str] | None = None,
-    failed_for: list[str] | None = None,
+    failed_for: str | None = None,
 ) -> list[Payment]:
     """Newest first. The keys of `equal` are columns."""
     only = "".join(f" AND {column} = ${at}" for at, column in enumerate(equal, 6))
@@ -125,7 +125,7 @@ async def page(
             SELECT body FROM payment
             WHERE (created_at, id) < (coalesce($1::timestamptz, 'infinity'), $2::uuid)
               AND ($4::uuid[] IS NULL OR id = ANY($4)) {only}
-              AND ($5::text[] IS NULL OR status = 'failed' AND customer_account(body) = ANY($5))
+              AND ($5::text IS NULL OR status = 'failed' AND customer_account(body) = $5)
             ORDER BY created_at DESC, id DESC LIMIT $3
             """,
             *(*(before or (None, None)), limit, among, failed_for, *equal.values()),

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from msgspec.json import encode
 
 from counterfoil.common.bus import outbox
+from counterfoil.common.chart import SUSPENSE_PREFIX
 from counterfoil.common.database import Connection
 from counterfoil.common.http.problems import found
 from counterfoil.common.messages import topics
@@ -153,6 +154,6 @@ def event(payment: Payment, traceparent: str, body: bytes) -> Envelope:
 
 
 def opening(code: str) -> OpenAccount:
-    if code.startswith(chart.SUSPENSE_PREFIX):
+    if code.startswith(SUSPENSE_PREFIX):
         return OpenAccount(code=code, floor=None)
     return OpenAccount(code=code)

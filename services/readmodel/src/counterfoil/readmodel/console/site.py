@@ -165,7 +165,7 @@ def _not_done(error: errors.CounterfoilError) -> Response:
 
     `doubt` is left out where this answer says nothing of an earlier attempt.
     """
-    said = templates.sentence(error.detail)
+    said = templates.sentence(error.detail.replace(": Value error, ", ": "))
     if isinstance(error, errors.OutcomeUnknown):
         return JSONResponse({"problem": templates.explain(error), "doubt": True})
     if isinstance(error, errors.IdConflict):

@@ -96,6 +96,8 @@ def sentence(text: str) -> str:
 def explain(error: errors.CounterfoilError) -> str:
     if isinstance(error, errors.ConnectionFailed):
         return sentence(error.detail.partition(":")[0])
+    if isinstance(error, errors.Unavailable) and error.detail.startswith("the database "):
+        return f"The {error.service} service cannot reach its database."
     if isinstance(error, errors.Forbidden):
         return f"Your role does not allow this: {error.detail}."
     return sentence(error.detail)

@@ -1,16 +1,14 @@
-"""A proposed journal's lines: read from a form, and added up."""
+"""A proposed journal's lines, as read from a form."""
 
 import re
 from collections.abc import Sequence
 
 from counterfoil.client import errors
-from counterfoil.client.answers.close import ProposedEntry
 from counterfoil.client.items import NewEntry, credit, debit
 from counterfoil.common.chart import currency_of
 from counterfoil.common.messages.commands import MAX_ENTRIES
 from counterfoil.common.tabular.cells import quoted
 from counterfoil.readmodel.console import typed
-from counterfoil.readmodel.console.templates import added
 from counterfoil.readmodel.console.visit import Fields
 
 _ENTRY = re.compile(r"\bentries[.\[](\d+)\]?(?:\.(\w+))?")
@@ -42,12 +40,3 @@ def read(fields: Fields) -> dict[int, NewEntry]:
 def renumbered(detail: str, lines: Sequence[int]) -> str:
     """The ledger's complaint, with each entry that it names called by its line in the form."""
     return _ENTRY.sub(lambda at: f"line {lines[int(at[1])]} {at[2] or ''}".strip(), detail)
-
-
-def totals(entries: Sequence[ProposedEntry]) -> dict[str, str]:
-    """The debits in each currency. The ledger keeps no proposal whose credits differ."""
-    debits: dict[str, list[str]] = {}
-    for entry in entries:
-        if entry.direction == "debit":
-            debits.setdefault(currency_of(entry.account), []).append(entry.amount)
-    return {currency: added(amounts) for currency, amounts in debits.items()}

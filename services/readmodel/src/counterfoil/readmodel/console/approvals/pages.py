@@ -1,6 +1,7 @@
 from counterfoil.client import errors
 from counterfoil.common.messages.commands import MAX_ENTRIES
 from counterfoil.readmodel.console.approvals import lines
+from counterfoil.readmodel.console.journals.sums import totals
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt
 
@@ -16,7 +17,7 @@ def add_pages(site: Site) -> None:
             page_size=PAGE_SIZE,
         )
         proposals = await attempt(listing.page(visit.fields.get("cursor")))
-        values = {"proposals": proposals, "past": past, "totals": lines.totals}
+        values = {"proposals": proposals, "past": past, "totals": totals}
         return View("approvals/list.html", values)
 
     @site.page("/approvals/new")
@@ -26,7 +27,7 @@ def add_pages(site: Site) -> None:
     @site.page("/approvals/{id}")
     async def one(visit: Visit, id: str) -> View:
         proposal = await visit.bank.proposals.get(id)
-        values = {"proposal": proposal, "totals": lines.totals(proposal.entries)}
+        values = {"proposal": proposal, "totals": totals(proposal)}
         return View("approvals/page.html", values)
 
     site.action("/approvals")(_propose)

@@ -53,18 +53,16 @@ async def _balances(bank: AsyncClient, codes: list[str]) -> dict[str, Account]:
 
 async def _recent(bank: AsyncClient, codes: list[str]) -> dict[str, object]:
     read = codes[-_ACCOUNTS_READ:]
-    both = await asyncio.gather(_booked(bank, read), _failed(bank, read))
-    found = {payment.id: payment for payment in chain(*both)}
+    lists = await asyncio.gather(_booked(bank, read), *(_failed(bank, code) for code in read))
+    found = {payment.id: payment for payment in chain(*lists)}
     payments = sorted(found.values(), key=lambda p: p.created_at, reverse=True)[:_RECENT_PAYMENTS]
     holders = await holders_of(bank, chain(*((p.source, p.destination) for p in payments)))
     only = _ACCOUNTS_READ if len(codes) > _ACCOUNTS_READ else None
     return {"payments": payments, "holders": holders, "only": only}
 
 
-async def _failed(bank: AsyncClient, codes: list[str]) -> list[Payment]:
-    if not codes:
-        return []
-    return (await bank.payments.search(failed_for=codes, page_size=_RECENT_PAYMENTS).page()).items
+async def _failed(bank: AsyncClient, code: str) -> list[Payment]:
+    return (await bank.payments.search(failed_for=code, page_size=_RECENT_PAYMENTS).page()).items
 
 
 async def _booked(bank: AsyncClient, codes: list[str]) -> list[Payment]:

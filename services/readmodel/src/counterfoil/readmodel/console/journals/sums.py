@@ -1,10 +1,11 @@
-"""What a journal adds up to."""
+"""What a journal, posted or proposed, adds up to."""
 
 from dataclasses import dataclass
 
+from counterfoil.client.answers.close import Proposal
 from counterfoil.common.chart import currency_of
 from counterfoil.common.messages.ledger import Journal
-from counterfoil.common.money import format_amount, parse_written
+from counterfoil.readmodel.console.templates import added
 
 
 @dataclass
@@ -14,14 +15,10 @@ class Total:
     credits: str
 
 
-def totals(journal: Journal) -> list[Total]:
+def totals(journal: Journal | Proposal) -> list[Total]:
     """For each currency, in the order that they first appear."""
-    sums: dict[tuple[str, int], dict[str, int]] = {}
+    amounts: dict[str, dict[str, list[str]]] = {}
     for entry in journal.entries:
-        units, decimals = parse_written(entry.amount)
-        sides = sums.setdefault((currency_of(entry.account), decimals), {"debit": 0, "credit": 0})
-        sides[entry.direction] += units
-    return [
-        Total(currency, *(format_amount(units, decimals) for units in sides.values()))
-        for (currency, decimals), sides in sums.items()
-    ]
+        sides = amounts.setdefault(currency_of(entry.account), {"debit": [], "credit": []})
+        sides[entry.direction].append(entry.amount)
+    return [Total(currency, *map(added, sides.values())) for currency, sides in amounts.items()]

@@ -5,6 +5,7 @@ from counterfoil.client import errors
 from counterfoil.client.routes.payments import Resolution
 from counterfoil.common.messages.payments import Payment
 from counterfoil.readmodel.console.accounts.holders import code_for
+from counterfoil.readmodel.console.payments import story
 from counterfoil.readmodel.console.queues import counted
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import Done, View, Visit, attempt
@@ -69,8 +70,6 @@ async def _outcome(visit: Visit, id: str) -> Payment:
 
 
 def _standing(payment: Payment) -> str:
-    return {
-        "pending": "It is under way again.",
-        "completed": "It has completed.",
-        "returned": "Its money has been sent back.",
-    }.get(payment.status, f"It has ended unpaid: {payment.detail}.")
+    if payment.status == "pending":
+        return "It is under way again."
+    return story.standing(payment) or "It has completed."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from counterfoil.client.answers import TrailLine
-from counterfoil.common.chart import CUSTOMER_PREFIX
+from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.ledger import Journal
 from counterfoil.common.messages.payments import Payment, Price, Step
 from counterfoil.common.money import canonical, format_amount, parse_written
@@ -43,9 +43,17 @@ _CAUSES = {
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",
     "unwinding_failed": "It failed, and the ledger refused to undo one of its steps.",
 }
-_SENT = "sent pacs.008"
+_SENT, _HEARD = ("sent pacs.008", "Sent: "), ("received ", "The acquirer called back")
+_RESOLVED = "resolved: "
+_RESOLUTIONS = {
+    "settled": "Found that the rail carried it",
+    "rejected": "Found that the rail did not carry it",
+    "move": "Used the account",
+    "send_back": "Chose to send it back",
+    "leave": "Chose to leave it in suspense",
+}
 _MESSAGES = {
-    _SENT: "Sent the transfer to the bank",
+    "sent pacs.008": "Sent the transfer to the bank",
     "sent pacs.028": "Asked the bank what became of it",
     "received pacs.002": "The bank reported its status",
     "received pacs.004": "The bank sent the money back",
@@ -78,12 +86,21 @@ def standing(payment: Payment) -> str | None:
             return "It is scheduled, and no money has been taken yet."
         on_rail = payment.steps[-1].name == "rail"
         return f"It is waiting for the {payment.rail if on_rail else 'ledger'} to answer."
-    if payment.status == "returned":
-        return "It completed, and then all or some of the money came back."
-    if payment.status == "completed":
-        return None
+    if payment.status in ("completed", "returned"):
+        return _ending(payment)
     cause = _CAUSES.get(payment.code or "", sentence(words(payment.code or "no cause was given")))
     return f"{cause} Nothing was paid or charged." if payment.status == "failed" else cause
+
+
+def _ending(payment: Payment) -> str | None:
+    undelivered = payment.destination.startswith(SUSPENSE_PREFIX)
+    if payment.status == "returned" and undelivered:
+        return "It was not delivered, and goes back by the rail that brought it."
+    if payment.status == "returned":
+        return "It completed, and then all or some of the money came back."
+    if undelivered or (payment.source.startswith(SUSPENSE_PREFIX) and payment.kind != "refund"):
+        return "Its money was left in the suspense account, for a manual journal to clear."
+    return None
 
 
 def timeline(
@@ -99,14 +116,17 @@ def timeline(
     events += _said(payment, trail)
     if payment.ended_at and payment.status in ("completed", "failed", "returned"):
         tone = {"completed": "good", "failed": "bad"}.get(payment.status, "warn")
-        events.append(Event(payment.ended_at, words(payment.status), tone))
+        # A person's decision, too, is written down just after the end that it caused.
+        decided = [line.at for line in trail if line.summary.startswith(_RESOLVED)]
+        last = max([payment.ended_at, *decided])
+        events.append(Event(payment.ended_at, words(payment.status), tone, after=last))
     events.sort(key=lambda event: (event.at is None, event.after or event.at or payment.created_at))
     return [Event(payment.created_at, "Requested", actor=payment.actor), *events]
 
 
 def _said(payment: Payment, trail: Sequence[TrailLine]) -> list[Event]:
-    """That a transfer was sent is written down afterwards, and a quick answer can overtake that."""
-    answers = [line.at for line in trail if line.summary.startswith("received ")]
+    """That it was sent is written down afterwards, and a quick answer can overtake that."""
+    answers = [line.at for line in trail if line.summary.startswith(_HEARD)]
     answers += [step.ended_at for step in payment.steps if step.name == "rail" and step.ended_at]
     events = []
     for line in trail:
@@ -121,6 +141,9 @@ def _headline(summary: str) -> str:
     for start, plainly in _MESSAGES.items():
         if summary.startswith(start):
             return f"{plainly} ({summary.partition(' ')[2]})"
+    if summary.startswith(_RESOLVED):
+        outcome, _, rest = summary.removeprefix(_RESOLVED).partition(" ")
+        return f"{_RESOLUTIONS.get(outcome, words(outcome))} {rest}"
     return sentence(summary).removesuffix(".")
 
 

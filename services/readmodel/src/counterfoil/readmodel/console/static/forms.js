@@ -29,6 +29,7 @@ document.addEventListener("submit", async (event) => {
   problem.textContent = "";
   const outcome = await send(form);
   if (outcome.said) {
+    removeEventListener("beforeunload", warnOfLeaving);
     sessionStorage.setItem("said", outcome.said);
     return outcome.go ? location.assign(outcome.go) : location.reload();
   }
@@ -43,6 +44,12 @@ document.addEventListener("submit", async (event) => {
 
 // Back to a page whose form was sent: read it again, for its new state and new ids.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+// A reload would mint a new id, while nobody knows what the old one did.
+function warnOfLeaving(event) {
+  if (document.querySelector("form[data-doubt], form[aria-busy]")) event.preventDefault();
+}
+addEventListener("beforeunload", warnOfLeaving);
 
 // Changed values might be refused before the id is looked at. That would earn the form a new id
 // while its first attempt stood, so a form in doubt can only be sent as it was.
