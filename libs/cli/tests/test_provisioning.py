@@ -33,7 +33,8 @@ def test_a_region_writes_only_its_own_topics_and_only_through_its_relay():
     assert {grant.user for grant in writes} == {"counterfoil-eu-outbox-relay"}
     assert all(grant.name.startswith("eu.") for grant in writes)
     assert "eu.payments.crossings.us" in {grant.name for grant in writes}
-    assert allowed(access, "counterfoil-eu-ledger", "read", "topic") == {"eu.ledger.commands.*"}
+    ledgers = {"eu.ledger.commands.*", "eu.ledger.events"}
+    assert allowed(access, "counterfoil-eu-ledger", "read", "topic") == ledgers
     assert "us.payments.crossings.eu" in allowed(access, "counterfoil-eu-payments", "read", "topic")
     assert "us.ledger.events" in allowed(access, "counterfoil-eu-readmodel", "read", "topic")
 

@@ -1,16 +1,22 @@
 """History has forked, and versions will be used again. A new epoch tells consumers so."""
 
+from typing import Any
+
 from counterfoil.common import restores
 from counterfoil.common.bus import outbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import ledger, topics
-from counterfoil.common.messages.envelope import Record
+from counterfoil.common.messages.envelope import MessageType, Record
 from counterfoil.common.messages.ledger import EPOCH_STARTED, EpochStarted
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.ledger.writing import reading
 
-_WITNESSES = (ledger.JOURNAL_POSTED, ledger.ACCOUNT_CHANGED, *ledger.HOLD_BY_STATUS.values())
+_WITNESSES: tuple[MessageType[Any], ...] = (
+    ledger.JOURNAL_POSTED,
+    ledger.ACCOUNT_CHANGED,
+    *ledger.HOLD_BY_STATUS.values(),
+)
 
 
 async def begin(tx: Connection, cause: restores.Cause) -> EpochStarted:
