@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from counterfoil.client import errors
-from counterfoil.client.answers import Seal
+from counterfoil.client.answers import RegionLag, Seal
 from counterfoil.client.answers import system as said
 from counterfoil.readmodel.console.system.rules import Seen, concerns
 
@@ -23,6 +23,7 @@ WELL = {
     "relay": said.RelayStatus([], []),
 }
 CUT_OFF = replace(LEDGER, queues=said.Queues("ledger", False, 0, said.Outbox(9, 40)))
+REGIONS = RegionLag(NOW, 400, "eu"), RegionLag(NOW, 40_000, "us"), RegionLag(None, None, "ap")
 BEHIND = [said.GroupLag("counterfoil.ledger", 12_000, 5)]
 
 
@@ -33,6 +34,10 @@ BEHIND = [said.GroupLag("counterfoil.ledger", 12_000, 5)]
         (
             {"payments": replace(PAYMENTS, queues=replace(QUEUES, restore_since=NOW))},
             ["A database was restored, and has yet to be recovered."],
+        ),
+        (
+            {"readmodel": replace(READMODEL, regions=REGIONS)},
+            ["Region us is 40 s behind.", "Region ap has yet to be heard from."],
         ),
         (
             {

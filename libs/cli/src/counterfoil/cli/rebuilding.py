@@ -9,7 +9,7 @@ from counterfoil.cli.target import Target
 from counterfoil.client import AsyncClient, new_id
 from counterfoil.client.routes.admin import Owner
 from counterfoil.common.database import connected, open_pool
-from counterfoil.common.messages.topics import OWNERS
+from counterfoil.common.messages.topics import OWNERS, of_region
 from counterfoil.ledger.rebuilding import rebuild_positions, rebuild_snapshots
 
 
@@ -26,6 +26,10 @@ async def snapshots(target: Target) -> None:
 async def readmodel(target: Target, say: Callable[[str], None]) -> None:
     async with target.async_client("readmodel", *OWNERS) as client:
         rebuild = await client.admin.begin_rebuild()
+        peers = {name.partition(".")[0] for name in rebuild.awaiting if "." in name}
+        for region in sorted(peers):
+            async with target.peer(region).async_client(*OWNERS) as theirs:
+                await _replay(theirs, rebuild.id, "replay", say, region)
         await _replay(client, rebuild.id, "replay", say)
         while rebuild.status == "building":
             await asyncio.sleep(0.1)
@@ -40,8 +44,12 @@ async def republish(target: Target, say: Callable[[str], None]) -> None:
 
 
 async def _replay(
-    client: AsyncClient, id: str, topic: Literal["replay", "events"], say: Callable[[str], None]
+    client: AsyncClient,
+    id: str,
+    topic: Literal["replay", "events"],
+    say: Callable[[str], None],
+    region: str = "",
 ) -> None:
     for owner in get_args(Owner):
         sent = await client.admin.replay_history(owner, topic=topic, id=id)
-        say(f"{owner} published {sent.events:,} events again")
+        say(f"{of_region(region, owner)} published {sent.events:,} events again")

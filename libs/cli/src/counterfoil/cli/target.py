@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from counterfoil.cli import tokens
 from counterfoil.cli.failure import Failure
@@ -20,7 +20,15 @@ from counterfoil.common.settings import Settings, unset
 _RETRIES = Retries(attempts=7, seconds=15)
 
 
+class Peer(BaseModel):
+    """Where `verify` and `rebuild readmodel` reach another region."""
+
+    urls: dict[str, str] = {}
+    databases: dict[str, SecretStr] = {}
+
+
 class OperatorSettings(Settings):
+    peers: dict[str, Peer] = {}  # noqa: RUF012
     urls: dict[str, str] = {}  # noqa: RUF012
     token: SecretStr | None = None
     client_id: str | None = None
@@ -59,6 +67,9 @@ class Target:
     token: str | None
     is_local: bool = False
     credentials: ClientCredentials | None = None
+    peers: Mapping[str, Peer] = field(default_factory=dict)
+    # What its variables begin with, after COUNTERFOIL_.
+    variables: str = ""
 
     @classmethod
     def find(cls, data: Path | None, person: str | None = None) -> "Target":
@@ -70,7 +81,8 @@ class Target:
                 raise Failure("--as is for the local stack. Here COUNTERFOIL_TOKEN says who acts.")
             databases = {name: dsn.get_secret_value() for name, dsn in settings.databases.items()}
             token = settings.token.get_secret_value() if settings.token else None
-            return cls(settings.urls, databases, token, credentials=settings.credentials())
+            found = cls(settings.urls, databases, token, credentials=settings.credentials())
+            return replace(found, peers=settings.peers)
         folder = Folder.find(data)
         if not folder.is_running:
             raise Failure(f"The stack in {folder.path} is not running. Start it: counterfoil up")
@@ -85,9 +97,16 @@ class Target:
             is_local=True,
         )
 
+    def peer(self, region: str) -> "Target":
+        """It is shown the same token."""
+        variables = f"PEERS__{region.upper()}__"
+        peer = self.peers.get(region, Peer())
+        databases = {name: dsn.get_secret_value() for name, dsn in peer.databases.items()}
+        return replace(self, urls=peer.urls, databases=databases, peers={}, variables=variables)
+
     def dsn(self, service: str) -> str:
         if service not in self.databases:
-            raise unset(f"DATABASES__{service.upper()}")
+            raise unset(f"{self.variables}DATABASES__{service.upper()}")
         return self.databases[service]
 
     def client(self, *needed: str) -> Client:
@@ -110,7 +129,7 @@ class Target:
     def _token_for(self, services: tuple[str, ...]) -> Token:
         for service in services:
             if service not in self.urls:
-                raise unset(f"URLS__{service.upper()}")
+                raise unset(f"{self.variables}URLS__{service.upper()}")
         token = self.token or self.credentials
         if token is None:
             raise unset("TOKEN, or COUNTERFOIL_CLIENT_ID and COUNTERFOIL_CLIENT_SECRET")

@@ -248,6 +248,10 @@ class SameAccount(Refused, code="same_account"):
     """A payment's source is its destination."""
 
 
+class WrongRegion(Refused, code="wrong_region"):
+    """The account is kept in another region, which the detail names."""
+
+
 class CurrencyMismatch(Refused, code="currency_mismatch"):
     """A payment's accounts are in different currencies."""
 

@@ -77,6 +77,7 @@ class AsyncSubscription(Generic[Body]):
 
     `kafka` is aiokafka's arguments, as from `kafka_connection`. A record that cannot be read raises
     `UnreadableEvent`, unless `on_unreadable` is given: then it is passed to that, and skipped.
+    In a bank with several regions, `regions` names those to follow.
     """
 
     def __init__(
@@ -86,10 +87,13 @@ class AsyncSubscription(Generic[Body]):
         types: Iterable[EventType[Body]],
         *,
         on_unreadable: Callable[[UnreadableEvent], None] | None = None,
+        regions: Iterable[str] = (),
     ) -> None:
         self._types = {type.name: type for type in types}
         if not self._types or not self._types.keys() <= {type.name for type in EVERY_TYPE}:
             raise ValueError("name one or more event types, such as ledger.JOURNAL_POSTED")
+        names = {topics.events(name.split(".")[1]) for name in self._types}
+        self._topics = [topics.of_region(at, name) for at in [*regions] or [""] for name in names]
         self._kafka = kafka
         self._group = group
         self._on_unreadable = on_unreadable
@@ -169,7 +173,7 @@ class AsyncSubscription(Generic[Body]):
 
     async def _connect(self) -> AIOKafkaConsumer:
         self._consumer = consumer = AIOKafkaConsumer(
-            *{topics.events(name.split(".")[1]) for name in self._types},
+            *self._topics,
             **self._kafka,
             group_id=self._group,
             enable_auto_commit=False,
@@ -242,8 +246,11 @@ class Subscription(Generic[Body]):
         types: Iterable[EventType[Body]],
         *,
         on_unreadable: Callable[[UnreadableEvent], None] | None = None,
+        regions: Iterable[str] = (),
     ) -> None:
-        self._original = AsyncSubscription(kafka, group, types, on_unreadable=on_unreadable)
+        self._original = AsyncSubscription(
+            kafka, group, types, on_unreadable=on_unreadable, regions=regions
+        )
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

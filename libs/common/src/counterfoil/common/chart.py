@@ -29,6 +29,7 @@ LOAN_PREFIX = "asset.loan."
 RESERVE_PREFIX = "asset.reserve."
 SUSPENSE_PREFIX = "liability.suspense."
 FX_PREFIX = "equity.fx_position."
+CLEARING_PREFIX = "liability.clearing."
 
 _CODE = re.compile(rf"({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}")
 _LONGEST_CODE = 200

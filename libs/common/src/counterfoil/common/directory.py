@@ -22,13 +22,16 @@ class Directory:
     def account(self, identifier: str, currency: str) -> str | None:
         """The code for one of our IBANs, a sort code and number, a number, or a code itself.
 
-        None if it is none of these. It does not say that the account exists.
+        None if it is none of these. It does not say that the account exists. A number alone is
+        this region's, and a sort code may be another's.
         """
         if identifier.startswith(CUSTOMER_PREFIX):
             fits = is_account_code(identifier) and currency_of(identifier) == currency
             return identifier if fits else None
-        number = self.number(identifier)
-        return number and customer_account(self.settings.reference_prefix, number, currency)
+        for region in (self, *self._peers):
+            if number := region.number(identifier):
+                return customer_account(region.settings.reference_prefix, number, currency)
+        return None
 
     def number(self, identifier: str) -> str | None:
         """The account number in one of our IBANs, a sort code and number, or a number."""
@@ -50,6 +53,12 @@ class Directory:
         rest = self.settings.sort_code + number
         check = 98 - int(self._bank_digits + rest + _GB00) % 97
         return f"GB{check:02}{self.settings.bic[:4]}{rest}"
+
+    @cached_property
+    def _peers(self) -> list["Directory"]:
+        others = (self.settings.regions[name] for name in self.settings.naming.peers)
+        changes = ({"reference_prefix": r.prefix, "sort_code": r.sort_code} for r in others)
+        return [Directory(self.settings.model_copy(update=each)) for each in changes]
 
     @cached_property
     def _bank_digits(self) -> str:

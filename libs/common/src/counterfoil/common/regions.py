@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
+from counterfoil.common.errors import Problem
 from counterfoil.common.messages.topics import FIRST_WORDS
 
 RegionName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")]
@@ -40,6 +41,13 @@ Regions = Annotated[dict[RegionName, Region], AfterValidator(_distinct)]
 
 def home_of(code: str, regions: Mapping[str, Region]) -> str | None:
     """The region that numbered this account. None for a code that any region may have."""
-    if numbered := _NUMBERED.fullmatch(code):
+    if regions and (numbered := _NUMBERED.fullmatch(code)):
         return next((name for name, each in regions.items() if each.prefix == numbered[1]), None)
     return None
+
+
+def check_home(code: str, here: str, regions: Mapping[str, Region]) -> Problem | None:
+    home = home_of(code, regions)
+    if home in (None, here):
+        return None
+    return Problem("wrong_region", f"{code} is kept in region {home}; send this request there")

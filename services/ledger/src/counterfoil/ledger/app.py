@@ -68,7 +68,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         books = await open_books(pool, settings)
         assets = await open_assets(writing)
         snapshots = Snapshots()
-        accounts = AccountWriter(writing, assets)
+        accounts = AccountWriter(writing, assets, settings)
         writer = Writer(writing, assets, books.region, snapshots.note)
         interest = Interest(pool, accounts, writer)
         writer.before_closing = interest.settle

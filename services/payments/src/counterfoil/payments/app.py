@@ -17,6 +17,7 @@ from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.payments import deeds, status
 from counterfoil.payments.consumers import LedgerEvents
+from counterfoil.payments.crossings.consumers import Crossings
 from counterfoil.payments.payments import routes, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.operating import Operations
@@ -51,7 +52,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         await restores.refuse_half_loaded(pool)
         api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
         rails: dict[str, Rail] = {}
-        intake = Intake(pool, assets, saga, rails)
+        intake = Intake(pool, assets, saga, rails, settings)
         desk = Desk(pool, assets, settings.region, rails)
         hosts = {
             name: Host(
@@ -60,6 +61,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             for name in PARTS
         }
         hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
+        if settings.naming.peers:
+            hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
         hosts["core"].tasks += [
             partial(look_back, pool, transport),
             partial(repeat, _SWEEP_SECONDS, saga.sweep, pool),

@@ -24,7 +24,8 @@ def fault(
     if missing := [id for id in payment.journals if id not in journals]:
         return f"lists journal {missing[0]}, which the ledger lacks"
     if payment.status == "pending":
-        # With no due time it waits for its rail, which may take days.
+        if step and step.name == moves.CALL_RAIL.name:  # which may take days
+            return None
         waiting_from = state.changed_at if step else payment.execute_at or state.changed_at
         return "is still pending" if state.due_at and waiting_from < since else None
     if payment.status == "needs_attention":

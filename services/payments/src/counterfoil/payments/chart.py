@@ -1,7 +1,7 @@
 """The bank's own accounts that payments pass through. Each is opened when it is first needed."""
 
-from counterfoil.common.chart import FLOAT_PREFIX, FX_PREFIX, SUSPENSE_PREFIX
-from counterfoil.common.messages.payments import Payment
+from counterfoil.common.chart import CLEARING_PREFIX, FLOAT_PREFIX, FX_PREFIX, SUSPENSE_PREFIX
+from counterfoil.common.messages.payments import REGION_RAIL, Payment, peer_of
 
 IN_TRANSIT_PREFIX = "liability.in_transit."
 
@@ -27,6 +27,18 @@ def float_of(rail: str, currency: str) -> str:
     return f"{FLOAT_PREFIX}{rail}.{currency}"
 
 
+def clearing(peer: str, currency: str) -> str:
+    """What this region owes another. It has no floor, and the other's is its opposite.
+
+    It is a liability, so a payment between regions changes no total of either, even half done.
+    """
+    return f"{CLEARING_PREFIX}{peer}.{currency}"
+
+
+def rail_to(peer: str) -> str:
+    return REGION_RAIL + peer
+
+
 def needed_by(payment: Payment) -> set[str]:
     price = payment.price
     currencies = {payment.currency, price.currency if price else payment.currency}
@@ -35,6 +47,8 @@ def needed_by(payment: Payment) -> set[str]:
         codes = {rounding(payment.currency), *(fee.account for fee in price.fees)}
     if len(currencies) > 1:
         codes.update(map(fx_position, currencies))
+    if peer := peer_of(payment.rail):
+        codes.update(clearing(peer, currency) for currency in currencies)
     if payment.rail:
         codes.update(map(in_transit, currencies), map(suspense, currencies))
         ends = payment.source, payment.destination

@@ -31,7 +31,8 @@ class RailStatus:
 
 @dataclass
 class PaymentsStatus:
-    """`stalled` payments have waited five minutes for the ledger, or to begin when scheduled.
+    """`stalled` payments have waited five minutes for the ledger or another region, or to begin
+    when scheduled.
 
     A webhook endpoint is failing when a delivery has waited 15 minutes. Counting stops at 10,000.
     """

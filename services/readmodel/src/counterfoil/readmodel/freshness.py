@@ -5,7 +5,7 @@ the projections have caught up with what Kafka held on hearing that, they are co
 So an idle system reads as current, and a stalled relay, broker or consumer reads as late.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -13,6 +13,8 @@ from counterfoil.common.bus.inbox import Message
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.common.messages import topics
+from counterfoil.common.messages.topics import Naming
+from counterfoil.readmodel.book.model import RegionLag
 
 
 @dataclass
@@ -32,16 +34,33 @@ async def advance(pool: Pool, transport: Transport, marks: Sequence[Message]) ->
         GROUP BY owner ORDER BY owner
         ON CONFLICT (owner) DO UPDATE SET as_of = excluded.as_of
         """,
-        *columns((mark.body.owner, mark.body.as_of) for mark in marks),
+        *columns((_owner(mark), mark.body.as_of) for mark in marks),
     )
 
 
-async def read(database: Connection | Pool) -> Freshness:
-    """Read this before the figures, or in their snapshot, so that it never flatters them."""
+def _owner(mark: Message) -> str:
+    return topics.of_region(topics.region_of(mark.record.topic)[0], mark.body.owner)
+
+
+async def by_region(database: Connection | Pool, naming: Naming) -> list[RegionLag]:
+    """This region first. Empty in a bank that has only one."""
+    lags = []
+    for region in ("", *naming.peers) if naming.region else ():
+        fresh = await read(database, [region])
+        lags.append(RegionLag(region or naming.region, fresh.as_of, fresh.lag_ms))
+    return lags
+
+
+async def read(database: Connection | Pool, regions: Collection[str] = ("",)) -> Freshness:
+    """Of the latest of these regions, by default of this one.
+
+    Read this before the figures, or in their snapshot, so that it never flatters them.
+    """
+    owners = [topics.of_region(region, owner) for region in regions for owner in topics.OWNERS]
     ((as_of, heard_from, now),) = await database.fetch(
         "SELECT min(as_of), count(*), clock_timestamp() FROM freshness WHERE owner = ANY($1)",
-        topics.OWNERS,
+        owners,
     )
-    if heard_from < len(topics.OWNERS):
+    if heard_from < len(owners):
         return Freshness(None, None)
     return Freshness(as_of, max(0, (now - as_of) // timedelta(milliseconds=1)))

@@ -24,13 +24,14 @@ def verify(
         Path | None,
         typer.Option(help="A file from `counterfoil seal`, which the books must match."),
     ] = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Leave out the other regions.")] = False,
     json: Json = False,
 ) -> None:
     """Audit the books, payments and read model. Exits 1 with what differs."""
     from counterfoil.cli.target import Target
     from counterfoil.cli.verify.command import run
 
-    report = run(Target.find(data), wait, head)
+    report = run(Target.find(data), wait, head, alone)
     if json:
         print_json(report)
     elif report.faults:

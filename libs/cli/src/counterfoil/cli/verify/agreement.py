@@ -14,7 +14,7 @@ from msgspec import json
 from counterfoil.common.database import Connection, Row
 from counterfoil.payments import audit as payments_audit
 from counterfoil.payments.payments.store import STATE, state_of
-from counterfoil.readmodel.book.store import LIVE
+from counterfoil.readmodel.parts import LIVE
 
 _JOURNALS = json.Decoder(dict[str, tuple[datetime, list[tuple[str, int]]]])
 _PAYOUT_STATUS = {"paid_out": "completed", "failed": "failed"}
@@ -27,6 +27,8 @@ class Snapshots:
     payments: Connection
     ledger: Connection
     since: datetime
+    # The condition for this region's rows in that read model.
+    shown: str = LIVE
 
 
 async def faults(at: Snapshots) -> AsyncIterator[str]:
@@ -36,8 +38,8 @@ async def faults(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def payments_posted(at: Snapshots) -> AsyncIterator[str]:
-    payments = _rows(at.payments, f"SELECT id, status, {STATE} FROM payment ORDER BY id")
-    operations = _rows(
+    payments = rows(at.payments, f"SELECT id, status, {STATE} FROM payment ORDER BY id")
+    operations = rows(
         at.ledger,
         """
         SELECT coalesce(operation_id, id), json_object_agg(id, json_build_array(recorded_at, array(
@@ -48,7 +50,7 @@ async def payments_posted(at: Snapshots) -> AsyncIterator[str]:
         FROM journal WHERE owner = 'payments' GROUP BY 1 ORDER BY 1
         """,
     )
-    async for row, operation in _paired(payments, operations):
+    async for row, operation in paired(payments, operations):
         journals = _JOURNALS.decode(operation[1]) if operation else {}
         if row is None:
             for id, (recorded_at, _) in journals.items():
@@ -63,7 +65,7 @@ async def payments_posted(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
-    wanted = _rows(
+    wanted = rows(
         at.customers,
         """
         SELECT code, status, created_at FROM account
@@ -72,10 +74,10 @@ async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
         ORDER BY code
         """,
     )
-    opened = _rows(
+    opened = rows(
         at.ledger, "SELECT code, opened_at FROM account WHERE owner = 'customers' ORDER BY code"
     )
-    async for ours, theirs in _paired(wanted, opened):
+    async for ours, theirs in paired(wanted, opened):
         if ours is None:
             if theirs and theirs["opened_at"] < at.since:
                 yield f"account {theirs['code']} was opened for a customer, and belongs to none"
@@ -87,17 +89,17 @@ async def _accounts_opened(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def loans_paid_out(at: Snapshots) -> AsyncIterator[str]:
-    loans = _rows(
+    loans = rows(
         at.customers,
         """
         SELECT payout, account, destination, amount::text, status, created_at FROM loan
         WHERE payout IS NOT NULL ORDER BY payout
         """,
     )
-    payouts = _rows(
+    payouts = rows(
         at.payments, f"SELECT id, {STATE} FROM payment WHERE kind = 'loan_payout' ORDER BY id"
     )
-    async for loan, row in _paired(loans, payouts):
+    async for loan, row in paired(loans, payouts):
         payout = state_of(row[1:]).payment if row else None
         if loan is None:
             if payout and payout.created_at < at.since:
@@ -113,18 +115,19 @@ async def loans_paid_out(at: Snapshots) -> AsyncIterator[str]:
 
 
 async def _balances(at: Snapshots) -> AsyncIterator[str]:
-    shown = _rows(
-        at.readmodel, f"SELECT code, version, posted, held FROM balance WHERE {LIVE} ORDER BY code"
+    shown = rows(
+        at.readmodel,
+        f"SELECT code, version, posted, held FROM balance WHERE {at.shown} ORDER BY code",
     )
     # The ledger's own audit has compared its positions with their history.
-    actual = _rows(
+    actual = rows(
         at.ledger,
         """
         SELECT code, version, balance, held, id, opened_at
         FROM account LEFT JOIN position ON account = id ORDER BY code
         """,
     )
-    async for theirs, ours in _paired(shown, actual):
+    async for theirs, ours in paired(shown, actual):
         if theirs is None:
             if ours and ours["opened_at"] < at.since:
                 yield f"the read model lacks account {ours['code']}"
@@ -154,11 +157,11 @@ async def _is_recent_truth(at: Snapshots, shown: Row, account: int) -> bool:
 
 
 async def _statuses(at: Snapshots) -> AsyncIterator[str]:
-    shown = _rows(at.readmodel, f"SELECT id, status FROM payment WHERE {LIVE} ORDER BY id")
-    actual = _rows(
+    shown = rows(at.readmodel, f"SELECT id, status FROM payment WHERE {at.shown} ORDER BY id")
+    actual = rows(
         at.payments, "SELECT id, reference, status, created_at, changed_at FROM payment ORDER BY id"
     )
-    async for theirs, ours in _paired(shown, actual):
+    async for theirs, ours in paired(shown, actual):
         if theirs is None:
             if ours and ours["created_at"] < at.since:
                 yield f"the read model lacks payment {ours['reference']}"
@@ -176,17 +179,17 @@ async def _counts(at: Snapshots) -> AsyncIterator[str]:
         ((fewest, most),) = await source.fetch(
             f"SELECT count(*) FILTER (WHERE {time} < $1), count(*) FROM {table}", at.since
         )
-        tally = f"SELECT count FROM tally WHERE {LIVE} AND name = '{table}s'"
+        tally = f"SELECT count FROM tally WHERE {at.shown} AND name = '{table}s'"
         shown = await at.readmodel.fetchval(tally) or 0
         if not fewest <= shown <= most:
             yield f"the read model counts {shown} {table}s, and there are {most}"
 
 
-def _rows(snapshot: Connection, query: str) -> AsyncIterator[Row]:
-    return aiter(snapshot.cursor(query, prefetch=2000))
+def rows(snapshot: Connection, query: str, *arguments: object) -> AsyncIterator[Row]:
+    return aiter(snapshot.cursor(query, *arguments, prefetch=2000))
 
 
-async def _paired(
+async def paired(
     left: AsyncIterator[Row], right: AsyncIterator[Row]
 ) -> AsyncIterator[tuple[Row | None, Row | None]]:
     """A full outer join of two streams that are sorted by their first column."""

@@ -2,18 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
-from counterfoil.cli.verify import agreement
-from counterfoil.common.database import Connection, reading
+from counterfoil.cli.verify import agreement, clearing
+from counterfoil.common.database import FAULTS, Connection, reading
+from counterfoil.common.errors import Problem
 from counterfoil.ledger import audit as ledger
+from counterfoil.ledger.books import read_books
 from counterfoil.ledger.proof.model import Head
 from counterfoil.readmodel import audit as readmodel
-from counterfoil.readmodel import freshness
+from counterfoil.readmodel import freshness, parts
 
 _FAULTS_KEPT = 100
 
@@ -23,11 +26,11 @@ class Findings:
     count: int = 0
     first: list[str] = field(default_factory=list)
 
-    async def collect(self, faults: AsyncIterator[str]) -> None:
+    async def collect(self, faults: AsyncIterator[str], where: str = "") -> None:
         async for fault in faults:
             self.count += 1
             if len(self.first) < _FAULTS_KEPT:
-                self.first.append(fault)
+                self.first.append(where + fault)
 
 
 @dataclass
@@ -43,8 +46,13 @@ async def verify(
     wait: float,
     head: Head | None = None,
     progress: ledger.Progress = lambda *_: None,
+    alone: bool = False,
 ) -> Report:
-    """`wait` is how long what was written before this call may take to settle."""
+    """`wait` is how long what was written before this call may take to settle.
+
+    Unless it is `alone`, this region is also compared with the others.
+    """
+    peers = {} if alone else await _peers(target)
     books = Findings()
     async with _snapshot(target, "ledger") as snapshot:
         ((since, accounts, journals),) = await snapshot.fetch(
@@ -55,37 +63,71 @@ async def verify(
     progress("Services", 0, 1)
     while True:
         # Comparing is dear, so first let the read model say that it has come this far.
-        await until_fresh(target, deadline)
+        await until_fresh(target, deadline, peers)
         last_try = time.monotonic() >= deadline
-        others = await _compare(target, since)
+        others = await _compare(target, since, peers)
         if not others.count or books.count or last_try:
             return Report(
                 accounts, journals, books.count + others.count, books.first + others.first
             )
 
 
-async def until_fresh(target: Target, deadline: float) -> bool:
+async def _peers(target: Target) -> dict[str, datetime]:
+    """The other regions that the read model follows, and the time now in each."""
+    async with reading(target.dsn("readmodel"), "readmodel") as connection:
+        regions = sorted(filter(None, await parts.live(connection)))
+    clocks = {}
+    for region in regions:
+        try:
+            async with reading(target.peer(region).dsn("ledger"), "ledger") as connection:
+                clocks[region] = await connection.fetchval("SELECT now()")
+        except (Problem, *FAULTS) as error:
+            cause = f"Region {region} cannot be read ({error})"
+            raise Failure(f"{cause}. To audit this region by itself, pass --alone.") from None
+    return clocks
+
+
+async def until_fresh(target: Target, deadline: float, peers: Collection[str] = ()) -> bool:
     """Whether the read model came to hold all that was committed before this call."""
     async with reading(target.dsn("readmodel"), "readmodel") as connection:
         now = await connection.fetchval("SELECT now()")
         while time.monotonic() < deadline:
-            as_of = (await freshness.read(connection)).as_of
+            as_of = (await freshness.read(connection, ("", *peers))).as_of
             if as_of and as_of >= now:
                 return True
             await asyncio.sleep(0.05)
     return False
 
 
-async def _compare(target: Target, since: datetime) -> Findings:
+async def _compare(target: Target, since: datetime, peers: Mapping[str, datetime]) -> Findings:
     findings = Findings()
     async with AsyncExitStack() as stack:
         taken = {
             service: await stack.enter_async_context(_snapshot(target, service))
             for service in ("readmodel", "customers", "payments", "ledger")
         }
-        await findings.collect(readmodel.faults(taken["readmodel"]))
-        await findings.collect(agreement.faults(agreement.Snapshots(**taken, since=since)))
+        shown, here = (
+            taken["readmodel"],
+            agreement.Snapshots(**taken, since=since, shown=parts.LIVE),
+        )
+        ids = await parts.live(shown)
+        await findings.collect(readmodel.faults(shown, ids[""]))
+        await findings.collect(agreement.faults(here))
+        for region, began in peers.items():
+            customers, payments, books = [
+                await stack.enter_async_context(_snapshot(target.peer(region), service))
+                for service in ("customers", "payments", "ledger")
+            ]
+            its = f"generation = {ids[region]}"
+            there = agreement.Snapshots(shown, customers, payments, books, began, its)
+            await findings.collect(readmodel.faults(shown, ids[region]), f"region {region}: ")
+            await findings.collect(agreement.faults(there), f"region {region}: ")
+            await findings.collect(clearing.faults((await _region(here), here), (region, there)))
     return findings
+
+
+async def _region(at: agreement.Snapshots) -> str:
+    return (await read_books(at.ledger)).region
 
 
 @asynccontextmanager

@@ -17,7 +17,7 @@ from counterfoil.ledger.proof.model import Head
 from counterfoil.ledger.status import record_audit
 
 
-def run(target: Target, wait: float, head_file: Path | None) -> Report:
+def run(target: Target, wait: float, head_file: Path | None, alone: bool = False) -> Report:
     head = _read_head(head_file) if head_file else None
     began = time.monotonic()
     console = Console(stderr=True)
@@ -29,7 +29,7 @@ def run(target: Target, wait: float, head_file: Path | None) -> Report:
                 tasks[stage] = bars.add_task(stage)
             bars.update(tasks[stage], completed=done, total=total)
 
-        report = asyncio.run(verify(target, wait, head, show))
+        report = asyncio.run(verify(target, wait, head, show, alone))
     asyncio.run(_record(target, report, time.monotonic() - began))
     return report
 

@@ -390,6 +390,10 @@ class Headroom(_Derived):
     settled: bool
 
 
+class RegionLag(_Derived):
+    region: str
+
+
 class Book(_Derived):
     customers: int
     accounts: int
@@ -397,6 +401,7 @@ class Book(_Derived):
     payments: dict[str, int]
     currencies: dict[str, CurrencyTotals]
     settled: bool
+    regions: tuple[RegionLag, ...] = ()
 
 
 class AccountBalance(_Derived):

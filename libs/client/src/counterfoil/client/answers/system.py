@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from msgspec import Struct
 
-from counterfoil.client.answers import Rebuild, Seal
+from counterfoil.client.answers import Rebuild, RegionLag, Seal
 
 
 class Outbox(Struct):
@@ -89,6 +89,7 @@ class ReadModelStatus(Struct):
     lag_ms: int | None
     rebuild: Rebuild | None
     consumers: list[GroupLag] | None
+    regions: tuple[RegionLag, ...] = ()
 
 
 class RelayStatus(Struct):

@@ -10,13 +10,18 @@ class AsyncReadModel:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    async def book(self) -> Book:
-        return await self._session.get("readmodel", "/v1/book", Book)
+    async def book(self, *, region: str | None = None) -> Book:
+        """The whole bank's totals, or one region's."""
+        return await self._session.get("readmodel", "/v1/book", Book, region=region)
 
-    async def balance(self, code: str, *, min_version: int | None = None) -> AccountBalance:
+    async def balance(
+        self, code: str, *, min_version: int | None = None, region: str | None = None
+    ) -> AccountBalance:
         """To see your own write, pass the version that it gave."""
         where = path("/v1/balances/{}", code)
-        return await self._session.get("readmodel", where, AccountBalance, min_version=min_version)
+        return await self._session.get(
+            "readmodel", where, AccountBalance, min_version=min_version, region=region
+        )
 
     async def headroom(self, currency: str) -> Headroom:
         return await self._session.get("readmodel", path("/v1/headroom/{}", currency), Headroom)

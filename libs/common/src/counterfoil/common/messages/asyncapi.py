@@ -6,7 +6,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from counterfoil.common.messages import commands, customers, ledger, markers, payments, topics
+from counterfoil.common.messages import (
+    commands,
+    crossings,
+    customers,
+    ledger,
+    markers,
+    payments,
+    topics,
+)
 from counterfoil.common.messages.envelope import MessageType
 
 _EVENTS: dict[str, Sequence[MessageType[Any]]] = {
@@ -27,6 +35,7 @@ def asyncapi() -> dict[str, Any]:
         channels[topics.events(owner)] = [*events]
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
     channels[topics.LOAN_PAYOUTS] = [payments.BY_STATUS["completed"], payments.BY_STATUS["failed"]]
+    channels[topics.crossings("{region}")] = [*crossings.ALL]
     types = {type.name: type for types in channels.values() for type in types}
     payloads, schemas = TypeAdapter.json_schemas(
         [(name, "validation", TypeAdapter(type.model)) for name, type in types.items()],
@@ -37,7 +46,8 @@ def asyncapi() -> dict[str, Any]:
         "info": {
             "title": "Counterfoil",
             "version": version("counterfoil"),
-            "description": "CloudEvents in binary mode on Kafka, delivered at least once.",
+            "description": "CloudEvents in binary mode on Kafka, delivered at least once. "
+            "In a bank with several regions, each address begins with its writer's region.",
         },
         "defaultContentType": "application/json",
         "channels": {_name(topic): _channel(topic, types) for topic, types in channels.items()}
@@ -59,7 +69,7 @@ def asyncapi() -> dict[str, Any]:
 
 
 def _name(topic: str) -> str:
-    return topic.removesuffix(".{producer}")
+    return topic.removesuffix(".{producer}").removesuffix(".{region}")
 
 
 def _channel(topic: str, types: Sequence[MessageType[Any]]) -> dict[str, Any]:
@@ -69,6 +79,8 @@ def _channel(topic: str, types: Sequence[MessageType[Any]]) -> dict[str, Any]:
     }
     if "{producer}" in topic:
         channel["parameters"] = {"producer": {"description": "The sender, who owns the result."}}
+    if "{region}" in topic:
+        channel["parameters"] = {"region": {"description": "The region that it is meant for."}}
     return channel
 
 

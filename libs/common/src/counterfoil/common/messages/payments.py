@@ -26,6 +26,11 @@ PaymentKind = Literal[
 ]
 StepStatus = Literal["pending", "posted", "applied", "refused"]
 
+# The `rail` of a payment to or from another region is this and the region's name.
+REGION_RAIL = "region."
+# Of those, the kinds that leave. The others arrive.
+LEAVING: tuple[PaymentKind, ...] = ("internal", "refund")
+
 
 @dataclass(slots=True)
 class Step:
@@ -68,7 +73,8 @@ class Payment:
 
     `version` rises with each event, so a reader keeps the highest that it has seen. `parent` is
     the payment that this one refunds, returns or adjusts. `refunded` is how much of what was
-    delivered has gone back, or is on its way.
+    delivered has gone back, or is on its way. `origin` is the payment in another region that this
+    one arrived from, or that it refunds.
     """
 
     id: Id
@@ -94,6 +100,12 @@ class Payment:
     parent: Id | None = None
     refunded: Amount | None = None
     execute_at: datetime | None = None
+    origin: Id | None = None
+
+
+def peer_of(rail: str | None) -> str | None:
+    """The region at the other end, if it is one."""
+    return rail.removeprefix(REGION_RAIL) if rail and rail.startswith(REGION_RAIL) else None
 
 
 BY_STATUS: dict[PaymentStatus, MessageType[Payment]] = {

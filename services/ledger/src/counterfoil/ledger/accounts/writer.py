@@ -11,6 +11,8 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import OpenAccount
+from counterfoil.common.regions import check_home
+from counterfoil.common.settings import Settings
 from counterfoil.ledger.accounts import rules, store
 from counterfoil.ledger.accounts.model import Opened, Opening
 from counterfoil.ledger.days import store as calendar
@@ -19,14 +21,18 @@ from counterfoil.ledger.model import Origin
 
 
 class AccountWriter:
-    def __init__(self, pool: Pool, assets: Assets) -> None:
+    def __init__(self, pool: Pool, assets: Assets, settings: Settings) -> None:
+        self._check_home = partial(check_home, here=settings.region, regions=settings.regions)
         self._pool = pool
         self._assets = assets
         self._batcher = Batcher("accounts", self._write)
 
     async def open(self, requests: Sequence[tuple[OpenAccount, Origin]]) -> list[Opened | Problem]:
         known = await self._assets.decimals({currency_of(request.code) for request, _ in requests})
-        drafts = [attempt(rules.draft, request, origin, known) for request, origin in requests]
+        drafts = [
+            self._check_home(request.code) or attempt(rules.draft, request, origin, known)
+            for request, origin in requests
+        ]
         return await apply_to_valid(drafts, self._batcher.submit)
 
     async def _write(self, openings: list[Opening]) -> list[Opened | Problem]:

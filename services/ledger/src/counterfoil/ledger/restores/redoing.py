@@ -46,7 +46,7 @@ class Redoer:
         self._settings = settings
         self._region = region
         self._assets = Assets(pool)
-        self._accounts = AccountWriter(pool, self._assets)
+        self._accounts = AccountWriter(pool, self._assets, settings)
         self._writer = Writer(pool, self._assets, region, lambda _: None, rules.Redoing)
         interest = Interest(pool, self._accounts, self._writer)
         self._writer.before_closing = interest.settle

@@ -12,7 +12,7 @@ from msgspec.json import encode
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.commands import VOID_ID
 from counterfoil.common.messages.envelope import Envelope, MessageType
-from counterfoil.common.messages.payments import Step, StepStatus
+from counterfoil.common.messages.payments import Step, StepStatus, peer_of
 from counterfoil.payments.payments import flows
 from counterfoil.payments.payments.flows import Ending
 from counterfoil.payments.payments.model import Marks, State
@@ -54,7 +54,8 @@ def drive(state: State, now: datetime) -> Move | None:
             if move.stoppable and marks.cancelled:
                 end_step(state, "refused", now, "cancelled")
                 continue
-        if move.type:
+        # Another region is asked again as the ledger is: for as long as it takes.
+        if move.type or peer_of(payment.rail):
             state.due_at = now + min(max(now - state.changed_at, _FIRST_WAIT), LONGEST_WAIT)
         _show(state, _PARKED if marks.parked else _PENDING, now)
         return move
@@ -110,6 +111,10 @@ def command(state: State, move: Move, type: MessageType[Any], region: str) -> En
     return ids["id"], type.name, region, state.traceparent, encode(ids | move.fields)
 
 
+def step_id(payment: str, name: str, attempt: int) -> str:
+    return derive_id("step", payment, name, attempt)
+
+
 def _begin_step(state: State, name: str, now: datetime) -> None:
     payment = state.payment
     earlier = [step for step in payment.steps if step.name == name]
@@ -117,8 +122,7 @@ def _begin_step(state: State, name: str, now: datetime) -> None:
     if attempt > 2:
         # The first and the latest are kept, so that replays cannot outgrow an event.
         payment.steps.remove(earlier[-1])
-    id = derive_id("step", payment.id, name, attempt)
-    payment.steps.append(Step(id, name, attempt, "pending"))
+    payment.steps.append(Step(step_id(payment.id, name, attempt), name, attempt, "pending"))
     state.changed_at = now
     if state.marks and name in state.marks.retry:
         state.marks.retry.remove(name)

@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
-from counterfoil.common.messages.payments import Payment, PaymentStatus, Step
+from counterfoil.common.messages.payments import LEAVING, Payment, PaymentStatus, Step, peer_of
 from counterfoil.payments import chart
 from counterfoil.payments.payments import moves
 from counterfoil.payments.payments.model import Marks
@@ -48,6 +48,8 @@ _COMPLETED = Ending("completed")
 def of(payment: Payment, marks: Marks) -> Flow:
     if payment.rail is None and payment.kind != "adjustment":
         return _transfer(payment)
+    if peer_of(payment.rail):
+        return _send(payment, marks) if payment.kind in LEAVING else _arrive(payment, marks)
     if payment.kind in ("payout", "refund"):
         return _send(payment, marks)
     return _charge(payment, marks) if payment.kind == "charge" else _book(payment, marks)
@@ -65,21 +67,38 @@ def _transfer(payment: Payment) -> Flow:
     return _failed(step)
 
 
+def _arrive(payment: Payment, marks: Marks) -> Flow:
+    """Another region can take its money back, so nothing needs to wait in suspense."""
+    if marks.refusal:
+        return Ending("failed", *marks.refusal)
+    return (yield from _transfer(payment))
+
+
+def _outbound(payment: Payment, currency: str) -> str:
+    """Where its money waits for the other side, while it is in this currency."""
+    if peer_of(payment.rail) and currency == moves.delivered(payment)[1]:
+        return moves.landing(payment)
+    return chart.in_transit(currency)
+
+
 def _send(payment: Payment, marks: Marks) -> Flow:
     amount, currency = moves.delivered(payment)
-    net, leaving = moves.net(payment), chart.in_transit(payment.currency)
+    net, leaving = moves.net(payment), _outbound(payment, payment.currency)
     plan = [moves.spend(payment, "take", [*moves.taken(payment), (leaving, False, net)])]
     if currency != payment.currency:
-        lines = [(leaving, True, net), *moves.onward(payment, chart.in_transit(currency))]
+        lines = [(leaving, True, net), *moves.onward(payment, _outbound(payment, currency))]
         plan.append(moves.post(payment, "convert", lines, stoppable=True))
-    plan += [moves.hold(payment, "float", payment.destination, amount), moves.CALL_RAIL]
+    crosses = peer_of(payment.rail)
+    if not crosses:
+        plan.append(moves.hold(payment, "float", payment.destination, amount))
+    plan.append(moves.CALL_RAIL)
     done: list[Step] = []
     for move in plan:
         step = yield move
         if step.status == "refused":
             return (yield from _unwind(payment, marks, done)) or _failed(step)
         done.append(step)
-    return (yield from _settle(payment, held=done[-2]))
+    return _COMPLETED if crosses else (yield from _settle(payment, held=done[-2]))
 
 
 def _settle(payment: Payment, held: Step) -> Flow:
@@ -114,7 +133,7 @@ def _unwind(
 def _restore(payment: Payment, marks: Marks) -> Generator[Move, Step, Ending | None]:
     """The source cannot take its money back, so the money waits for it in suspense."""
     pot = chart.suspense(payment.currency)
-    lines: list[Line] = [(chart.in_transit(payment.currency), True, moves.net(payment))]
+    lines: list[Line] = [(_outbound(payment, payment.currency), True, moves.net(payment))]
     lines += [(account, True, amount) for account, _, amount in moves.taken(payment)[1:]]
     aside = yield moves.post(payment, "set_aside", [*lines, (pot, False, payment.amount)])
     if aside.status == "refused":

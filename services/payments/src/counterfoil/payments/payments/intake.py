@@ -9,7 +9,10 @@ from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.ids import RECOVERED, fingerprint, id_conflict
+from counterfoil.common.messages.payments import peer_of
 from counterfoil.common.money import canonical, parse_amount, parse_written
+from counterfoil.common.settings import Settings
+from counterfoil.payments.crossings.rules import route
 from counterfoil.payments.payments import moves, rules, store, trail
 from counterfoil.payments.payments.model import Accepted, Order, State
 from counterfoil.payments.payments.requests import PaymentRequest, RefundRequest
@@ -21,7 +24,10 @@ from counterfoil.payments.rails.model import Parties, Rail
 
 
 class Intake:
-    def __init__(self, pool: Pool, assets: Assets, saga: Saga, rails: Mapping[str, Rail]) -> None:
+    def __init__(
+        self, pool: Pool, assets: Assets, saga: Saga, rails: Mapping[str, Rail], settings: Settings
+    ) -> None:
+        self._region, self._regions = settings.region, settings.regions
         self._pool = pool
         self._assets = assets
         self._saga = saga
@@ -43,11 +49,17 @@ class Intake:
         known = await self._assets.decimals({currency_of(code) for code in ends if code})
         wanted = {request.quote for _, request in requests if request.quote}
         quoted = await quotes.find(self._pool, wanted) if wanted else {}
-        return [
+        orders = [
             attempt(quoting.execute, id, request, actor, traceparent, quoted.get(request.quote))
             if request.quote
             else attempt(rules.check, id, request, actor, traceparent, known, self._rails)
             for id, request in requests
+        ]
+        if not self._regions:
+            return orders
+        return [
+            each if isinstance(each, Problem) else route(each, self._region, self._regions)
+            for each in orders
         ]
 
     async def refund(
@@ -62,7 +74,7 @@ class Intake:
             if earlier := (await store.find(work.tx, [id])).get(id):
                 return _replay(earlier, meaning)
             await restores.refuse_while_open(work.tx)  # earlier refunds may have been lost
-            rules.check_refundable(state)
+            rules.check_refundable(state, self._region)
             whole, currency = moves.delivered(state.payment)
             units = rules.refundable(state.payment)
             if request.amount:
@@ -76,7 +88,9 @@ class Intake:
         if order.price and not parse_written(order.price.delivered)[0]:
             detail = f"{order.amount} is worth less than a minor unit of {order.price.currency}"
             raise Problem("amount_too_small", detail)
-        if order.rail:
+        if peer_of(order.rail):
+            order.origin = parent.payment.origin
+        elif order.rail:
             id = parent.payment.id
             order.parties = (await trail.parties_of(work.tx, [id])).get(id, Parties())
             currency = currency_of(order.source)
@@ -111,7 +125,7 @@ async def _use_quote(work: Work, id: str, order: Order) -> Problem | None:
     if quote.payment != order.id and (problem := quoting.check_usable(quote)):
         return problem
     await quotes.end(work.tx, id, "used", order.id)
-    if order.rail:
+    if quote.rail:
         order.parties = (await trail.parties_of(work.tx, [moves.hold_of(id)]))[moves.hold_of(id)]
     return None
 

@@ -26,6 +26,8 @@ class Marks:
     overdrawn: bool = False
     # A restore lost a time in which its rail may have been sent it.
     doubted: bool = False
+    # Why an arrival fails without the ledger's being asked: a code and a detail.
+    refusal: tuple[str, str] | None = None
 
 
 @dataclass(slots=True)
@@ -70,6 +72,7 @@ class Order:
     parties: Parties | None = None
     marks: Marks | None = None
     note: Note | None = None
+    origin: str | None = None
 
 
 @dataclass(slots=True)

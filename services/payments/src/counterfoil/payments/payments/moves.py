@@ -6,7 +6,7 @@ from typing import Any
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages import commands
 from counterfoil.common.messages.envelope import MessageType
-from counterfoil.common.messages.payments import Payment, Step
+from counterfoil.common.messages.payments import LEAVING, Payment, Step, peer_of
 from counterfoil.payments import chart
 
 # An account, whether it is debited, and an amount.
@@ -97,9 +97,16 @@ def onward(payment: Payment, to: str) -> list[Line]:
     return _not_zero([sold, (chart.fx_position(currency), True, amount), (to, False, amount)])
 
 
+def landing(payment: Payment) -> str:
+    """The account in this region's books that its money ends in."""
+    if payment.rail and payment.kind in LEAVING and (peer := peer_of(payment.rail)):
+        return chart.clearing(peer, delivered(payment)[1])
+    return payment.destination
+
+
 def whole(payment: Payment) -> list[Line]:
     """What all the journals of a completed payment add up to."""
-    return taken(payment) + onward(payment, payment.destination)
+    return taken(payment) + onward(payment, landing(payment))
 
 
 def _about(payment: Payment) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
-from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX, currency_of
+from counterfoil.common.chart import CLEARING_PREFIX, CUSTOMER_PREFIX, SUSPENSE_PREFIX, currency_of
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, id_conflict
@@ -177,7 +177,7 @@ async def _place(work: Work, state: State, account: str | None) -> None:
         currency = moves.delivered(payment)[1] if name == DELIVER else payment.currency
         if currency_of(account) != currency:
             raise Problem("currency_mismatch", f"the money is in {currency}, and {account} is not")
-        passing = SUSPENSE_PREFIX, chart.IN_TRANSIT_PREFIX
+        passing = SUSPENSE_PREFIX, chart.IN_TRANSIT_PREFIX, CLEARING_PREFIX
         if account.startswith(passing) or _is_float(state, account):
             raise Problem("invalid_request", f"money cannot be moved to {account}")
     if name == RESTORE:

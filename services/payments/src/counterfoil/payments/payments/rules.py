@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, SUSPENSE_PREFIX, currency_of
 from counterfoil.common.errors import Problem
-from counterfoil.common.ids import fingerprint
-from counterfoil.common.messages.payments import Payment, PaymentKind, Price
+from counterfoil.common.ids import derive_id, fingerprint
+from counterfoil.common.messages.payments import Payment, PaymentKind, Price, peer_of
 from counterfoil.common.money import decimals_of, format_amount, parse_amount, parse_written
 from counterfoil.payments import chart
 from counterfoil.payments.payments import moves
@@ -109,16 +109,25 @@ def begin(order: Order, reference: str, now: datetime) -> State:
         quote=order.quote,
         parent=order.parent,
         execute_at=order.execute_at,
+        origin=order.origin,
     )
     return State(payment, order.marks, order.fingerprint, order.traceparent, now)
 
 
-def check_refundable(state: State) -> None:
+def arrival_id(sender: str, payment: str) -> str:
+    """The id, in the region that receives it, of a payment made in the region `sender`."""
+    return derive_id("arrival", sender, payment)
+
+
+def check_refundable(state: State, region: str) -> None:
     payment = state.payment
     if payment.kind not in ("internal", "charge", "incoming"):
         detail = f"{payment.reference} is of kind {payment.kind}, which cannot be refunded"
     elif payment.status not in ("completed", "returned"):
         detail = f"{payment.reference} has not completed: its status is {payment.status}"
+    elif payment.kind == "internal" and (peer := peer_of(payment.rail)):
+        there = arrival_id(region, payment.id)
+        detail = f"{payment.reference} is refunded in region {peer}, where it is payment {there}"
     elif not payment.destination.startswith(CUSTOMER_PREFIX):
         detail = f"{payment.reference} did not reach a customer's account"
     elif state.marks and state.marks.overdrawn:

@@ -1,19 +1,22 @@
 """One transaction's changes to payments. They commit together with the messages that they cause."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 from msgspec.json import encode
 
+from counterfoil.common import restores
 from counterfoil.common.bus import outbox
-from counterfoil.common.chart import SUSPENSE_PREFIX
+from counterfoil.common.chart import CLEARING_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.database import Connection
 from counterfoil.common.http.problems import found
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import OPEN_ACCOUNT, OpenAccount
 from counterfoil.common.messages.envelope import Envelope
-from counterfoil.common.messages.payments import BY_STATUS, RESUMED, Payment
+from counterfoil.common.messages.payments import BY_STATUS, LEAVING, RESUMED, Payment, peer_of
 from counterfoil.payments import chart
+from counterfoil.payments.crossings import rules as crossings
 from counterfoil.payments.payments import engine, rules, store, trail
 from counterfoil.payments.payments.model import Order, State
 from counterfoil.payments.payments.trail import Remark
@@ -45,6 +48,8 @@ class Work:
         self._commands: list[Envelope] = []
         self._accounts: dict[str, str] = {}
         self._calls: list[Payment] = []
+        # By region. A message that is due twice in one transaction goes once.
+        self._to_peers: defaultdict[str, dict[str, Envelope]] = defaultdict(dict)
         self._failed_refunds: list[Payment] = []
         self._parties: dict[str, Parties] = {}
         self._remarks: list[Remark] = []
@@ -80,13 +85,23 @@ class Work:
         if move is None:
             if payment.status == "failed" != was:
                 self._after_failure(state)
+            if payment.rail and was == "pending":
+                self.answer_peer(state)
         elif move.type:
             self._commands.append(engine.command(state, move, move.type, self._region))
             if payment.rail or payment.price:
                 self._accounts |= dict.fromkeys(chart.needed_by(payment), state.traceparent)
+        elif peer := peer_of(payment.rail):
+            self._to_peers[peer][payment.id] = crossings.request(state)
         elif len(payment.steps) > steps:
             self._calls.append(payment)
             self.rails.add(payment.rail or "")
+
+    def answer_peer(self, state: State) -> None:
+        """If it arrived from another region and has ended, say how."""
+        payment = state.payment
+        if payment.ended_at and payment.kind not in LEAVING and (peer := peer_of(payment.rail)):
+            self._to_peers[peer][payment.id] = crossings.answer(state)
 
     def note(self, payment: str, actor: str, note: Note, request: str | None = None) -> None:
         self._remarks.append(Remark(payment, actor, note, request))
@@ -108,6 +123,10 @@ class Work:
             marked = ((p, self._driven[p.id].marks) for p in self._calls)
             await dispatches.doubt(self.tx, [p for p, marks in marked if marks and marks.doubted])
         await outbox.write(self.tx, COMMANDS, await self._openings() + self._commands)
+        # A restore holds these as it holds the rails. The sender asks again when it has ended.
+        if self._to_peers and not await restores.open_since(self.tx):
+            for peer, messages in self._to_peers.items():
+                await outbox.write(self.tx, topics.crossings(peer), list(messages.values()))
         events = []
         for state, body in rows:
             if state.payment.version != self._versions.get(state.payment.id):
@@ -125,7 +144,7 @@ class Work:
 
     def _after_failure(self, state: State) -> None:
         payment = state.payment
-        if payment.kind == "refund":
+        if payment.kind == "refund" or (payment.parent and peer_of(payment.rail)):
             self._failed_refunds.append(payment)
         if payment.quote and not payment.journals:
             self._commands.append(quotes.release(payment.quote, self._region, state.traceparent))
@@ -154,6 +173,6 @@ def event(payment: Payment, traceparent: str, body: bytes) -> Envelope:
 
 
 def opening(code: str) -> OpenAccount:
-    if code.startswith(SUSPENSE_PREFIX):
+    if code.startswith((SUSPENSE_PREFIX, CLEARING_PREFIX)):
         return OpenAccount(code=code, floor=None)
     return OpenAccount(code=code)

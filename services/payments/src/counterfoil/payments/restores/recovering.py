@@ -8,7 +8,7 @@ from msgspec.json import encode
 from counterfoil.common import references
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.ids import RECOVERED
-from counterfoil.common.messages.payments import Payment
+from counterfoil.common.messages.payments import Payment, peer_of
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments.payments import store
 from counterfoil.payments.payments.model import State
@@ -116,7 +116,7 @@ async def _reinstate(tx: Connection, event: Payment) -> None:
 async def _reinstate_dispatch(tx: Connection, payment: Payment) -> None:
     """So that a late answer or a return still finds its payment, and a decided one stays so."""
     step = rules.rail_step(payment)
-    if step is None or step.code == "cancelled":
+    if step is None or step.code == "cancelled" or peer_of(payment.rail):
         await tx.execute("DELETE FROM dispatch WHERE payment = $1", payment.id)
         return
     await tx.execute(

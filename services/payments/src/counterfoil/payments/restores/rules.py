@@ -9,7 +9,7 @@ from msgspec.json import encode
 
 from counterfoil.common.chart import currency_of, normal_side
 from counterfoil.common.ids import derive_id
-from counterfoil.common.messages.payments import Payment, Step
+from counterfoil.common.messages.payments import Payment, Step, peer_of
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.payments import chart
 from counterfoil.payments.payments import engine, flows, moves
@@ -45,7 +45,7 @@ def rail_step(payment: Payment) -> Step | None:
 
 def may_have_left(payment: Payment, now: datetime) -> bool:
     """Whether a rail may have had it in the time that was lost, without this row knowing."""
-    if payment.rail is None or payment.kind not in ("payout", "refund", "charge"):
+    if payment.rail is None or payment.kind not in ("payout", "refund", "charge", "internal"):
         return False
     step = rail_step(payment)
     undecided = step.status == "pending" if step else payment.status == "pending"
@@ -63,8 +63,8 @@ def reinstated(event: Payment, row: State | None, unknown: State) -> State:
     if names & {flows.COLLECT, flows.DELIVER} and "book" not in names:
         marks.unplaced = marks.unplaced or event.detail or "it was in suspense"
     step = engine.pending_step(state)
-    waits_for_ledger = event.status == "pending" and not (step and step is rail_step(event))
-    state.due_at = unknown.changed_at if waits_for_ledger else None
+    dispatched = step and step is rail_step(event) and not peer_of(event.rail)
+    state.due_at = unknown.changed_at if event.status == "pending" and not dispatched else None
     return state
 
 

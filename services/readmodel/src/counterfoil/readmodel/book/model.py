@@ -35,7 +35,10 @@ class CurrencyTotals:
 
 @dataclass
 class Headroom:
-    """`headroom` is deposits x (1 - reserve_ratio) - loans, rounded down to a minor unit."""
+    """`headroom` is deposits x (1 - reserve_ratio) - loans, rounded down to a minor unit.
+
+    With several regions these are this region's, and `headroom` is less any other's shortfall.
+    """
 
     currency: Currency
     deposits: SignedAmount
@@ -50,8 +53,20 @@ class Headroom:
 
 
 @dataclass
+class RegionLag:
+    """All that the region committed before `as_of` is counted. Null until it is heard from."""
+
+    region: str
+    as_of: datetime | None
+    lag_ms: int | None
+
+
+@dataclass
 class Book:
-    """`settled` is false while some account's changes have a gap, and after a restore."""
+    """`settled` is false while some account's changes have a gap, and after a restore.
+
+    `regions` is empty in a bank that has only one. `as_of` is the earliest of those counted.
+    """
 
     customers: int
     accounts: int
@@ -61,6 +76,7 @@ class Book:
     settled: bool
     as_of: datetime | None
     lag_ms: int | None
+    regions: list[RegionLag]
 
 
 @dataclass

@@ -12,35 +12,63 @@ from counterfoil.common.http.api import Api
 from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.http.problems import found
 from counterfoil.common.money import Currency
+from counterfoil.common.regions import RegionName, home_of
+from counterfoil.common.settings import Settings
+from counterfoil.readmodel import freshness, parts
 from counterfoil.readmodel.book import rules, store
 from counterfoil.readmodel.book.model import AccountBalance, Book, Headroom
 
 _PATIENCE = 5
 
 
-class BalanceQuery(QueryModel):
+class BookQuery(QueryModel):
+    region: RegionName | None = None
+
+
+class BalanceQuery(BookQuery):
     min_version: Annotated[int, Field(ge=0)] | None = None
 
 
-def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
+def add_routes(api: Api, pool: Pool, settings: Settings) -> None:
+    ratio, naming = settings.reserve_ratio, settings.naming
+
+    def known_as(region: str | None) -> str:
+        if region in (None, settings.region):
+            return ""
+        return found(region if region in naming.peers else None, f"region {region}")
+
     @api.read("/v1/book")
-    async def get_book() -> Book:
-        """The whole bank's totals."""
+    async def get_book(query: Annotated[BookQuery, Query()]) -> Book:
+        """The whole bank's totals, or one region's."""
+        regions = [known_as(query.region)] if query.region else ["", *naming.peers]
         async with snapshot(pool) as connection:
-            return await store.book(connection, reserve_ratio)
+            ids = await parts.live(connection)
+            book = await store.book(connection, ratio, {region: ids[region] for region in regions})
+            book.regions = await freshness.by_region(connection, naming)
+        return book
 
     # The customers service asks with the token of whoever is opening a loan.
     @api.read("/v1/headroom/{currency}", "readmodel:read or customers:write")
     async def get_headroom(currency: Currency) -> Headroom:
         """What may still be lent. Loans approved since `as_of` may not be in it."""
-        return rules.headroom(await get_book(), currency, reserve_ratio)
+        async with snapshot(pool) as connection:
+            ids = await parts.live(connection)
+            own, *peers = [
+                await store.book(connection, ratio, {region: ids[region]})
+                for region in ("", *naming.peers)
+            ]
+        return rules.headroom(own, peers, currency, ratio)
 
     @api.read("/v1/balances/{code}")
     async def get_balance(
         code: AccountCode, query: Annotated[BalanceQuery, Query()]
     ) -> AccountBalance:
-        """To see your own write, pass its version. That waits up to 5 s, then answers 503."""
-        balance = await store.balance(pool, code)
+        """To see your own write, pass its version. That waits up to 5 s, then answers 503.
+
+        `region` is by default the one that numbered the account, or else this one.
+        """
+        region = known_as(query.region or home_of(code, settings.regions))
+        balance = await store.balance(pool, code, region)
         began = time.monotonic()
         while query.min_version is not None and (
             not balance or balance.version < query.min_version
@@ -49,5 +77,5 @@ def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
             if waited > _PATIENCE:
                 raise Problem("not_settled", f"{code} has not reached that version here yet")
             await asyncio.sleep(0.005 + waited / 10)
-            balance = await store.balance(pool, code)
+            balance = await store.balance(pool, code, region)
         return found(balance, f"balance for {code}")

@@ -1,9 +1,9 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from math import ceil
+from math import ceil, floor
 
 from counterfoil.common.cover import float_cover
-from counterfoil.common.money import format_amount
+from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.book.model import Book, CurrencyTotals, Headroom
 
 
@@ -35,9 +35,16 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
     )
 
 
-def headroom(book: Book, currency: str, ratio: str) -> Headroom:
-    """A currency with no account yet has none, and its decimals are not known here."""
+def headroom(book: Book, peers: Iterable[Book], currency: str, ratio: str) -> Headroom:
+    """A currency with no account yet has none, and its decimals are not known here.
+
+    A region lends only against its own deposits, so no two can lend the same room, and none waits
+    for another. What another was short of when last heard from is kept back too.
+    """
     totals = book.currencies.get(currency) or currency_totals({}, 0, ratio)
+    room, decimals = parse_written(totals.headroom)
+    for theirs in filter(None, (peer.currencies.get(currency) for peer in peers)):
+        room += min(floor(Fraction(theirs.headroom) * 10**decimals), 0)
     return Headroom(
         currency=currency,
         deposits=totals.deposits,
@@ -45,7 +52,7 @@ def headroom(book: Book, currency: str, ratio: str) -> Headroom:
         reserve=totals.reserve,
         reserve_ratio=ratio,
         required_reserve=totals.required_reserve,
-        headroom=totals.headroom,
+        headroom=format_amount(room, decimals),
         settled=book.settled,
         as_of=book.as_of,
         lag_ms=book.lag_ms,

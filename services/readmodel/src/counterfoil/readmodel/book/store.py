@@ -1,4 +1,5 @@
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import get_args
 
 from counterfoil.common import restores
@@ -8,21 +9,29 @@ from counterfoil.common.money import format_balances
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.book import rules
 from counterfoil.readmodel.book.model import AccountBalance, Book
+from counterfoil.readmodel.parts import LIVE
 
-LIVE = "generation = (SELECT id FROM generation WHERE state = 'live')"
+_AMONG = "generation = ANY($1)"
 
 
-async def book(snapshot: Connection, reserve_ratio: str) -> Book:
-    fresh = await freshness.read(snapshot)
-    tallies = {
-        r[0]: r[1] for r in await snapshot.fetch(f"SELECT name, count FROM tally WHERE {LIVE}")
-    }
+async def book(snapshot: Connection, reserve_ratio: str, among: Mapping[str, int]) -> Book:
+    """The sum of some regions' parts."""
+    fresh, ids = await freshness.read(snapshot, among), list(among.values())
+    counts = f"SELECT name, sum(count)::bigint FROM tally WHERE {_AMONG} GROUP BY name"
+    tallies = {row[0]: row[1] for row in await snapshot.fetch(counts, ids)}
     totals: dict[tuple[str, int], dict[str, int]] = defaultdict(dict)
     for currency, decimals, heading, amount in await snapshot.fetch(
-        f"SELECT currency, decimals, heading, amount FROM total WHERE {LIVE} ORDER BY currency"
+        # Two regions may have registered one asset with different decimals.
+        f"""
+        SELECT currency, places, heading, trunc(sum(amount * 10::numeric ^ (places - decimals)))
+        FROM (SELECT *, max(decimals) OVER (PARTITION BY currency) AS places FROM total
+              WHERE {_AMONG}) total
+        GROUP BY 1, 2, 3 ORDER BY currency
+        """,
+        ids,
     ):
         totals[currency, decimals][heading] = amount
-    has_gaps = f"SELECT EXISTS (SELECT FROM balance WHERE {LIVE} AND gaps IS NOT NULL)"
+    has_gaps = f"SELECT EXISTS (SELECT FROM balance WHERE {_AMONG} AND gaps IS NOT NULL)"
     return Book(
         customers=tallies.get("customers", 0),
         accounts=tallies.get("accounts", 0),
@@ -34,18 +43,20 @@ async def book(snapshot: Connection, reserve_ratio: str) -> Book:
             currency: rules.currency_totals(by_heading, decimals, reserve_ratio)
             for (currency, decimals), by_heading in totals.items()
         },
-        settled=not await snapshot.fetchval(f"{has_gaps} OR {restores.OPEN}"),
+        settled=not await snapshot.fetchval(f"{has_gaps} OR {restores.OPEN}", ids),
         as_of=fresh.as_of,
         lag_ms=fresh.lag_ms,
+        regions=[],
     )
 
 
-async def balance(pool: Pool, code: str) -> AccountBalance | None:
-    fresh = await freshness.read(pool)
+async def balance(pool: Pool, code: str, region: str) -> AccountBalance | None:
+    fresh = await freshness.read(pool, [region])
+    part = f"generation = (SELECT id FROM part WHERE {LIVE} AND region = $2)" if region else LIVE
     row = await pool.fetchrow(
         f"SELECT posted, held, decimals, version, gaps IS NULL AND NOT {restores.OPEN} "
-        f"FROM balance WHERE {LIVE} AND code = $1",
-        code,
+        f"FROM balance WHERE {part} AND code = $1",
+        *((code, region) if region else (code,)),
     )
     if row is None:
         return None

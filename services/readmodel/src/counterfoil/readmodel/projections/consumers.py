@@ -1,6 +1,6 @@
 """Applies a batch of events, and records it as seen, in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from counterfoil.common import restores
@@ -8,6 +8,7 @@ from counterfoil.common.bus.inbox import Message
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import customers, ledger, markers, payments, topics
 from counterfoil.common.messages.envelope import MessageType
+from counterfoil.readmodel import parts
 from counterfoil.readmodel.projections import rules, store, timing
 from counterfoil.readmodel.rebuilds import store as rebuilds
 
@@ -27,15 +28,27 @@ _REPLAY_TOPICS = frozenset(map(topics.replay, topics.OWNERS))
 async def project(pool: Pool, messages: Sequence[Message]) -> None:
     async with transaction(pool) as tx:
         generations = await rebuilds.lock_generations(tx)
-        live = [m.body for m in messages if m.record.topic not in _REPLAY_TOPICS]
-        await _fold(tx, generations["live"], live)
+        places = {topic: topics.region_of(topic) for topic in {m.record.topic for m in messages}}
+        live = {topic: region for topic, (region, n) in places.items() if n not in _REPLAY_TOPICS}
+        await _fold_regions(tx, generations["live"], live, messages)
         if "building" in generations:
-            everything = [message.body for message in messages]
-            await _fold(tx, generations["building"], everything)
-            for event in everything:
-                if isinstance(event, markers.ReplayEnded):
-                    await rebuilds.end_replay(tx, event.id, event.owner)
+            every = {topic: region for topic, (region, _) in places.items()}
+            await _fold_regions(tx, generations["building"], every, messages)
+            for message in messages:
+                if isinstance(event := message.body, markers.ReplayEnded):
+                    owner = topics.of_region(every[message.record.topic], event.owner)
+                    await rebuilds.end_replay(tx, event.id, owner)
     timing.observe(messages)
+
+
+async def _fold_regions(
+    tx: Connection, generation: int, regions: Mapping[str, str], messages: Sequence[Message]
+) -> None:
+    """`regions` has the topics to take, and the region of each."""
+    ids = await parts.of(tx, generation) if any(regions.values()) else {"": generation}
+    for region in set(regions.values()):
+        its = {topic for topic in regions if regions[topic] == region}
+        await _fold(tx, ids[region], [m.body for m in messages if m.record.topic in its])
 
 
 async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> None:

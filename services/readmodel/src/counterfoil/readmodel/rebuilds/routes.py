@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from starlette.responses import Response
 
 from counterfoil.common.database import Pool, transaction
@@ -15,12 +17,12 @@ class RebuildRequest(Strict):
     id: Id
 
 
-def add_routes(api: Api, pool: Pool) -> None:
+def add_routes(api: Api, pool: Pool, peers: Sequence[str]) -> None:
     @api.write("/v1/rebuilds", Rebuild, [202, 200], scope="admin")
     async def begin_rebuild(call: Call, body: RebuildRequest) -> Response:
         """Begin empty projections. Then POST the same id to each `/v1/{service}/replays`."""
         async with transaction(pool) as tx:
-            fresh = await store.begin(tx, call.identify(body.id), call.actor)
+            fresh = await store.begin(tx, call.identify(body.id), call.actor, peers)
             rebuild = await store.find(tx, body.id)
         return created(rebuild, fresh, pending=True)
 

@@ -1,6 +1,7 @@
 """A rebuild fills a new generation from the replay topics and from live events, while the old one
 goes on being served. When every owner's replay has ended, the new one takes its place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
+from counterfoil.readmodel import parts
 
 _PROJECTED = ("balance", "payment", "customer", "total", "tally", "trend")
 _ROWS_A_DELETE = 10_000
@@ -15,7 +17,10 @@ _ROWS_A_DELETE = 10_000
 
 @dataclass
 class Rebuild:
-    """`awaiting` names the services whose replay, with this id, has not been seen to end."""
+    """`awaiting` names the services whose replay, with this id, has not been seen to end.
+
+    Another region's are named with it, as `us.ledger`.
+    """
 
     id: str
     status: Literal["building", "done", "abandoned"]
@@ -29,7 +34,12 @@ async def lock_generations(tx: Connection) -> dict[str, int]:
     return {row["state"]: row["id"] for row in rows}
 
 
-async def begin(tx: Connection, id: str, actor: str) -> bool:
+async def follow(tx: Connection, peers: Sequence[str]) -> None:
+    await lock_generations(tx)
+    await parts.add(tx, peers)
+
+
+async def begin(tx: Connection, id: str, actor: str, peers: Sequence[str]) -> bool:
     """Abandons any rebuild under way. False if this one was begun already."""
     await lock_generations(tx)
     if await find(tx, id):
@@ -38,9 +48,10 @@ async def begin(tx: Connection, id: str, actor: str) -> bool:
     await tx.execute(
         "INSERT INTO generation (state, rebuild, awaiting, actor) VALUES ('building', $1, $2, $3)",
         id,
-        topics.OWNERS,
+        [topics.of_region(region, owner) for region in ("", *peers) for owner in topics.OWNERS],
         actor,
     )
+    await parts.add(tx, peers)
     await audit.record(tx, "repairs", actor, "rebuild_begun", id)
     return True
 
@@ -86,9 +97,10 @@ async def under_way(pool: Pool) -> Rebuild | None:
 async def remove_retired(pool: Pool) -> None:
     """A few rows at a time, so that no statement runs long."""
     for (generation,) in await pool.fetch("SELECT id FROM generation WHERE state = 'retired'"):
+        ids = list((await parts.of(pool, generation)).values())
         for table in _PROJECTED:
-            some = f"array(SELECT ctid FROM {table} WHERE generation = $1 LIMIT {_ROWS_A_DELETE})"
-            delete = f"DELETE FROM {table} WHERE ctid = ANY({some})"
-            while await pool.execute(delete, generation) != "DELETE 0":
+            some = f"SELECT ctid FROM {table} WHERE generation = ANY($1) LIMIT {_ROWS_A_DELETE}"
+            delete = f"DELETE FROM {table} WHERE ctid = ANY(array({some}))"
+            while await pool.execute(delete, ids) != "DELETE 0":
                 pass
         await pool.execute("UPDATE generation SET state = 'removed' WHERE id = $1", generation)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Query
@@ -29,13 +30,15 @@ class TrendQuery(QueryModel):
     currency: Currency | None = None
 
 
-def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
+def add_routes(api: Api, pool: Pool, reserve_ratio: str, peers: Sequence[str]) -> None:
+    regions = ("", *peers)
+
     @api.read("/v1/activity")
     async def get_activity(query: Annotated[ActivityQuery, Query()]) -> Activity:
         """Journals recorded in each interval of the last few minutes."""
         scale = Scale(FINEST, FINEST, query.minutes * 60 // FINEST)
         async with snapshot(pool) as connection:
-            fresh = await freshness.read(connection)
+            fresh = await freshness.read(connection, regions)
             changes = await store.changes(connection, scale, None)
         intervals = [Interval(start, each.get("journals", 0)) for start, each in changes]
         return Activity(FINEST, intervals, fresh.as_of, fresh.lag_ms)
@@ -47,7 +50,7 @@ def add_routes(api: Api, pool: Pool, reserve_ratio: str) -> None:
         Without `span`, it is the shortest that shows the book's whole life, up to a month.
         """
         async with snapshot(pool) as connection:
-            fresh = await freshness.read(connection)
+            fresh = await freshness.read(connection, regions)
             span = query.span or rules.span_covering(await store.age_of_book(connection))
             changes = await store.changes(connection, SCALES[span], query.currency)
             totals, decimals = await store.totals(connection, query.currency)

@@ -1,5 +1,5 @@
 from counterfoil.common.database import Connection, Pool
-from counterfoil.readmodel.book.store import LIVE
+from counterfoil.readmodel.parts import LIVE, WHOLE_BANK
 from counterfoil.readmodel.trends.model import DAY, KEPT, Scale
 from counterfoil.readmodel.trends.rules import Changes
 
@@ -15,7 +15,7 @@ async def changes(snapshot: Connection, scale: Scale, currency: str | None) -> l
              LATERAL (
                  SELECT array_agg(series) AS names, array_agg(sum) AS sums FROM (
                      SELECT series, sum(change) FROM trend
-                     WHERE {LIVE} AND seconds = $1 AND start >= slot
+                     WHERE {WHOLE_BANK} AND seconds = $1 AND start >= slot
                        AND start < CASE slot WHEN latest THEN 'infinity' ELSE slot + step END
                        AND split_part(series, '.', 1) IN ('journals', 'payments', $4)
                      GROUP BY series
@@ -32,7 +32,7 @@ async def changes(snapshot: Connection, scale: Scale, currency: str | None) -> l
 
 
 async def age_of_book(snapshot: Connection) -> float:
-    """Seconds since the first journal, or more."""
+    """Seconds since this region's first journal, or more."""
     age: float = await snapshot.fetchval(
         f"""
         SELECT coalesce(date_part('epoch', now() - max(first)), 0)
@@ -50,7 +50,11 @@ async def age_of_book(snapshot: Connection) -> float:
 async def totals(snapshot: Connection, currency: str | None) -> tuple[dict[str, int], int]:
     """By heading, and their decimals."""
     rows = await snapshot.fetch(
-        f"SELECT heading, amount, decimals FROM total WHERE {LIVE} AND currency = $1", currency
+        f"""
+        SELECT heading, sum(amount), max(decimals) AS decimals FROM total
+        WHERE {WHOLE_BANK} AND currency = $1 GROUP BY heading
+        """,
+        currency,
     )
     return {heading: amount for heading, amount, _ in rows}, rows[0]["decimals"] if rows else 0
 
@@ -60,7 +64,8 @@ async def remove_old_slots(pool: Pool) -> None:
         await pool.execute(
             f"""
             DELETE FROM trend
-            WHERE {LIVE} AND seconds = $1 AND start < now() - make_interval(secs => $2::integer)
+            WHERE {WHOLE_BANK} AND seconds = $1
+              AND start < now() - make_interval(secs => $2::integer)
             """,
             seconds,
             kept,

@@ -63,6 +63,7 @@ class Checker:
         self, directory: Directory, decimals: Mapping[str, int], accounts: Sequence[str]
     ) -> None:
         self._our_banks = directory.settings.bic[:8], directory.settings.sort_code
+        self._sort_codes = {region.sort_code for region in directory.settings.regions.values()}
         self._account = lru_cache(_ACCOUNTS_REMEMBERED)(directory.account)
         self._zone = ZoneInfo(directory.settings.time_zone)
         self._decimals = decimals
@@ -140,7 +141,11 @@ class Checker:
         account = one_line(transfer.account, "creditor's account", _LONGEST_CODE)
         if account is None:
             raise Faulty("AC03", "the creditor's account is missing")
-        if transfer.bank and not self._may_be_ours(account, _compact(transfer.bank) or ""):
+        bank = _compact(transfer.bank) or ""
+        if bank in self._sort_codes and len(_compact(account) or "") == _NUMBER_DIGITS:
+            # Another region's customer may have the same number as one of this region's.
+            return self._account(bank + account, transfer.currency)
+        if transfer.bank and not self._may_be_ours(account, bank):
             return None
         destination = self._account(account, transfer.currency)
         if destination is None and account.count(".") > 1 and account[0].isalpha():

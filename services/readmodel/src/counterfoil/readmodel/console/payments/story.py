@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from counterfoil.client.answers import TrailLine
 from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.ledger import Journal
-from counterfoil.common.messages.payments import Payment, Price, Step
+from counterfoil.common.messages.payments import Payment, Price, Step, peer_of
 from counterfoil.common.money import canonical, format_amount, parse_written
 from counterfoil.readmodel.console.templates import sentence, words
 
@@ -85,6 +85,8 @@ def standing(payment: Payment) -> str | None:
         if not payment.steps:
             return "It is scheduled, and no money has been taken yet."
         on_rail = payment.steps[-1].name == "rail"
+        if on_rail and (peer := peer_of(payment.rail)):
+            return f"It is waiting for region {peer} to answer, and will go on by itself."
         return f"It is waiting for the {payment.rail if on_rail else 'ledger'} to answer."
     if payment.status in ("completed", "returned"):
         return _ending(payment)
@@ -172,6 +174,8 @@ def unrounded(price: Price) -> str | None:
 def refundable(payment: Payment) -> str | None:
     """What is left to send back, in the delivered currency. The payments service decides."""
     if payment.kind not in ("internal", "charge", "incoming"):
+        return None
+    if payment.kind == "internal" and peer_of(payment.rail):  # the payee's region refunds it
         return None
     if payment.status not in ("completed", "returned"):
         return None

@@ -28,6 +28,7 @@ _READERS = {
     topics.CUSTOMERS.group: "Customers",
     topics.READMODEL.group: "Read model",
     topics.BANK_RAIL.group: "Bank rail",
+    topics.CROSSINGS_GROUP: "Payments between regions",
 }
 _WHILE_DOWN = {
     "Ledger": "No money can move.",
@@ -105,7 +106,8 @@ def concerns(seen: Seen) -> list[Concern]:
     if isinstance(seen.ledger, LedgerStatus):
         found += _of_the_books(seen.ledger)
     if isinstance(seen.payments, PaymentsStatus):
-        found += _of_payments(seen.payments)
+        has_peers = isinstance(seen.readmodel, ReadModelStatus) and len(seen.readmodel.regions) > 1
+        found += _of_payments(seen.payments, has_peers)
     return sorted(found, key=lambda concern: ("bad", "warn", "quiet").index(concern.tone))
 
 
@@ -168,6 +170,13 @@ def _backlogs(seen: Seen) -> Iterator[Concern]:
             yield Concern("warn", "The overview has yet to hear from every service.")
         elif lag_ms >= _LATE_SECONDS * 1000:
             yield Concern("warn", f"The overview is {duration(lag_ms / 1000)} behind.")
+        for peer in seen.readmodel.regions[1:]:
+            so = "Payments to it wait, and its figures in the overview are old."
+            if peer.lag_ms is None:
+                yield Concern("warn", f"Region {peer.region} has yet to be heard from.", so)
+            elif peer.lag_ms >= _LATE_SECONDS * 1000:
+                late = duration(peer.lag_ms / 1000)
+                yield Concern("warn", f"Region {peer.region} is {late} behind.", so)
     if letters := sum(each.dead_letters for each in queues):
         what = _some(letters, "message could not be handled.", "messages could not be handled.")
         yield Concern("warn", what, link="/dead-letters")
@@ -182,13 +191,14 @@ def _of_the_books(ledger: LedgerStatus) -> Iterator[Concern]:
         yield Concern("warn", f"{what} yet to finish running.", "Interest waits for this.")
 
 
-def _of_payments(payments: PaymentsStatus) -> Iterator[Concern]:
+def _of_payments(payments: PaymentsStatus, has_peers: bool) -> Iterator[Concern]:
     def waited(count: int) -> str:
         return _some(count, "payment has waited", "payments have waited")
 
     pending = "/payments?status=pending"
     if payments.stalled:
-        what = f"{waited(payments.stalled)} over five minutes for the ledger."
+        whom = "the ledger or another region" if has_peers else "the ledger"
+        what = f"{waited(payments.stalled)} over five minutes for {whom}."
         yield Concern("bad", what, link=pending)
     for rail in payments.rails:
         if rail.unattended:

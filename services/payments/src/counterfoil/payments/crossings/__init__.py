@@ -1,0 +1,1 @@
+"""Payments between regions, through a pair of clearing accounts."""
