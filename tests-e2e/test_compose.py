@@ -17,7 +17,7 @@ from counterfoil.cli.stack.services import EVERY
 from counterfoil.common.settings import Settings
 from counterfoil.payments.app import PARTS
 from support.deployed import DEPLOY, composed, load, rewritten
-from support.image import Image, installed
+from support.image import Image
 from support.local_stack import COUNTERFOIL
 from support.servers import Servers
 from support.touring import RAIL_SETTINGS, move_money, read_console
@@ -96,9 +96,8 @@ def test_a_payment_goes_through_the_composed_services_to_the_console(tmp_path):
 
 
 @pytest.mark.long
-def test_so_it_does_as_the_images_user_with_only_what_the_dockerfile_installs(tmp_path):
-    with installed() as image:
-        run_composed(tmp_path, image)
+def test_so_it_does_as_the_images_user_with_only_what_the_dockerfile_installs(tmp_path, image):
+    run_composed(tmp_path, image)
 
 
 def test_every_part_of_payments_has_a_process():

@@ -180,7 +180,8 @@ async def allowed(call):
 @asynccontextmanager
 async def serving(database, keycloak, urls):
     variables = keycloak.variables("readmodel").items()
-    settings = {name.removeprefix("COUNTERFOIL_").lower(): v or None for name, v in variables}
+    settings = {name.removeprefix("COUNTERFOIL_").lower(): value for name, value in variables}
+    settings.setdefault("auth_jwks_file", None)
     async with in_process(database, *urls, urls=urls, **settings) as services:
         servers = [http_server(SimpleNamespace(api=services.apis[name])) for name in urls]
         for server, url in zip(servers, urls.values(), strict=True):

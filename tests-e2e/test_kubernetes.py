@@ -17,9 +17,8 @@ from counterfoil.common.http.calls import MAX_WAIT
 from counterfoil.common.messages.topics import OWNERS
 from counterfoil.common.settings import Settings
 from counterfoil.readmodel.console.reconciliation import pages as console_uploads
-from support.basics import filled, ok
+from support.basics import filled
 from support.deployed import DEPLOY, manifests, pods
-from support.image import installed
 from support.provider import SECRET, providing
 from support.servers import Servers
 from support.touring import RAIL_SETTINGS, move_money, read_console
@@ -189,8 +188,7 @@ async def tour(addresses, image, provider):
             for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
                 path = specs[name]["containers"][0][probe]["httpGet"]["path"]
                 await insist(kubelet, "GET", f"http://127.0.0.1:{cluster.ports[pod]}{path}")
-        form = {"grant_type": "client_credentials"}
-        grant = ok(await kubelet.post(f"{provider.issuer}/token", data=form, auth=("cli", SECRET)))
+        _, grant = provider.grant("cli", {"grant_type": "client_credentials"})
         program = outsider(headers={"Authorization": f"Bearer {grant['access_token']}"})
         payment = await move_money(lambda _: program, Settings(**addresses.kafka()).kafka())
         browser = outsider()
@@ -203,9 +201,9 @@ async def tour(addresses, image, provider):
 
 
 @pytest.mark.long
-def test_the_pods_run_natively_with_their_own_commands_and_variables(tmp_path):
+def test_the_pods_run_natively_with_their_own_commands_and_variables(tmp_path, image):
     folder = Folder(tmp_path)
-    with folder.claim(sandbox=True), installed() as image, providing() as provider:
+    with folder.claim(sandbox=True), providing() as provider:
         provider.roles, provider.lifetime = ["admin"], 1200
         servers = Servers(folder)
         try:

@@ -12,6 +12,7 @@ from counterfoil.cli.stack.services import EVERY  # noqa: E402
 from support.books import Books  # noqa: E402
 from support.console import browsing  # noqa: E402
 from support.given import chosen_servers  # noqa: E402
+from support.image import installed  # noqa: E402
 from support.in_process import in_process  # noqa: E402
 from support.local_stack import local_stack  # noqa: E402
 
@@ -81,6 +82,12 @@ def demo(tmp_path_factory):
     """The demo bank in one process, shared by a file's tests."""
     with local_stack(tmp_path_factory.mktemp("demo")) as stack:
         yield stack.up("--demo", "--one-process")
+
+
+@pytest.fixture(scope="session")
+def image():
+    with installed() as image:
+        yield image
 
 
 @pytest.fixture

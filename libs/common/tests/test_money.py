@@ -33,6 +33,10 @@ def test_too_fine_too_small_or_too_large_is_refused_and_never_rounded(text, deci
     assert raised.value.code == "invalid_amount"
 
 
+def test_the_largest_amount_has_78_digits():
+    assert parse_amount("9" * 76 + ".99", "X", 2) == 10**78 - 1
+
+
 def test_one_value_has_one_spelling():
     spelt = ["10", "10.0", "10.00", "100", "0.10", "100.50"]
     assert list(map(canonical, spelt)) == ["10", "10", "10", "100", "0.1", "100.5"]

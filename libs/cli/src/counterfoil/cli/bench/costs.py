@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -18,6 +18,7 @@ from counterfoil.cli.stack.services import EVERY
 from counterfoil.common.database import connected
 
 PROCESSES = (*EVERY, "postgres", "kafka")
+_STORES = ("ledger", "payments", "readmodel", "wal", "kafka")
 _MEASURED = {
     "Transfer, one client": workloads.ONE_CLIENT,
     "Transfer, 64 clients": workloads.TRANSFERS,
@@ -32,7 +33,7 @@ _MEMORY = "pss" if sys.platform == "linux" else "uss"
 
 @dataclass
 class Cost:
-    """Of one transfer or payment."""
+    """Of one transfer or payment, beyond what the idle stack would have used in that time."""
 
     name: str
     count: int
@@ -50,6 +51,23 @@ class Costs:
     loaded_mb: dict[str, int]
 
 
+@dataclass
+class _Totals:
+    count: int = 0
+    seconds: float = 0
+    cpu: Counter[str] = field(default_factory=Counter)
+    written: Counter[str] = field(default_factory=Counter)
+
+    def each(self, name: str, idle_percent: dict[str, float]) -> Cost:
+        beyond = {p: self.cpu[p] - idle_percent[p] * 10_000 * self.seconds for p in PROCESSES}
+        return Cost(
+            name,
+            self.count,
+            {process: max(round(used / self.count), 0) for process, used in beyond.items()},
+            {store: round(self.written[store] / self.count) for store in _STORES},
+        )
+
+
 async def measure(
     addresses: Addresses,
     carry: Callable[[Workload], Awaitable[int]],
@@ -62,27 +80,23 @@ async def measure(
     say("Warming up")
     for workload in (workloads.TRANSFER_BATCHES, workloads.PAYMENTS):
         await carry(workload)
-    counts: Counter[str] = Counter()
-    cpu: dict[str, Counter[str]] = {name: Counter() for name in _MEASURED}
-    written: dict[str, Counter[str]] = {name: Counter() for name in _MEASURED}
+    totals = {name: _Totals() for name in _MEASURED}
     loaded_mb: Counter[str] = Counter()
     for number in range(1, rounds + 1):
         say(f"Round {number} of {rounds}")
-        for name, workload in _MEASURED.items():
-            written[name].subtract(await _bytes(addresses))
-            cpu[name].subtract(_cpu(addresses))
-            counts[name] += await carry(workload)
-            cpu[name].update(_cpu(addresses))
-            written[name].update(await _bytes(addresses))
+        for name, total in totals.items():
+            total.written.subtract(await _bytes(addresses))
+            total.cpu.subtract(_cpu(addresses))
+            began = time.perf_counter()
+            total.count += await carry(_MEASURED[name])
+            total.seconds += time.perf_counter() - began
+            total.cpu.update(_cpu(addresses))
+            total.written.update(await _bytes(addresses))
             loaded_mb |= _memory(addresses)
     say("Idling")
     idle = await _idle(addresses, idle_seconds)
-    each = [Cost(n, c, _shared(cpu[n], c), _shared(written[n], c)) for n, c in counts.items()]
+    each = [total.each(name, idle) for name, total in totals.items()]
     return Costs(each, idle, dict(idle_mb), dict(loaded_mb))
-
-
-def _shared(totals: Counter[str], count: int) -> dict[str, int]:
-    return {name: round(total / count) for name, total in totals.items()}
 
 
 async def _idle(addresses: Addresses, seconds: int) -> dict[str, float]:
