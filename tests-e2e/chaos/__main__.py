@@ -27,6 +27,7 @@ def main():
     home, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     run = Run(options.seed, lambda line: print(line, flush=True))
     print(f"Seed {options.seed}, {sum(map(len, bursts)):,} faults, in {home}", flush=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         uvloop.run(run.through(plan.rounds(bursts, options.round), home))

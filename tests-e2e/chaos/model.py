@@ -29,6 +29,10 @@ def is_done(request):
     return request["settled"] == "done"
 
 
+def known_answers(request):
+    return {answer for answer in request["answers"] if answer.startswith(("done", "refused"))}
+
+
 def journals(history):
     """By id, each journal's (account, amount debited), as the accounts' entries have them."""
     found = defaultdict(list)
@@ -60,7 +64,7 @@ def _legs(request, requests):
 
 def one_outcome_for_each_id(history):
     for id, request in history["requests"].items():
-        answers = {a for a in request["answers"] if a == "done" or a.startswith("refused")}
+        answers = known_answers(request)
         if request["service"] == "ledger":
             agrees = answers <= {request["settled"]}
         else:  # where a refusal leaves the id unused

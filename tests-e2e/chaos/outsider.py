@@ -13,7 +13,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from counterfoil.common.bus.kafka.headers import forgive_names
 from counterfoil.common.bus.kafka.publishing import abandon
-from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
+from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 
 COMMANDS = "ledger.commands.chaos"
 EVENTS = ("ledger.events", "payments.events", "customers.events")
@@ -61,23 +61,12 @@ class Outsider:
 
     async def send(self, topic, partition, records, seconds=10):
         """As one batch of (key, value, headers). Say whether the broker acknowledged it."""
-        with suppress(*KAFKA_FAULTS), stray_cancellation_as_fault():
-            async with asyncio.timeout(seconds), self._producer() as producer:
-                batch = producer.create_batch()
-                # The pure-Python builder, since it can be talked into writing any header.
-                batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, 0, 900_000)
-                for key, value, headers in records:
-                    batch.append(timestamp=None, key=key, value=value, headers=list(headers))
-                await (await producer.send_batch(batch, topic, partition=partition))
-                return True
-        return False
-
-    @asynccontextmanager
-    async def _producer(self):
         producer = AIOKafkaProducer(**self.connection, acks="all")
         try:
-            await producer.start()
-            yield producer
+            with suppress(*KAFKA_FAULTS), stray_cancellation_as_fault():
+                await within(_send(producer, topic, partition, records), seconds)
+                return True
+            return False
         finally:
             await abandon(producer)
 
@@ -133,3 +122,13 @@ class Outsider:
         first = self.changes[change["account"]].setdefault(seen["version"], seen | {"lost": lost})
         if not seen.items() <= first.items():
             self.altered.append([first, seen])
+
+
+async def _send(producer, topic, partition, records):
+    await producer.start()
+    batch = producer.create_batch()
+    # The pure-Python builder, since it can be talked into writing any header.
+    batch._builder = _DefaultRecordBatchBuilderPy(2, 0, False, -1, -1, 0, 900_000)
+    for key, value, headers in records:
+        batch.append(timestamp=None, key=key, value=value, headers=list(headers))
+    await (await producer.send_batch(batch, topic, partition=partition))

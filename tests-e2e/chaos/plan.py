@@ -29,7 +29,7 @@ _DEAR = {
     "broker_outage": (3, ["cut_client", "pause postgres", "pause payments", "pause ledger"]),
 }
 KINDS = (*_CHEAP, *_DEAR)
-_TOGETHER, _COMPANY, _ALONE = 14, 8, 3
+_TOGETHER, _COMPANY = 14, 8
 
 SHORT = [
     ["lose_kafka"],
@@ -45,7 +45,7 @@ def bursts(seed, count):
     def share(in_a_thousand):
         return max(1, round(in_a_thousand * count / 1000))
 
-    planned = [[kind] for kind in _CHEAP for _ in range(share(_ALONE))]
+    planned = [[kind] for kind in _CHEAP for _ in range(share(3 if kind.startswith("kill") else 2))]
     for kind, (times, company) in _DEAR.items():
         planned += [[kind, *dice.choices(company, k=_COMPANY)] for _ in range(share(times))]
     while sum(map(len, planned)) < count:

@@ -5,11 +5,12 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from chaos.clients import FLOORS, RATE, SAVERS
-from chaos.model import cents
+from chaos.model import cents, known_answers
 from chaos.world import PATIENCE, WRITERS, stalls_as
 from support.basics import every_item, ok
 from support.traffic import insist
 
+_IDS = 10_000
 _POSITION = ("posted", "held", "version")
 _PAYMENT = (
     *("id", "reference", "kind", "status", "code", "source", "destination", "amount"),
@@ -28,7 +29,16 @@ async def settle(world, clients):
         async with asyncio.timeout(PATIENCE):
             while len((await _post(ledger, "/v1/outcomes/used", ids=queued))["used"]) < len(queued):
                 await asyncio.sleep(0.2)
-    await _a_few_at_a_time(lambda request: _settle_by_id(ledger, request), unsettled)
+    # A known answer stands if the ledger still has its id. The model checks it against the entries.
+    used = set()
+    for start in range(0, len(unsettled), _IDS):
+        ids = [request["id"] for request in unsettled[start : start + _IDS]]
+        used.update((await _post(ledger, "/v1/outcomes/used", ids=ids))["used"])
+    for request in unsettled:
+        if request["id"] in used and len(known := known_answers(request)) == 1:
+            [request["settled"]] = known
+    unknown = [request for request in unsettled if "settled" not in request]
+    await _a_few_at_a_time(lambda request: _settle_by_id(ledger, request), unknown)
     await _finish_days(ledger)
     for request in requests:
         if request["kind"] in ("hold", "account") and "ended" not in request:
@@ -131,9 +141,10 @@ async def _look_up_others(world, clients, payments):
     customers = world.http["customers"]
     known = {c["id"] for c in await every_item(customers, "/v1/customers", limit=1000)} | payments
     for id, request in clients.requests.items():
-        if request["kind"] == "account":
-            known |= {account["id"] for account in await every_item(customers, request["path"])}
-        if request["service"] != "ledger":
+        if request["kind"] == "account" and request.get("settled") != "done":
+            found = await customers.get(f"{request['path']}/{id}")
+            request["settled"] = "done" if found.is_success else "absent"
+        elif request["kind"] != "account" and request["service"] != "ledger":
             request["settled"] = "done" if id in known else "absent"
 
 
