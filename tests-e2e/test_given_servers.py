@@ -58,7 +58,16 @@ async def given(tmp_path):
 
 
 async def run_tests(variables, *arguments):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+        *arguments,
+    ]
     options = {"cwd": DEPLOY.parent, "env": os.environ | variables, "capture_output": True}
     return await asyncio.to_thread(subprocess.run, command, text=True, **options)
 

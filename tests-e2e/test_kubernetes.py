@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import socket
+from functools import partial
 from inspect import getclosurevars
 from itertools import cycle
 from urllib.parse import urlsplit
@@ -17,7 +19,7 @@ from counterfoil.common.http.calls import MAX_WAIT
 from counterfoil.common.messages.topics import OWNERS
 from counterfoil.common.settings import Settings
 from counterfoil.readmodel.console.reconciliation import pages as console_uploads
-from support.basics import filled
+from support.basics import eventually, filled
 from support.deployed import DEPLOY, manifests, pods
 from support.provider import SECRET, providing
 from support.servers import Servers
@@ -169,6 +171,11 @@ def secrets(addresses):
     return made
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 async def tour(addresses, image, provider):
     cluster, specs = Cluster(addresses, provider.issuer, image.root), pods("StatefulSet")
     arguments, variables = cluster.plan(*pods("Job")["provision"]["containers"], "provision")
@@ -185,6 +192,7 @@ async def tour(addresses, image, provider):
 
     async with image.running(planned), httpx.AsyncClient(trust_env=False, timeout=60) as kubelet:
         for name, pod in cluster.pods:
+            await eventually(partial(listens, cluster.ports[pod]), 600)
             for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
                 path = specs[name]["containers"][0][probe]["httpGet"]["path"]
                 await insist(kubelet, "GET", f"http://127.0.0.1:{cluster.ports[pod]}{path}")

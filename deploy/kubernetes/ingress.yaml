@@ -69,6 +69,7 @@ spec:
           - {path: /audit, pathType: Prefix, backend: *readmodel}
           - {path: /customers, pathType: Prefix, backend: *readmodel}
           - {path: /dead-letters, pathType: Prefix, backend: *readmodel}
+          - {path: /files, pathType: Prefix, backend: *readmodel}
           - {path: /journals, pathType: Prefix, backend: *readmodel}
           - {path: /overview, pathType: Prefix, backend: *readmodel}
           - {path: /parked, pathType: Prefix, backend: *readmodel}
