@@ -149,5 +149,9 @@ async def test_nothing_fails_or_is_lost_as_replicas_brokers_and_the_primary_go(t
         await load.check()
         await check_events(cluster, load)
         assert json.loads(await cluster.operate("dead-letters", "list", "--json")) == []
-        assert (await client.system.relay()).consumers
+
+        async def lag_is_measured():
+            return (await client.system.relay()).consumers
+
+        assert len(await eventually(lag_is_measured)) == len(topics.WITH_EFFECTS) + 1
         print(f"{len(load.journals)} transfers and {len(load.payments)} payments")

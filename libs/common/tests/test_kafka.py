@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import socket
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.kafka import publishing
+from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.outbox import MAX_MESSAGE_BYTES
@@ -318,3 +320,13 @@ async def test_a_stopping_consumer_finishes_its_batch_commits_and_leaves(channel
     await admin.close()
     assert sum(each.offset for each in offsets.values()) == 1
     assert described.groups[0][2] == "Empty"
+
+
+async def test_a_silent_broker_is_not_the_one_to_start_from(kafka):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]},{kafka['bootstrap_servers']}"
+
+        async def passes_it_over():
+            return await answering(kafka | {"bootstrap_servers": servers}) == kafka
+
+        await eventually(passes_it_over)

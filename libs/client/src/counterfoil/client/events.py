@@ -23,8 +23,8 @@ from aiokafka.errors import (
 from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
+from counterfoil.common.bus.kafka.connecting import answering, explained
 from counterfoil.common.bus.kafka.connecting import connection as kafka_connection
-from counterfoil.common.bus.kafka.connecting import explained
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
 from counterfoil.common.cancelling import stray_cancellation_as_fault, within
 from counterfoil.common.messages import customers, ledger, payments, topics
@@ -174,7 +174,7 @@ class AsyncSubscription(Generic[Body]):
     async def _connect(self) -> AIOKafkaConsumer:
         self._consumer = consumer = AIOKafkaConsumer(
             *self._topics,
-            **self._kafka,
+            **await answering(self._kafka),
             group_id=self._group,
             enable_auto_commit=False,
             auto_offset_reset="earliest",

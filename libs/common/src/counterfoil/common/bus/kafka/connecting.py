@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
 from os import PathLike
 from typing import Any, Literal
@@ -70,14 +70,34 @@ async def admits(arguments: Mapping[str, Any]) -> bool:
 
     aiokafka's clients report a wrong password or CA just as they do a broker that is down.
     """
-    hosts = collect_hosts(arguments.get("bootstrap_servers", "localhost"), randomize=False)
-    knocks = [asyncio.ensure_future(_knock(host, port, arguments)) for host, port, _ in hosts]
+    return await _first_to_admit(arguments) is not None
+
+
+async def answering(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The same arguments, but starting from a broker that answers now, if there is a choice.
+
+    aiokafka tries one at random, and would wait 40 seconds on a machine that has gone silent.
+    """
+    if len(_hosts(arguments)) > 1:
+        with suppress(Problem):
+            if broker := await _first_to_admit(arguments):
+                return {**arguments, "bootstrap_servers": broker}
+    return dict(arguments)
+
+
+def _hosts(arguments: Mapping[str, Any]) -> list[tuple[str, int]]:
+    servers = arguments.get("bootstrap_servers", "localhost")
+    return [(host, port) for host, port, _ in collect_hosts(servers)]
+
+
+async def _first_to_admit(arguments: Mapping[str, Any]) -> str | None:
+    knocks = [asyncio.create_task(_knock(*each, arguments)) for each in _hosts(arguments)]
     refusal = None
     try:
         for knock in asyncio.as_completed(knocks):
             try:
-                if await knock:
-                    return True
+                if broker := await knock:
+                    return broker
             except Problem as problem:
                 refusal = problem
     finally:
@@ -86,7 +106,7 @@ async def admits(arguments: Mapping[str, Any]) -> bool:
         await asyncio.gather(*knocks, return_exceptions=True)
     if refusal:
         raise refusal
-    return False
+    return None
 
 
 @asynccontextmanager
@@ -112,7 +132,7 @@ def _silence(arguments: Mapping[str, Any]) -> str:
     )
 
 
-async def _knock(host: str, port: int, arguments: Mapping[str, Any]) -> bool:
+async def _knock(host: str, port: int, arguments: Mapping[str, Any]) -> str | None:
     login = {k: v for k, v in arguments.items() if k.startswith(("sasl_", "ssl_", "security_"))}
     broker = f"Kafka at {host}:{port}"
     try:
@@ -141,8 +161,8 @@ async def _knock(host: str, port: int, arguments: Mapping[str, Any]) -> bool:
             if isinstance(cause, ssl.SSLError) and "ALERT" in (cause.reason or ""):
                 detail = f"{broker} refused TLS ({cause.reason}). Check the client certificate."
                 raise _misconfigured(detail) from None
-        return False
-    return True
+        return None
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _context(

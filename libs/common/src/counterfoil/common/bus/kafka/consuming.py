@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
-from counterfoil.common.bus.kafka.connecting import explained
+from counterfoil.common.bus.kafka.connecting import answering, explained
 from counterfoil.common.bus.kafka.headers import forgive_names
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 from counterfoil.common.draining import drain, to_its_end
@@ -58,7 +58,7 @@ class KafkaConsumer:
     async def run(self) -> None:
         while True:
             self._offsets = _Offsets()
-            consumer = self._create()
+            consumer = self._create(await answering(self._connection))
             try:
                 with stray_cancellation_as_fault():
                     async with explained(self._connection):
@@ -81,9 +81,9 @@ class KafkaConsumer:
         consumer._coordinator._group_instance_id = None
         await consumer.stop()
 
-    def _create(self) -> AIOKafkaConsumer:
+    def _create(self, connection: dict[str, Any]) -> AIOKafkaConsumer:
         consumer = AIOKafkaConsumer(
-            **self._connection,
+            **connection,
             client_id=self._inbox.subscription.group,
             group_id=self._inbox.subscription.group,
             group_instance_id=self._instance,

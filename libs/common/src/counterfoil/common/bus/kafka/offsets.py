@@ -6,6 +6,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
+from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
 from counterfoil.common.cancelling import within
 from counterfoil.common.errors import Problem
@@ -37,9 +38,10 @@ class OffsetWatcher:
 
     async def started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
         if self._clients is None:
+            connection = await answering(self._connection)
             self._clients = (
-                AIOKafkaAdminClient(**self._connection),
-                AIOKafkaConsumer(**self._connection, isolation_level="read_committed"),
+                AIOKafkaAdminClient(**connection),
+                AIOKafkaConsumer(**connection, isolation_level="read_committed"),
             )
             for client in self._clients:
                 await client.start()

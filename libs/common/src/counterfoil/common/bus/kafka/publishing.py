@@ -9,7 +9,7 @@ from zlib import crc32
 
 from aiokafka import AIOKafkaProducer
 
-from counterfoil.common.bus.kafka.connecting import explained
+from counterfoil.common.bus.kafka.connecting import answering, explained
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault
 from counterfoil.common.messages.envelope import Record
 
@@ -45,7 +45,7 @@ class KafkaPublisher:
     async def _started(self) -> AIOKafkaProducer:
         if self._producer is None:
             self._producer = AIOKafkaProducer(
-                **self._connection,
+                **await answering(self._connection),
                 client_id="counterfoil-relay",
                 acks="all",
                 enable_idempotence=True,

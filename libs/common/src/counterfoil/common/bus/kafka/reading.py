@@ -7,6 +7,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
+from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
 from counterfoil.common.cancelling import within
 from counterfoil.common.errors import Problem
@@ -19,6 +20,7 @@ async def read_back(
     connection: dict[str, Any], topic: str, since: datetime | None = None, last: int | None = None
 ) -> AsyncGenerator[list[Record], None]:
     """All of it, or what was written `since`, or the `last` records of each partition."""
+    connection = await answering(connection)
     consumer = AIOKafkaConsumer(topic, **connection, isolation_level="read_committed")
     try:
         await within(consumer.start(), 3 * DEADLINE)
