@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import asyncpg
 from asyncpg import Record as Row
@@ -89,7 +89,7 @@ async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
         dsn,
         min_size=1,
         max_size=10,
-        connect=to_primary,
+        connect=cast("Any", to_primary),  # the stubs want every option of `connect` by name
         command_timeout=30,
         server_settings=_session(schema) | _SERVICE_SESSION,
         init=_prepare,
