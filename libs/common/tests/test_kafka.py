@@ -248,8 +248,8 @@ async def test_a_missing_topic_is_an_error_and_is_not_created(channel, monkeypat
     await admin.close()
 
 
-async def test_a_publisher_that_gives_up_on_a_silent_broker_leaves_no_task(
-    channel, servers, monkeypatch
+async def test_a_publisher_that_gives_up_on_a_silent_broker_leaves_no_task_or_error(
+    channel, servers, monkeypatch, caplog
 ):
     before = asyncio.all_tasks()
     await channel.publish([Note(1)])
@@ -262,6 +262,7 @@ async def test_a_publisher_that_gives_up_on_a_silent_broker_leaves_no_task(
         await eventually(lambda: asyncio.all_tasks() <= before, 5)
     finally:
         broker.resume()
+    assert [record.message for record in caplog.records if record.name == "asyncio"] == []
 
 
 async def test_an_offset_of_a_log_that_was_lost_passes_over_nothing_in_the_new_one(channel):

@@ -89,7 +89,7 @@ def decoded(records: Iterable[Record], types: Sequence[MessageType[Any]]) -> Ite
     decoders = {type.name.encode(): type.decode for type in types}
     for record in records:
         if decode := decoders.get(dict(record.headers).get("ce_type") or b""):
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 yield decode(record.value or b"")
 
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 from zlib import crc32
 
@@ -59,13 +58,22 @@ class KafkaPublisher:
 
 async def abandon(producer: AIOKafkaProducer) -> None:
     """`stop` alone would wait for unsent batches, and leave a task that waits for ever."""
-    batches = producer._message_accumulator
-    for batch in (*batches._pending_batches, *chain(*batches._batches.values())):
-        batch.future.cancel()
     if sender := producer._sender.sender_task:
         sender.cancel()
     await at_most(1, producer.client.close())
+    # The sender puts back the batches whose requests have failed, so it must end first.
+    await at_most(1, _ended(sender))
+    batches = producer._message_accumulator
+    # One that was put back still takes itself out of this set when it ends.
+    batches._pending_batches.update(*batches._batches.values())
+    for batch in batches._pending_batches:
+        batch.future.cancel()
     await at_most(1, producer.stop())
+
+
+async def _ended(task: "asyncio.Task[None] | None") -> None:
+    if task:
+        await task
 
 
 async def _partition(
