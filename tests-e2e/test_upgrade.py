@@ -78,7 +78,7 @@ async def test_only_a_migration_that_expands_passes(stack, tmp_path, plant, stag
     if cause:
         with pytest.raises(AssertionError):
             await upgrade_and_roll_back(stack, ROOT, later, passed)
-        assert cause in (stack.data / "logs/services.log").read_text()
+        assert any(cause in log.read_text() for log in (stack.data / "logs").iterdir())
     else:
         await upgrade_and_roll_back(stack, ROOT, later, passed)
     assert len(passed) == stages

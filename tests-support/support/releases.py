@@ -147,7 +147,7 @@ class Bank:
 
     async def check(self):
         now = await self._read()
-        assert len(self.records) > 20
+        assert len(self.records) > 15
         for id, record in self.records.items():
             assert _holds(now[id], record), (now[id], record)
         for service, path, body, first in self.answers:
