@@ -125,7 +125,7 @@ class Cluster(httpx.AsyncBaseTransport):
         sets = {s["metadata"]["name"]: s["spec"]["replicas"] for s in manifests("StatefulSet")}
         self.pods = [(name, f"{name}-{at}") for name in sets for at in range(sets[name])]
         self.ports = {pod: port for port, (_, pod) in enumerate(self.pods, ports.free_span())}
-        self._turns = {n: cycle(self.ports[p] for of, p in self.pods if of == n) for n in sets}
+        self._turns = {n: cycle([self.ports[p] for of, p in self.pods if of == n]) for n in sets}
 
         def localised(value):
             pattern = r"^http://(.+):8000$"
