@@ -24,8 +24,8 @@ from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
 from counterfoil.common.bus.kafka.connecting import answering, explained
-from counterfoil.common.bus.kafka.connecting import connection as kafka_connection
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
+from counterfoil.common.bus.kafka.login import connection as kafka_connection
 from counterfoil.common.cancelling import stray_cancellation_as_fault, within
 from counterfoil.common.messages import customers, ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType

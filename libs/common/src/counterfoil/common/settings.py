@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from counterfoil.common.bus.kafka.login import Mechanism, connection
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.topics import ONE_REGION, Naming
 from counterfoil.common.regions import Prefix, RegionName, Regions, SortCode
@@ -39,7 +40,7 @@ class Settings(BaseSettings):
     kafka_bootstrap_servers: str | None = None
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
-    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_sasl_mechanism: Mechanism = "PLAIN"
     # If unset: on where a file for it is given, or a password would leave this machine.
     kafka_tls: bool | None = None
     kafka_ca_file: Path | None = None
@@ -123,9 +124,6 @@ class Settings(BaseSettings):
             raise unset("KAFKA_BOOTSTRAP_SERVERS")
         if self.kafka_username is not None and self.kafka_password is None:
             raise unset("KAFKA_PASSWORD")
-        # Here, because aiokafka is slow to load, and most commands need none.
-        from counterfoil.common.bus.kafka.connecting import connection
-
         return connection(
             self.kafka_bootstrap_servers,
             username=self.kafka_username,

@@ -55,5 +55,11 @@ def _show_costs(costs: Costs) -> None:
 
     table("CPU microseconds", {cost.name: cost.cpu_microseconds for cost in costs.each})
     table("Bytes", {cost.name: cost.bytes for cost in costs.each}, summed=False)
-    at_rest = {"Idle, % of a core": costs.idle_percent_of_a_core, "Idle, MB": costs.idle_mb}
-    table("Standing costs", {**at_rest, "After load, MB": costs.loaded_mb})
+    table(
+        "Standing costs",
+        {
+            "Idle, % of a core": costs.idle_percent_of_a_core,
+            "Idle, MB": costs.idle_mb,
+            "After load, MB": costs.loaded_mb,
+        },
+    )

@@ -1,12 +1,10 @@
-"""How we identify ourselves to Kafka and check who it is, and why a connection was refused."""
+"""Finds a broker that lets us in, or says why none does."""
 
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from ipaddress import ip_address
-from os import PathLike
-from typing import Any, Literal
+from typing import Any
 
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
@@ -20,49 +18,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from counterfoil.common.errors import Problem
 
-Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-File = str | PathLike[str]
-
 _PATIENCE_MS = 2000
-
-
-def connection(
-    servers: str,
-    *,
-    username: str | None = None,
-    password: str | None = None,
-    mechanism: Mechanism = "PLAIN",
-    tls: bool | None = None,
-    ca_file: File | None = None,
-    cert_file: File | None = None,
-    key_file: File | None = None,
-    key_password: str | None = None,
-) -> dict[str, Any]:
-    """aiokafka's connection arguments.
-
-    Unless `tls` says otherwise, TLS is used if a file for it is given, or if a password would
-    leave this machine. The broker's certificate and host name are always checked.
-    """
-    if (username is None) != (password is None):
-        raise _misconfigured("Kafka needs both a user name and a password, or neither.")
-    if key_file and not cert_file:
-        raise _misconfigured("A key for Kafka needs its certificate.")
-    if tls is False and (ca_file or cert_file):
-        raise _misconfigured("TLS to Kafka is turned off, yet a certificate is given for it.")
-    if tls is None:
-        tls = bool(ca_file or cert_file) or (password is not None and not _is_loopback(servers))
-    arguments: dict[str, Any] = {"bootstrap_servers": servers}
-    if tls:
-        context = _context(ca_file, cert_file, key_file, key_password)
-        arguments |= {"security_protocol": "SSL", "ssl_context": context}
-    if username is not None:
-        arguments |= {
-            "security_protocol": "SASL_SSL" if tls else "SASL_PLAINTEXT",
-            "sasl_mechanism": mechanism,
-            "sasl_plain_username": username,
-            "sasl_plain_password": password,
-        }
-    return arguments
 
 
 async def admits(arguments: Mapping[str, Any]) -> bool:
@@ -143,54 +99,28 @@ async def _knock(host: str, port: int, arguments: Mapping[str, Any]) -> str | No
         finally:
             opened.close()
     except ssl.SSLCertVerificationError as error:
-        raise _misconfigured(
+        raise Problem(
+            "misconfigured",
             f"The certificate of {broker} is not trusted: {error.verify_message.rstrip('.')}. "
-            "Check the CA file and the host name."
+            "Check the CA file and the host name.",
         ) from None
     except SaslAuthenticationFailed:
         user, mechanism = login["sasl_plain_username"], login.get("sasl_mechanism", "PLAIN")
-        raise _misconfigured(f"{broker} refused the {mechanism} password of {user}.") from None
+        raise Problem(
+            "misconfigured", f"{broker} refused the {mechanism} password of {user}."
+        ) from None
     except UnsupportedSaslMechanismError:
         mechanism = login.get("sasl_mechanism", "PLAIN")
-        raise _misconfigured(f"{broker} does not offer the SASL mechanism {mechanism}.") from None
+        raise Problem(
+            "misconfigured", f"{broker} does not offer the SASL mechanism {mechanism}."
+        ) from None
     except IllegalSaslStateError:
-        raise _misconfigured(f"{broker} takes no password on this listener.") from None
+        raise Problem("misconfigured", f"{broker} takes no password on this listener.") from None
     except (OSError, KafkaError) as error:
         # Under TLS 1.3 a client's certificate is refused after the handshake seems to have ended.
         for cause in (error, error.__cause__):
             if isinstance(cause, ssl.SSLError) and "ALERT" in (cause.reason or ""):
                 detail = f"{broker} refused TLS ({cause.reason}). Check the client certificate."
-                raise _misconfigured(detail) from None
+                raise Problem("misconfigured", detail) from None
         return None
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _context(
-    ca_file: File | None, cert_file: File | None, key_file: File | None, key_password: str | None
-) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise _misconfigured(f"Kafka's CA file {ca_file} cannot be used: {error}") from None
-    try:
-        if cert_file:
-            # With no password at all, OpenSSL would ask for one at the terminal.
-            context.load_cert_chain(cert_file, key_file, key_password or "")
-    except OSError as error:
-        raise _misconfigured(
-            f"The certificate {cert_file} and its key cannot be used for Kafka. Both must be PEM "
-            f"and match, and an encrypted key needs its password: {error}"
-        ) from None
-    return context
-
-
-def _is_loopback(servers: str) -> bool:
-    try:
-        hosts = [host for host, _, _ in collect_hosts(servers)]
-        return all(host == "localhost" or ip_address(host).is_loopback for host in hosts)
-    except ValueError:
-        return False
-
-
-def _misconfigured(detail: str) -> Problem:
-    return Problem("misconfigured", detail)
