@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
@@ -331,3 +331,14 @@ async def test_a_silent_broker_is_not_the_one_to_start_from(kafka):
             return await answering(kafka | {"bootstrap_servers": servers}) == kafka
 
         await eventually(passes_it_over)
+
+
+async def test_a_question_about_a_missing_topic_hides_no_other_topic(channel):
+    inbox = Inbox(channel.subscription, channel.pool, [NOTE], channel.keep)
+    async with KafkaConsumer(channel.kafka, "only", inbox)._create() as consumer:
+        # As the check on progress asks, between Kafka's losing its topics and their being made.
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0.3):
+                await consumer.end_offsets([TopicPartition(f"{channel.topic}.lost", 0)])
+        await consumer._client.force_metadata_update()
+        assert consumer.subscription() == {channel.topic}

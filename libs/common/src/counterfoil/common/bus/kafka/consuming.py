@@ -95,6 +95,10 @@ class KafkaConsumer:
             # How soon a new producer's command topic is noticed.
             metadata_max_age_ms=2000,
         )
+        # Asked about a topic that is missing, aiokafka would from then on fetch that topic's
+        # metadata alone. The pattern would match no other, and the group's leader assign no other.
+        client = consumer._client
+        client.add_topic = lambda topic: client.force_metadata_update()
         consumer.subscribe(pattern=self._inbox.subscription.pattern, listener=self._offsets)
         return consumer
 
