@@ -335,7 +335,7 @@ async def test_a_silent_broker_is_not_the_one_to_start_from(kafka):
 
 async def test_a_question_about_a_missing_topic_hides_no_other_topic(channel):
     inbox = Inbox(channel.subscription, channel.pool, [NOTE], channel.keep)
-    async with KafkaConsumer(channel.kafka, "only", inbox)._create() as consumer:
+    async with KafkaConsumer(channel.kafka, "only", inbox)._create(channel.kafka) as consumer:
         # As the check on progress asks, between Kafka's losing its topics and their being made.
         with pytest.raises(TimeoutError):
             async with asyncio.timeout(0.3):
