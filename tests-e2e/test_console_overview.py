@@ -86,3 +86,15 @@ async def test_the_page_says_when_its_figures_are_old(demo, page):
     finally:
         demo.live("services").resume()
     await expect(page.locator("#freshness")).to_contain_text("Live")
+
+
+async def test_a_live_page_does_not_cut_signing_out_short(demo, page):
+    async def answer_late(route):
+        response = await route.fetch()
+        await expect(page.locator("#freshness")).to_contain_text("Signed out")
+        await route.fulfill(response=response)
+
+    await sign_in(page, demo)
+    await page.route("**/sign-out", answer_late)
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page).to_have_url(re.compile("/signed-out$"))

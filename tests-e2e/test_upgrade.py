@@ -12,7 +12,7 @@ from support.paying import Paying
 from support.releases import ROOT, Bank, copy_of_today, source_of
 
 # The release before this one.
-BASELINE = "next"
+BASELINE = "1a3211eab2ea589ec6b225ce0a4fb5ef347874ce"
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
 

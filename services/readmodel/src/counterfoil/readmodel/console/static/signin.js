@@ -23,11 +23,14 @@ async function signInByLink() {
   else location.reload();
 }
 
-async function signOut() {
+// While the button is busy, a live page does not reload, which would cut short the way to the provider.
+async function signOut({ currentTarget: button }) {
+  button.ariaBusy = "true";
   const proof = document.querySelector("meta[name=csrf-token]").content;
   const { problem, go } = await post("/sign-out", { "X-CSRF-Token": proof });
-  if (problem) show(problem);
-  else location.assign(go);
+  if (!problem) return location.assign(go);
+  button.ariaBusy = null;
+  show(problem);
 }
 
 document.querySelector("[data-signs-out]")?.addEventListener("click", signOut);
