@@ -8,6 +8,7 @@ milliseconds while there is traffic, and less often the longer there has been no
 """
 
 import asyncio
+import gc
 import logging
 import time
 from dataclasses import dataclass
@@ -77,6 +78,9 @@ class Relay:
                     self.flowing = False
                     extra = {"outbox": self._owner, "cause": repr(error)}
                     log.warning("could not relay", extra=extra)
+                # A failure's traceback is a cycle that holds the round's rows, and this process
+                # seldom collects. Through an outage they would pile up.
+                gc.collect()
                 # Each try is a login to the database, which a long outage must not keep busy.
                 at_once = time.monotonic() - began < _LONGEST_RETRY
                 pause = min(pause * 1.2, _LONGEST_RETRY) if at_once else _FIRST_RETRY
