@@ -131,6 +131,7 @@ async def test_the_wheel_works_outside_the_checkout(tmp_path):
         stack.verify()
 
 
+@pytest.mark.long
 async def test_it_starts_again_after_being_killed_while_it_first_sets_up(stack):
     first = subprocess.Popen([stack.program, "up", "--port", str(stack.port)], env=stack.variables)
     await eventually(lambda: list(stack.data.glob("kafka/*/server.properties")))

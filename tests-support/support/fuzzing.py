@@ -132,9 +132,6 @@ class Round:
         # A made-up address must never be looked up or called.
         if isinstance(case.body, dict) and "url" in case.body:
             case.body["url"] = self._bank.hook
-        # A version that has not come yet is waited for, and is then 503 `not_settled` by design.
-        if case.query and str(case.query.get("min_version")).isdigit():
-            case.query["min_version"] = 0
         # Past the limit of a request's head, the server hangs up on what is still being sent.
         if len(urlencode(case.query or {}, doseq=True, errors="replace")) > 50_000:
             return

@@ -131,6 +131,7 @@ def tour_journals(client):
     whole = client.statements.get(LEA)
     assert [line.balance for line in whole.items] == balances
     assert client.statements.page(LEA, page_size=2).items == whole.items[:2]
+    assert client.statements.page(LEA, order="newest").items == whole.items[::-1]
     pages = client.statements.pages(LEA, page_size=3)
     assert [line for page in pages for line in page.items] == whole.items
     june = client.statements.get(LEA, from_date=JUNE, to_date=JUNE, known_at=undone.recorded_at)
@@ -193,13 +194,14 @@ def tour_customers_and_payments(client):
     assert (paid.status, client.payments.get(paid.id)) == ("completed", paid)
     assert list(client.payments.search(ids=[paid.id])) == [paid]
     assert list(client.payments.search(known_as="nothing")) == []
+    assert paid not in list(client.payments.search(failed_for=LEA))
     results = client.payments.pay_many([NewPayment(LEA, TOM, a) for a in ("1", "900", "0")])
     assert [result.status for result in results] == ["completed", "failed", "refused"]
     assert paid in list(client.payments.search(status="completed", page_size=1))
 
     version = client.accounts.get(LEA).version
-    assert client.readmodel.balance(LEA, min_version=version).available == "79.00"
-    assert "EUR" in client.readmodel.book().currencies
+    assert client.readmodel.balance(LEA, min_version=version, region="main").available == "79.00"
+    assert "EUR" in client.readmodel.book(region="main").currencies
     assert client.readmodel.activity(minutes=1).intervals
     assert client.readmodel.trend(span="day", currency="EUR").intervals[-1].totals
 

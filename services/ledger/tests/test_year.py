@@ -100,6 +100,7 @@ async def interrupt(database, ledger, advancing, step, sigkill):
         await ledger.start()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_a_year_with_kills_is_right_to_the_fraction_of_a_cent(database, seed):
     async with ledger_process(database) as ledger:

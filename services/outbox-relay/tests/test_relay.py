@@ -1,9 +1,12 @@
 import asyncio
+import gc
 import json
+import weakref
 
 import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import KafkaConnectionError
 
 from counterfoil.common.bus import outbox
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
@@ -139,3 +142,29 @@ async def test_a_message_too_large_for_kafka_never_enters_the_outbox(database, t
     async with service(database) as connection:
         with pytest.raises(ValueError, match="too large"):
             await outbox.write(connection, topic, [(*message(0)[:-1], b"0" * 1_000_000)])
+
+
+async def test_failed_rounds_do_not_pile_up_in_memory(ledger, database):
+    class Down:
+        async def publish(self, records):
+            # As asyncio's errors do, it refers to the frame that its traceback refers to.
+            error = KafkaConnectionError()
+            failures.append(weakref.ref(error))
+            raise error
+
+        async def close(self):
+            pass
+
+    failures = []
+    await write(database, "some.topic", 1)
+    gc.disable()  # as good as in a service, which seldom collects
+    relaying = asyncio.create_task(
+        Relay("ledger", database.dsn("outbox-relay"), Down(), Traffic()).run()
+    )
+    try:
+        await eventually(lambda: len(failures) >= 4)
+        assert [failure() for failure in failures[:2]] == [None, None]
+    finally:
+        gc.enable()
+        relaying.cancel()
+        await asyncio.gather(relaying, return_exceptions=True)

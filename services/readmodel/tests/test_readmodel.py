@@ -122,12 +122,26 @@ async def test_a_caller_can_wait_for_its_own_write(bank, monkeypatch):
     version = (await bank.books.fund("mina", "5"))["entries"][1]["version"]
     path = f"/v1/balances/{code('mina')}"
     assert ok(await bank.readmodel.get(path, params={"min_version": version}))["posted"] == "5.00"
-    monkeypatch.setattr(routes, "_PATIENCE", 0.05)
-    assert refusal(await bank.readmodel.get(path, params={"min_version": 2})) == (
-        503,
-        "not_settled",
-    )
     assert refusal(await bank.readmodel.get(f"/v1/balances/{code('nobody')}")) == (404, "not_found")
+
+    async def ask_too_far():
+        return refusal(await bank.readmodel.get(path, params={"min_version": 2}))
+
+    async def is_known_not_to_exist():
+        return await ask_too_far() == (404, "not_found")
+
+    monkeypatch.setattr(routes, "_PATIENCE", 1.5)
+    await eventually(is_known_not_to_exist)
+    # The version may be in a record that is parked.
+    await bank.send("ledger.events", events.JOURNAL_POSTED, {})
+    assert await ask_too_far() == (503, "not_settled")
+
+
+async def test_a_version_that_may_be_on_its_way_is_not_settled(books, ledger, monkeypatch):
+    monkeypatch.setattr(routes, "_PATIENCE", 0.05)
+    await ledger.start("readmodel")
+    asked = await ledger.readmodel.get(f"/v1/balances/{code('mina')}", params={"min_version": 0})
+    assert refusal(asked) == (503, "not_settled")
 
 
 async def test_an_idle_system_moves_its_as_of_on_and_a_stalled_relay_does_not(database):

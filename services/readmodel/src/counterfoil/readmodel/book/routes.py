@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
+from counterfoil.common.bus import dead_letters
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool, snapshot
 from counterfoil.common.errors import Problem
@@ -63,8 +64,9 @@ def add_routes(api: Api, pool: Pool, settings: Settings) -> None:
     async def get_balance(
         code: AccountCode, query: Annotated[BalanceQuery, Query()]
     ) -> AccountBalance:
-        """To see your own write, pass its version. That waits up to 5 s, then answers 503.
+        """To see your own write, pass its version. That waits up to 5 s.
 
+        It then answers 503 if the read model is behind, or else 404: there is no such version.
         `region` is by default the one that numbered the account, or else this one.
         """
         region = known_as(query.region or home_of(code, settings.regions))
@@ -75,7 +77,16 @@ def add_routes(api: Api, pool: Pool, settings: Settings) -> None:
         ):
             waited = time.monotonic() - began
             if waited > _PATIENCE:
-                raise Problem("not_settled", f"{code} has not reached that version here yet")
+                raise await _not_reached(pool, code, region, waited)
             await asyncio.sleep(0.005 + waited / 10)
             balance = await store.balance(pool, code, region)
         return found(balance, f"balance for {code}")
+
+
+async def _not_reached(pool: Pool, code: str, region: str, waited: float) -> Problem:
+    lag_ms = (await freshness.read(pool, [region])).lag_ms
+    # Half of the wait is left for the difference between the databases' clocks.
+    is_current = lag_ms is not None and lag_ms < waited * 1000 / 2
+    if is_current and not await dead_letters.page(pool, "parked", None, 1):
+        return Problem("not_found", f"{code} had no such version when this was asked")
+    return Problem("not_settled", f"{code} has not reached that version here yet")
