@@ -27,7 +27,7 @@ _CUSTOMERS = 2000
 _LINK = re.compile(r'(?:href|data-from)="([/?][^"#]*)')
 _A_RECORD = re.compile(r"(?<=/)([0-9a-f-]{36}|[\w.%-]+\.[A-Z]{3}|[A-Z]{3})$")
 # Files, and not pages.
-_SKIPPED = re.compile(r"^/static/|/csv$|/statement$|\.json$")
+_SKIPPED = re.compile(r"^/static/|/csv$|/statement$|/report$|\.json$")
 _A_NOTICE = "service did not answer"
 
 
