@@ -11,17 +11,21 @@ import pytest
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-@pytest.mark.parametrize("page", ["first-payment.md", "wallet.md"])
+@pytest.mark.parametrize(
+    "page", ["first-payment.md", pytest.param("wallet.md", marks=pytest.mark.long)]
+)
 def test_a_tutorial_prints_what_it_says(stack, page):
     stack.up("--one-process")
     check(stack, page, "sh", ["bash", "-euo", "pipefail", "-c"])
 
 
+@pytest.mark.long
 def test_the_sandboxs_examples_print_what_they_say(stack):
     stack.up("--one-process", "--sandbox")
     check(stack, "sandbox.md", "sh", ["bash", "-euo", "pipefail", "-c"])
 
 
+@pytest.mark.long
 def test_the_clients_examples_print_what_they_say(stack):
     stack.up()
     check(stack, "client.md", "python", [sys.executable, "-c"])

@@ -197,6 +197,7 @@ async def test_the_sandbox_is_private_and_does_as_it_is_told(stack):
     assert listening == {("127.0.0.1", stack.port + offset) for offset in range(7)}
 
 
+@pytest.mark.long
 async def test_real_books_have_only_the_rails_that_the_user_sets_up(stack):
     acquirer = {"URL": f"http://127.0.0.1:{stack.port + 19}", "API_KEY": "k"}
     acquirer["CALLBACK_SECRET"] = "a" * 32

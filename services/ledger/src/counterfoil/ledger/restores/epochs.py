@@ -12,6 +12,7 @@ from counterfoil.common.messages.ledger import EPOCH_STARTED, EpochStarted
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.ledger.writing import reading
 
+_SECONDS = "extract(epoch FROM clock_timestamp() - '2025-01-01 00:00Z')"
 _WITNESSES: tuple[MessageType[Any], ...] = (
     ledger.JOURNAL_POSTED,
     ledger.ACCOUNT_CHANGED,
@@ -22,15 +23,14 @@ _WITNESSES: tuple[MessageType[Any], ...] = (
 async def begin(tx: Connection, cause: restores.Cause) -> EpochStarted:
     """Raise the epoch, and hold the books."""
     # A backup knows nothing of the epochs after it, and may be restored twice. So the number comes
-    # from the clock.
+    # from the clock, and its second is seen out.
     ((region, epoch, at),) = await tx.fetch(
-        """
-        UPDATE books SET epoch = greatest(
-            epoch + 1, extract(epoch FROM clock_timestamp() - '2025-01-01 00:00Z')::integer
-        )
+        f"""
+        UPDATE books SET epoch = greatest(epoch + 1, floor({_SECONDS})::integer)
         RETURNING region, epoch, clock_timestamp()
         """
     )
+    await tx.execute(f"SELECT pg_sleep(least($1::integer + 1 - {_SECONDS}, 1))", epoch)
     started = EpochStarted(at, region, epoch)
     await restores.begin(tx, restores.id_of(started), cause)
     event = EPOCH_STARTED.wrap(started, f"epoch:{region}:{epoch}", region, new_traceparent())
