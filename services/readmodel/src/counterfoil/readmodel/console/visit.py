@@ -59,11 +59,6 @@ class Visit:
     bank: AsyncClient
     fields: Fields
 
-    @property
-    def refreshing(self) -> bool:
-        """Only the parts marked `data-live` will be used, so the rest need not be fetched."""
-        return "x-refresh" in self.request.headers
-
 
 @dataclass
 class View:
