@@ -182,7 +182,7 @@ services:
     environment:
       <<: *settings
       COUNTERFOIL_DATABASE_URL: *customers-database
-      COUNTERFOIL_READMODEL_URL: http://readmodel:8000
+      COUNTERFOIL_URLS__READMODEL: http://readmodel:8000
       COUNTERFOIL_URLS__LEDGER: http://ledger:8000
 
   readmodel:

@@ -17,7 +17,7 @@ configMapGenerator:
       - COUNTERFOIL_HOST=0.0.0.0
       - COUNTERFOIL_PORT=8000
       - COUNTERFOIL_DRAIN_SECONDS=5
-      - COUNTERFOIL_READMODEL_URL=http://readmodel:8000
+      - COUNTERFOIL_URLS__READMODEL=http://readmodel:8000
       - COUNTERFOIL_URLS__LEDGER=http://ledger:8000
       - COUNTERFOIL_URLS__PAYMENTS=http://payments:8000
       - COUNTERFOIL_URLS__CUSTOMERS=http://customers:8000

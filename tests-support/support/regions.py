@@ -4,8 +4,8 @@ from collections import deque
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
+from counterfoil.cli.settings import Peer
 from counterfoil.cli.stack.services import EVERY
-from counterfoil.cli.target import Peer
 from counterfoil.cli.verify.audit import verify
 from counterfoil.common.bus import regional
 from counterfoil.common.bus.direct import DirectTransport

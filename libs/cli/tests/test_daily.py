@@ -52,7 +52,11 @@ def test_an_unknown_outcome_exits_3_and_says_how_to_resume(cli, running, monkeyp
         assert (lost.status, lost.out, lost.err.count("\n")) == (3, "", 1)
         cli.ok("transfer {mina} {omar} 10", *lost.err.split()[-2:])
         assert cli.json("balance {omar}")["posted"] == "10.00"
+        proxy.plan = ["cut", "cut"]
+        assert cli.run("accounts open {mina}").status == 3
         assert cli.run("pay {mina} {omar} 1").err == "Set COUNTERFOIL_URLS__PAYMENTS.\n"
+        monkeypatch.setenv("COUNTERFOIL_URLS__PAYMENTS", "payments")
+        assert cli.run("pay {mina} {omar} 1").err.startswith("COUNTERFOIL_URLS__PAYMENTS: must be")
 
 
 def test_a_payment_exits_0_only_when_it_has_completed(cli):
@@ -154,20 +158,30 @@ def test_an_error_is_one_line_and_nothing_else(cli, words, complaint):
     assert complaint in said.err and said.err.removesuffix("\n").isprintable()
 
 
+def loaded_by(*words):
+    """What a command prints, and the words of its errors with the modules that it loads."""
+    script = (
+        "import atexit, sys; from counterfoil.cli.main import main;"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+        "main()"
+    )
+    finished = subprocess.run(
+        [sys.executable, "-c", script, *words], capture_output=True, text=True
+    )
+    return finished.stdout, set(finished.stderr.split())
+
+
 @pytest.mark.parametrize(
     "words", [[], ["accounts"], ["hold", "capture"], ["statement"], ["reports", "reserve"]]
 )
 def test_help_imports_nothing_heavy(words):
-    script = (
-        "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
-        "from counterfoil.cli.main import main; main()"
-    )
-    finished = subprocess.run(
-        [sys.executable, "-c", script, *words, "--help"], capture_output=True, text=True, check=True
-    )
-    loaded = set(finished.stderr.split())
-    assert (
-        finished.stdout.startswith(" ".join(["Usage: counterfoil", *words])) and "typer" in loaded
-    )
+    printed, loaded = loaded_by(*words, "--help")
+    assert printed.startswith(" ".join(["Usage: counterfoil", *words])) and "typer" in loaded
     heavy = {"asyncio", "asyncpg", "aiokafka", "httpx", "msgspec", "rich", "jwt", "pydantic"}
-    assert not loaded & {*heavy, "counterfoil.client", "counterfoil.common"}
+    assert not loaded & {*heavy, "counterfoil.client"}
+
+
+def test_a_refused_command_imports_only_what_it_uses(cli):
+    _, loaded = loaded_by("balance", "asset.absent.EUR")
+    assert "not_found:" in loaded
+    assert not loaded & {"asyncpg", "aiokafka", "rich", "click", "pydantic_settings"}

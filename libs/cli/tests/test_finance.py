@@ -42,8 +42,8 @@ def test_a_day_of_saving_and_lending_shows_in_every_report(cli, running):
     assert ["saver", "deposit", "3.6%", "annual", "actual/360"] in rows(cli.ok("products list"))
 
     with target.Target.find(running.data).client() as client:
-        customer = client.customers.create("Borrower").id
-        account = client.customers.open_account(customer, "CHF").code
+        borrower = client.customers.create("Borrower")
+        customer, account = borrower.id, client.customers.open_account(borrower.id, "CHF").code
     cli.ok("interest start", account, "saver")
     assert cli.run("accounts open revenue.odd.CHF --product saver").err.startswith("wrong_product")
     cli.ok("accounts open asset.float.bank.CHF")
@@ -52,7 +52,7 @@ def test_a_day_of_saving_and_lending_shows_in_every_report(cli, running):
     borrow = f"loans open {customer} {account} --product personal"
     assert cli.run(borrow, "851").err.startswith("exceeds_headroom: ")
     loan = cli.json(borrow, "600", "--id", "car")
-    assert loan["account"] in cli.ok("loans list", customer)
+    assert loan["account"] in cli.ok("loans list", borrower.reference)
     assert ["Status", "paid_out"] in rows(cli.ok("loans show", customer, "car"))
     cli.ok("pay", account, loan["account"], "100")
 

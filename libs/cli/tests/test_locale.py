@@ -7,7 +7,7 @@ import sys
 
 COMMAND = """
 from counterfoil.cli import main
-from counterfoil.cli.commands.options import print_json
+from counterfoil.cli.views import print_json
 
 def greet(prog_name):
     print("W\\u00fcrth")

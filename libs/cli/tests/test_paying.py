@@ -2,15 +2,11 @@
 
 import json
 import re
-from typing import get_args
 
 import httpx
 import pytest
 from standardwebhooks import Webhook
 
-from counterfoil.cli.commands import payments as commands
-from counterfoil.common.messages.payments import PaymentKind, PaymentStatus
-from counterfoil.payments.payments.requests import Resolution
 from support.basics import eventually
 from support.local_stack import local_stack
 from support.receiver import receiver
@@ -211,8 +207,3 @@ def test_a_mistake_is_one_line_and_nothing_else(cli):
         said = cli.run(command)
         assert (said.status, said.out) == (1, ""), command
         assert complaint in said.err and said.err.removesuffix("\n").isprintable(), said.err
-
-
-def test_the_choices_that_are_repeated_to_keep_help_quick_are_the_services():
-    ours = map(get_args, (commands.Status, commands.Kind, commands.Outcome))
-    assert list(ours) == list(map(get_args, (PaymentStatus, PaymentKind, Resolution)))

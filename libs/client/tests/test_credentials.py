@@ -91,3 +91,21 @@ def test_threads_share_one_token(provider):
         list(threads.map(lambda _: list(bank.proposals.search()), range(8)))
     assert sent == [f"Bearer {provider.issued[0]}"] * 8
     assert provider.grants == ["client_credentials"]
+
+
+async def test_a_stream_is_not_sent_again_with_a_renewed_token(provider):
+    sent = []
+
+    async def service(request):
+        sent.append(await request.aread())
+        return httpx.Response(401, json={"code": "unauthorized", "detail": "unknown key"})
+
+    async def pieces():
+        yield b"date,amount\n"
+
+    http = httpx.AsyncClient(mounts={LEDGER: httpx.MockTransport(service)}, trust_env=False)
+    own = ClientCredentials(provider.issuer, "program", SECRET)
+    async with AsyncClient(LEDGER, own, http=http) as bank:
+        with pytest.raises(errors.Unauthorized):
+            await bank.bank_statements.load(pieces())
+    assert (sent, len(provider.grants)) == ([b"date,amount\n"], 2)

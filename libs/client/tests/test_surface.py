@@ -58,6 +58,15 @@ async def test_the_two_clients_have_the_same_methods():
             assert ("holds", "capture") in methods(blocking)
 
 
+def test_the_manual_lists_every_method():
+    rows = re.findall(r"^\| (`.*?) \| (.*) \|$", (ROOT / "docs/client.md").read_text(), re.M)
+    with Client({}, "") as client:
+        for subject, part in vars(client).items():
+            row = "".join(methods for on, methods in rows if f"`{subject}`" in on)
+            names = [] if subject.startswith("_") else dir(part)
+            assert [n for n in names if not n.startswith("_") and f"`{n}`" not in row] == []
+
+
 USER_CODE = """
 from typing import assert_type
 from counterfoil.client import AsyncClient, Client

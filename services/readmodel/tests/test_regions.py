@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from counterfoil.cli import rebuilding
-from counterfoil.cli.target import Peer, Target
+from counterfoil.cli.settings import Peer
+from counterfoil.cli.target import Target
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages.topics import OWNERS
 from counterfoil.readmodel.rebuilds.store import remove_retired

@@ -9,7 +9,7 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.tables import printable
 from counterfoil.cli.target import Target
 from counterfoil.client.errors import CounterfoilError
-from counterfoil.client.session import Service
+from counterfoil.common.vocabulary import Service
 
 
 async def parked(target: Target) -> list[dict[str, Any]]:

@@ -4,15 +4,15 @@ Rich's tables shrink cells to fit and hold every row in memory, so they are not 
 """
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import chain, islice
+from typing import TypeVar
 
-from rich.cells import cell_len
+Item = TypeVar("Item")
 
 # Controls, formatting (such as a right-to-left override), surrogates and line separators.
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
-# Widths are settled this many rows at a time, so that a long listing starts at once.
 _ROWS = 1000
 
 
@@ -22,16 +22,25 @@ def printable(text: str) -> str:
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE else c for c in text)
 
 
+def blocks(rows: Iterable[Item]) -> Iterator[list[Item]]:
+    """A long listing is laid out and written a block at a time, so that it starts at once."""
+    remaining = iter(rows)
+    while block := list(islice(remaining, _ROWS)):
+        yield block
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A heading that begins with ">" has its column aligned to the right."""
-    right = [heading.startswith(">") for heading in headings]
     widths = [0] * len(headings)
-    remaining = chain([[heading.lstrip(">") for heading in headings]], rows)
-    while block := [list(map(_cell, row)) for row in islice(remaining, _ROWS)]:
-        for row in block:
-            widths = list(map(max, widths, map(cell_len, row)))
-        for row in block:
-            print("  ".join(map(_padded, row, widths, right)).rstrip())
+    for block in blocks(chain([[heading.lstrip(">") for heading in headings]], rows)):
+        columns = []
+        for at, values in enumerate(zip(*block, strict=True)):
+            cells = list(map(_cell, values))
+            sizes = list(map(_measure_for(cells), cells))
+            width = widths[at] = max(widths[at], *sizes)
+            pad = str.rjust if headings[at].startswith(">") else str.ljust
+            columns.append([pad(c, width + len(c) - n) for c, n in zip(cells, sizes, strict=True)])
+        print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
@@ -44,6 +53,8 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def _cell(value: object) -> str:
     match value:
+        case str():
+            return printable(value)
         case None:
             return ""
         case datetime():
@@ -53,6 +64,10 @@ def _cell(value: object) -> str:
     return printable(str(value))
 
 
-def _padded(text: str, width: int, right: bool) -> str:
-    space = " " * (width - cell_len(text))
-    return space + text if right else text + space
+def _measure_for(cells: list[str]) -> Callable[[str], int]:
+    """Beyond ASCII, a character may take two columns of the screen, or none."""
+    if all(map(str.isascii, cells)):
+        return len
+    from rich.cells import cell_len
+
+    return cell_len

@@ -21,9 +21,9 @@ from counterfoil.client.credentials import ClientCredentials
 from counterfoil.client.listing import Listing, Page
 from counterfoil.client.retries import Retries
 from counterfoil.client.wire import PIECE, AsyncWire, BlockingWire
+from counterfoil.common.vocabulary import Service
 
 Answer = TypeVar("Answer")
-Service = Literal["ledger", "payments", "customers", "readmodel"]
 Token = str | Callable[[], str] | ClientCredentials
 _Content = bytes | AsyncIterable[bytes] | None
 Relay = Literal["outbox-relay"]
@@ -160,6 +160,8 @@ class Session:
             return response
         # The provider may have withdrawn the key that signed it.
         token = await source.token(self.wire, self.timeout, refused=token)
+        if request.once:
+            return response
         return await self.wire.send(self._build(request, content, token), stream)
 
     def _build(self, request: Request, content: _Content, token: str) -> httpx.Request:

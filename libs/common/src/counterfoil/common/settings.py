@@ -9,10 +9,15 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from counterfoil.common.bus.kafka.login import Mechanism, connection
 from counterfoil.common.errors import Problem
+from counterfoil.common.fields import MustBe
 from counterfoil.common.messages.topics import ONE_REGION, Naming
 from counterfoil.common.regions import Prefix, RegionName, Regions, SortCode
 
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+Url = Annotated[
+    str,
+    Field(pattern=r"^https?://[^\s/?#]+[^\s?#]*$"),
+    MustBe("an http:// or https:// URL, with no query"),
+]
 
 
 def _known_zone(name: str) -> str:
@@ -79,10 +84,11 @@ class Settings(BaseSettings):
     time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     # The part of deposits that must be kept in reserve.
     reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
-    # By service name, where the console reaches the others, and customers the ledger.
+    # By service name, where the console, the customers service and commands reach the others.
     urls: dict[str, Url] = {}
-    # Where the customers service reads the lending headroom, and how old a reading it lends on.
+    # Another name for `urls["readmodel"]`, which only the customers service reads.
     readmodel_url: Url | None = None
+    # The oldest reading of the lending headroom that a loan is made on.
     headroom_max_age_ms: Annotated[int, Field(ge=1)] = 5000
 
     # Simulated counterparties and private addresses are allowed.

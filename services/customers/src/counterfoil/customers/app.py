@@ -52,7 +52,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     await migrate(settings.dsn(), "customers", *SHARED_TABLES)
     async with (
         open_pool(settings.dsn(), "customers") as pool,
-        aclosing(ReadModel(settings.readmodel_url)) as book,
+        aclosing(ReadModel(settings.readmodel_url or settings.urls.get("readmodel"))) as book,
     ):
         await restores.refuse_half_loaded(pool)
         assets, numbers = await open_assets(pool), Allocator(pool, "account number")

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.settings import OperatorSettings
 from counterfoil.cli.stack import ports
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
 from counterfoil.cli.stack.postgres import Postgres
 from counterfoil.cli.stack.supervisor import Supervisor
-from counterfoil.cli.target import OperatorSettings, Target
-from counterfoil.common.settings import Settings
+from counterfoil.cli.target import Target, is_deployment
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Place:
 
 @asynccontextmanager
 async def existing(data: Path | None) -> AsyncIterator[Place]:
-    if _is_deployment(data):
+    if is_deployment(data):
         yield Place(Target.find(None), OperatorSettings().sandbox)
     elif (folder := Folder.find(data)).is_running:
         yield Place(Target.find(folder.path), folder.state().sandbox)
@@ -37,7 +37,7 @@ async def existing(data: Path | None) -> AsyncIterator[Place]:
 
 @asynccontextmanager
 async def to_restore(data: Path | None, sandbox: bool) -> AsyncIterator[Place]:
-    if not _is_deployment(data):
+    if not is_deployment(data):
         folder = Folder(data) if data else Folder.default(sandbox)
         if folder.exists:
             _check_kind(sandbox, folder.state().sandbox, str(folder.path))
@@ -50,16 +50,11 @@ async def to_restore(data: Path | None, sandbox: bool) -> AsyncIterator[Place]:
 
 def kafka_of(data: Path | None) -> dict[str, Any] | None:
     """None for a stack that runs in one process."""
-    if _is_deployment(data):
+    if is_deployment(data):
         return OperatorSettings().kafka()
     folder = Folder.find(data)
     state = folder.state()
-    return None if state.one_process else Settings(**Addresses(folder, state.port).kafka()).kafka()
-
-
-def _is_deployment(data: Path | None) -> bool:
-    settings = OperatorSettings()
-    return data is None and bool(settings.urls or settings.databases)
+    return None if state.one_process else Addresses(folder, state.port).kafka_connection()
 
 
 def _check_kind(of_backup: bool, of_place: bool, place: str) -> None:

@@ -4,19 +4,21 @@ from typing import Annotated, Literal
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Code, DryRun, Id, Meta, Version
 from counterfoil.cli.commands.options import Data, Json
+from counterfoil.common.vocabulary import AccountStatus
 
-app = typer.Typer()
-accounts = typer.Typer(help="Open, find, freeze and close accounts.", no_args_is_help=True)
-app.add_typer(accounts, name="accounts")
+app = typer.Typer(
+    name="accounts", help="Open, find, freeze and close accounts.", no_args_is_help=True
+)
 
 Reason = Annotated[str | None, typer.Option(help="Kept with the change.")]
 _FLOOR = "The lowest balance allowed: negative for an overdraft, or `none`."
 
 
-@accounts.command("open")
+@app.command("open")
 def open_account(
     code: Code,
     floor: Annotated[str | None, typer.Option(metavar="AMOUNT", help=_FLOOR)] = None,
@@ -26,24 +28,23 @@ def open_account(
     json: Json = False,
 ) -> None:
     """Open an account, such as asset.float.bank.EUR. Safe to repeat."""
-    from counterfoil.cli import views
     from counterfoil.client.values import UNSET
 
-    with daily.connect(data) as client:
+    with daily.repeatable(data, "ledger") as client:
         account = client.accounts.open(
             code,
             floor=UNSET if floor is None else _floor_in(floor),
             metadata=daily.metadata_in(meta),
             product=product,
         )
-    views.show(account, views.opened, json)
+    views.show(account, views.ledger.opened, json)
 
 
-@accounts.command("list")
+@app.command("list")
 def list_accounts(
     prefix: daily.Prefix = None,
     currency: daily.Currency = None,
-    status: Literal["open", "frozen_debits", "frozen", "closed"] | None = None,
+    status: AccountStatus | None = None,
     min_balance: Annotated[str | None, typer.Option(metavar="AMOUNT")] = None,
     max_balance: Annotated[str | None, typer.Option(metavar="AMOUNT")] = None,
     meta: Meta = None,
@@ -52,8 +53,6 @@ def list_accounts(
     json: Json = False,
 ) -> None:
     """List those that match every filter, in order of code."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
         found = client.accounts.search(
             prefix=prefix,
@@ -64,19 +63,17 @@ def list_accounts(
             metadata=daily.metadata_in(meta),
             page_size=daily.page_size(limit),
         )
-        views.show_list(found, views.accounts, limit, json)
+        views.show_list(found, views.ledger.accounts, limit, json)
 
 
-@accounts.command()
+@app.command()
 def show(code: Code, data: Data = None, json: Json = False) -> None:
     """Show one account."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
-        views.show(client.accounts.get(code), views.account, json)
+        views.show(client.accounts.get(code), views.ledger.account, json)
 
 
-@accounts.command()
+@app.command()
 def freeze(
     code: Code,
     scope: Annotated[
@@ -90,16 +87,14 @@ def freeze(
     json: Json = False,
 ) -> None:
     """Stop movements on an account."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.freeze(
             code, scope=scope, reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
-        views.show(change, views.account_change, json)
+        views.show(change, views.ledger.account_change, json)
 
 
-@accounts.command()
+@app.command()
 def unfreeze(
     code: Code,
     reason: Reason = None,
@@ -110,16 +105,14 @@ def unfreeze(
     json: Json = False,
 ) -> None:
     """Allow movements again."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.unfreeze(
             code, reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
-        views.show(change, views.account_change, json)
+        views.show(change, views.ledger.account_change, json)
 
 
-@accounts.command()
+@app.command()
 def close(
     code: Code,
     reason: Reason = None,
@@ -130,17 +123,15 @@ def close(
     json: Json = False,
 ) -> None:
     """Close an empty account, for good."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.close(
             code, reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
-        views.show(change, views.account_change, json)
+        views.show(change, views.ledger.account_change, json)
 
 
 # So that a negative amount is not taken for an option.
-@accounts.command(context_settings={"ignore_unknown_options": True})
+@app.command(context_settings={"ignore_unknown_options": True})
 def floor(
     code: Code,
     amount: Annotated[str, typer.Argument(help=_FLOOR)],
@@ -152,13 +143,11 @@ def floor(
     json: Json = False,
 ) -> None:
     """Change an account's floor."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.set_floor(
             code, _floor_in(amount), reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
-        views.show(change, views.account_change, json)
+        views.show(change, views.ledger.account_change, json)
 
 
 def _floor_in(text: str) -> str | None:

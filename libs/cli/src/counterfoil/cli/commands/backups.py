@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from counterfoil.cli.commands.options import Data, Json, print_json, progress
+from counterfoil.cli.commands.options import Data, Json, progress
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.tables import printable
+from counterfoil.cli.views import print_json
 
 if TYPE_CHECKING:
     from counterfoil.cli.backups.recovering import Recovered
@@ -146,8 +148,6 @@ def _services(named: list[str] | None) -> list[str]:
 
 
 def _show(report: "Recovered") -> None:
-    from counterfoil.cli.tables import printable
-
     counts = "; ".join(f"{what}: {count:,}" for what, count in report.recovered.items())
     print(f"Recovered {counts}." if counts else "Nothing was found to write again.")
     for heading, lines in (

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily, reconciling
 from counterfoil.cli.commands.daily import As, Id, Limit, Reason
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import BreakKind, BreakStatus
 
 if TYPE_CHECKING:
     from counterfoil.client import Client
@@ -18,7 +20,6 @@ app = typer.Typer(
 )
 
 Break = Annotated[str, typer.Argument(metavar="BREAK", help="Its reference or its id.")]
-Kind = Literal["missing_here", "missing_there", "amount", "currency", "duplicate"]
 
 _REFERENCE = re.compile(r"BRK-[0-9]+")
 
@@ -26,8 +27,8 @@ _REFERENCE = re.compile(r"BRK-[0-9]+")
 @app.command("list")
 def list_breaks(
     account: reconciling.Account = None,
-    status: Literal["open", "cleared", "resolved", "all"] = "open",
-    kind: Kind | None = None,
+    status: Literal[BreakStatus, "all"] = "open",
+    kind: BreakKind | None = None,
     owner: str | None = None,
     assigned: Annotated[bool | None, typer.Option("--assigned/--unassigned")] = None,
     min_age: Annotated[int | None, typer.Option(help="In days.")] = None,
@@ -36,8 +37,6 @@ def list_breaks(
     json: Json = False,
 ) -> None:
     """List breaks, oldest first."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.breaks.search(
             account=account,
@@ -48,16 +47,14 @@ def list_breaks(
             min_age_days=min_age,
             page_size=daily.page_size(limit),
         )
-        views.show_list(found, reconciliation_views.breaks, limit, json)
+        views.show_list(found, views.reconciliation.breaks, limit, json)
 
 
 @app.command()
 def show(case: Break, data: Data = None, json: Json = False) -> None:
     """Show a break, with the bank's line and our entry."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
-        views.show(client.breaks.get(_id_of(client, case)), reconciliation_views.case, json)
+        views.show(client.breaks.get(_id_of(client, case)), views.reconciliation.case, json)
 
 
 @app.command()
@@ -69,13 +66,11 @@ def assign(
     json: Json = False,
 ) -> None:
     """Give a break an owner."""
-    from counterfoil.cli import reconciliation_views, views
-
     if nobody == (owner is not None):
         raise Failure("Name an owner, or pass --nobody.")
     with daily.repeatable(data) as client:
         owned = client.breaks.assign(_id_of(client, case), owner)
-    views.show(owned, reconciliation_views.case, json)
+    views.show(owned, views.reconciliation.case, json)
 
 
 @app.command()
@@ -94,14 +89,12 @@ def resolve(
     json: Json = False,
 ) -> None:
     """End a break with a journal, or accept the difference."""
-    from counterfoil.cli import reconciliation_views, views
-
     if accept == (journal is not None):
         raise Failure("Pass either --journal or --accept.")
     journal = None if journal is None else daily.id_in(journal)
     with daily.writing(data, id, service="payments", person=person) as (client, id):
         ended = client.breaks.resolve(_id_of(client, case), reason=reason, journal=journal, id=id)
-    views.show(ended, reconciliation_views.case, json)
+    views.show(ended, views.reconciliation.case, json)
 
 
 def _id_of(client: "Client", text: str) -> str:
@@ -109,9 +102,6 @@ def _id_of(client: "Client", text: str) -> str:
 
     if not _REFERENCE.fullmatch(reference := text.strip().upper()):
         return text.strip()
-    # The open ones are few, and are the ones that people work on.
-    for status in ("open", None):
-        for case in client.breaks.search(status=status, page_size=1000):
-            if case.reference == reference:
-                return case.id
+    for case in client.breaks.search(reference=reference):
+        return case.id
     raise NotFound(f"there is no break {reference}")

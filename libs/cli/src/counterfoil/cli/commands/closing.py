@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import As, Id, Limit, Meta, Reason
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import ProposalStatus
 
 if TYPE_CHECKING:
     from counterfoil.client import NewEntry
@@ -22,7 +24,6 @@ app.add_typer(proposals, name="proposals")
 Proposal = Annotated[str, typer.Argument(help="Its id, or the name given to its --id.")]
 Entries = Annotated[list[str] | None, typer.Option(metavar="ACCOUNT=AMOUNT", help="Repeatable.")]
 Note = Annotated[str | None, typer.Option(help="Kept with the decision.")]
-Status = Literal["pending", "approved", "posted", "refused", "rejected", "withdrawn"]
 
 
 @periods.command()
@@ -35,11 +36,9 @@ def close(
     json: Json = False,
 ) -> None:
     """Refuse journals dated on or before a day."""
-    from counterfoil.cli import report_views, views
-
     with daily.writing(data, id, person=person) as (client, id):
         change = client.periods.close(through, reason=reason, id=id)
-    views.show(change, report_views.period_change, json)
+    views.show(change, views.reports.period_change, json)
 
 
 @periods.command()
@@ -52,21 +51,17 @@ def reopen(
     json: Json = False,
 ) -> None:
     """Reopen a day, and every later one."""
-    from counterfoil.cli import report_views, views
-
     with daily.writing(data, id, person=person) as (client, id):
         change = client.periods.reopen(since, reason=reason, id=id)
-    views.show(change, report_views.period_change, json)
+    views.show(change, views.reports.period_change, json)
 
 
 @periods.command("list")
 def list_periods(limit: Limit = 100, data: Data = None, json: Json = False) -> None:
     """List closings and reopenings, newest first."""
-    from counterfoil.cli import report_views, views
-
     with daily.connect(data) as client:
         found = client.periods.all(page_size=daily.page_size(limit))
-        views.show_list(found, report_views.period_changes, limit, json)
+        views.show_list(found, views.reports.period_changes, limit, json)
 
 
 @proposals.command()
@@ -87,8 +82,6 @@ def make(
     json: Json = False,
 ) -> None:
     """Propose a journal. Nothing is posted or held yet."""
-    from counterfoil.cli import report_views, views
-
     entries = [_entry("debit", text) for text in debit or ()]
     entries += [_entry("credit", text) for text in credit or ()]
     if bool(entries) == (reverses is not None):
@@ -102,7 +95,7 @@ def make(
             metadata=daily.metadata_in(meta),
             id=id,
         )
-    views.show(proposal, report_views.proposal, json)
+    views.show(proposal, views.reports.proposal, json)
 
 
 @proposals.command()
@@ -131,7 +124,7 @@ def withdraw(
 
 @proposals.command("list")
 def list_proposals(
-    status: Status | None = None,
+    status: ProposalStatus | None = None,
     by: Annotated[str | None, typer.Option(help="Only this person's.")] = None,
     not_by: Annotated[str | None, typer.Option(help="All but this person's.")] = None,
     limit: Limit = 100,
@@ -139,32 +132,26 @@ def list_proposals(
     json: Json = False,
 ) -> None:
     """List proposals, oldest first."""
-    from counterfoil.cli import report_views, views
-
     with daily.connect(data) as client:
         found = client.proposals.search(
             status=status, proposed_by=by, not_proposed_by=not_by, page_size=daily.page_size(limit)
         )
-        views.show_list(found, report_views.proposals, limit, json)
+        views.show_list(found, views.reports.proposals, limit, json)
 
 
 @proposals.command()
 def show(proposal: Proposal, data: Data = None, json: Json = False) -> None:
     """Show a proposal, with its entries."""
-    from counterfoil.cli import report_views, views
-
     with daily.connect(data) as client:
-        views.show(client.proposals.get(daily.id_in(proposal)), report_views.proposal, json)
+        views.show(client.proposals.get(daily.id_in(proposal)), views.reports.proposal, json)
 
 
 def _decide(
     verb: str, proposal: str, note: str | None, person: str | None, data: Data, json: bool
 ) -> None:
-    from counterfoil.cli import report_views, views
-
     with daily.repeatable(data, "ledger", person) as client:
         decided = getattr(client.proposals, verb)(daily.id_in(proposal), note=note)
-    views.show(decided, report_views.proposal, json)
+    views.show(decided, views.reports.proposal, json)
 
 
 def _entry(direction: Literal["debit", "credit"], text: str) -> "NewEntry":

@@ -1,29 +1,27 @@
 """Commands for customers and their accounts."""
 
 import re
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import As, Id, Limit, Wait
-from counterfoil.cli.commands.options import Data, Json, print_json
+from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.tables import printable
 
 if TYPE_CHECKING:
     from counterfoil.client import Client
-    from counterfoil.client.answers import Customer, CustomerAccount
 
-app = typer.Typer()
-customers = typer.Typer(help="Add, find and erase customers.", no_args_is_help=True)
-app.add_typer(customers, name="customers")
+app = typer.Typer(name="customers", help="Add, find and erase customers.", no_args_is_help=True)
 
 Who = Annotated[str, typer.Argument(help="Their reference, their id, or the name given to --id.")]
 _REFERENCE = re.compile(r"cust-([A-Z]{1,8}-)?[0-9]{6,20}")
 
 
-@customers.command()
+@app.command()
 def add(
     name: str,
     email: str | None = None,
@@ -33,28 +31,28 @@ def add(
     json: Json = False,
 ) -> None:
     """Add a customer."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, service="customers", person=person) as (client, id):
-        views.show(client.customers.create(name, email=email, id=id), _one, json)
+        views.show(
+            client.customers.create(name, email=email, id=id), views.customers.customer, json
+        )
 
 
-@customers.command()
+@app.command()
 def show(customer: Who, data: Data = None, json: Json = False) -> None:
     """Show a customer and their accounts."""
     with daily.connect(data, "customers") as client:
         found = client.customers.get(customer_in(client, customer))
         accounts = list(client.customers.accounts(found.id))
     if json:
-        print_json({"customer": found, "accounts": accounts})
+        views.print_json({"customer": found, "accounts": accounts})
         return
-    _one(found)
+    views.customers.customer(found)
     if accounts:
         print()
-        _accounts(accounts)
+        views.customers.accounts(accounts)
 
 
-@customers.command("list")
+@app.command("list")
 def list_customers(
     name: Annotated[str | None, typer.Option(help="Any part of their name.")] = None,
     limit: Limit = 100,
@@ -62,14 +60,12 @@ def list_customers(
     json: Json = False,
 ) -> None:
     """List customers, oldest first."""
-    from counterfoil.cli import views
-
     with daily.connect(data, "customers") as client:
         found = client.customers.search(name=name, page_size=daily.page_size(limit))
-        views.show_list(found, _many, limit, json)
+        views.show_list(found, views.customers.customers, limit, json)
 
 
-@customers.command("open")
+@app.command("open")
 def open_account(
     customer: Who,
     currency: str,
@@ -81,21 +77,18 @@ def open_account(
     json: Json = False,
 ) -> None:
     """Open an account for a customer."""
-    from counterfoil.cli import views
-    from counterfoil.cli.tables import printable
-
     with daily.writing(data, id, service="customers", person=person) as (client, id):
         holder = customer_in(client, customer)
         account = client.customers.open_account(holder, currency, product=product, id=id, wait=wait)
     if json or account.status == "open":
-        views.show(account, lambda it: _accounts([it]), json)
+        views.show(account, views.customers.account, json)
     if account.status == "failed":
         raise Failure(printable(f"The account was not opened: {account.detail}"))
     if account.status == "pending":
         daily.undecided("The account is not open yet.", id)
 
 
-@customers.command()
+@app.command()
 def erase(
     customer: Who,
     close_accounts: Annotated[
@@ -107,15 +100,16 @@ def erase(
     json: Json = False,
 ) -> None:
     """Erase a customer's name and email for good. The books stay as they are."""
-    from counterfoil.cli import views
-    from counterfoil.cli.tables import printable
-
-    with daily.connect(data, "customers", person) as client:
+    with daily.repeatable(data, "customers", person) as client:
         found = client.customers.get(customer_in(client, customer))
         if not yes:
             whom = printable(f"{found.name} ({found.reference})")
             raise Failure(f"This would erase {whom} for good. To go ahead, pass --yes.")
-        views.show(client.customers.erase(found.id, close_accounts=close_accounts), _one, json)
+        views.show(
+            client.customers.erase(found.id, close_accounts=close_accounts),
+            views.customers.customer,
+            json,
+        )
 
 
 def customer_in(client: "Client", text: str) -> str:
@@ -124,32 +118,3 @@ def customer_in(client: "Client", text: str) -> str:
         for customer in client.customers.search(reference=text.strip()):
             return customer.id
     return daily.id_in(text)
-
-
-def _one(it: "Customer") -> None:
-    from counterfoil.cli.tables import print_fields
-
-    print_fields(
-        {
-            "Customer": it.reference,
-            "Name": it.name,
-            "Email": it.email,
-            "Id": it.id,
-            "Added": it.created_at,
-            "Erased": it.erased_at,
-        }
-    )
-
-
-def _many(them: Iterable["Customer"]) -> None:
-    from counterfoil.cli.tables import print_table
-
-    rows = ([it.reference, it.name, it.email, it.created_at] for it in them)
-    print_table(["Customer", "Name", "Email", "Added"], rows)
-
-
-def _accounts(them: Iterable["CustomerAccount"]) -> None:
-    from counterfoil.cli.tables import print_table
-
-    rows = ([it.code, it.sort_code, it.account_number, it.product, it.status] for it in them)
-    print_table(["Account", "Sort code", "Number", "Product", "Opening"], rows)

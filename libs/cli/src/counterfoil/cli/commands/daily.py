@@ -10,6 +10,7 @@ import typer
 
 from counterfoil.cli.commands.options import Data, progress
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.tables import printable
 
 if TYPE_CHECKING:
     from counterfoil.client import Client
@@ -172,7 +173,5 @@ def undecided(why: str, id: str | None) -> NoReturn:
 
 
 def stop_undecided(line: str) -> NoReturn:
-    from counterfoil.cli.tables import printable
-
     progress(printable(line))
     raise typer.Exit(UNDECIDED)

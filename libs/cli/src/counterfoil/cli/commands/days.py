@@ -2,14 +2,16 @@
 
 import re
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Code, Id, Limit
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 app = typer.Typer()
 day = typer.Typer(help="The business day.", no_args_is_help=True)
@@ -28,10 +30,8 @@ _PERCENT = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,10})?) ?%")
 @day.command("show")
 def show_day(data: Data = None, json: Json = False) -> None:
     """Show the business day, and the last that is finished and closed."""
-    from counterfoil.cli import day_views, views
-
     with daily.connect(data) as client:
-        views.show(client.days.get(), day_views.calendar, json)
+        views.show(client.days.get(), views.days.calendar, json)
 
 
 @day.command()
@@ -44,7 +44,6 @@ def advance(
     json: Json = False,
 ) -> None:
     """Move a sandbox's clock on, and run each day that passes."""
-    from counterfoil.cli import day_views, views
     from counterfoil.client.errors import OutcomeUnknown
 
     if to and days:
@@ -56,30 +55,26 @@ def advance(
         except (OutcomeUnknown, KeyboardInterrupt) as error:
             # The same --days again would go twice as far.
             daily.stop_undecided(f"{daily.unknown(error)} Run: counterfoil day advance --to {to}")
-    views.show(calendar, day_views.calendar, json)
+    views.show(calendar, views.days.calendar, json)
 
 
 @products.command()
 def add(
     product: Product,
-    kind: Literal["deposit", "loan", "reserve"],
+    kind: ProductKind,
     rate: Rate,
-    cycle: Annotated[
-        Literal["daily", "monthly", "annual"], typer.Option(help="How often interest is posted.")
-    ] = "monthly",
-    day_count: Literal["actual/365", "actual/360"] = "actual/365",
+    cycle: Annotated[Cycle, typer.Option(help="How often interest is posted.")] = "monthly",
+    day_count: DayCount = "actual/365",
     id: Id = None,
     data: Data = None,
     json: Json = False,
 ) -> None:
     """Add a product, with its first rate."""
-    from counterfoil.cli import day_views, views
-
     with daily.writing(data, id) as (client, id):
         made = client.products.create(
             product, kind, _fraction(rate), cycle=cycle, day_count=day_count, id=id
         )
-    views.show(made, day_views.product, json)
+    views.show(made, views.days.product, json)
 
 
 @products.command("rate")
@@ -94,48 +89,38 @@ def set_rate(
     json: Json = False,
 ) -> None:
     """Change a product's rate, now or from a later day."""
-    from counterfoil.cli import day_views, views
-
     with daily.writing(data, id) as (client, id):
         changed = client.products.set_rate(product, _fraction(rate), starts=starts, id=id)
-    views.show(changed, day_views.product, json)
+    views.show(changed, views.days.product, json)
 
 
 @products.command("list")
 def list_products(limit: Limit = 100, data: Data = None, json: Json = False) -> None:
     """List products, with the business day's rates."""
-    from counterfoil.cli import day_views, views
-
     with daily.connect(data) as client:
         found = client.products.all(page_size=daily.page_size(limit))
-        views.show_list(found, day_views.products, limit, json)
+        views.show_list(found, views.days.products, limit, json)
 
 
 @products.command("show")
 def show_product(product: Product, data: Data = None, json: Json = False) -> None:
     """Show a product, with all its rates."""
-    from counterfoil.cli import day_views, views
-
     with daily.connect(data) as client:
-        views.show(client.products.get(product), day_views.product, json)
+        views.show(client.products.get(product), views.days.product, json)
 
 
 @interest.command()
 def start(code: Code, product: Product, data: Data = None, json: Json = False) -> None:
     """Give a product to an account that has none. Safe to repeat."""
-    from counterfoil.cli import day_views, views
-
     with daily.repeatable(data, "ledger") as client:
-        views.show(client.accounts.start_interest(code, product), day_views.accrual, json)
+        views.show(client.accounts.start_interest(code, product), views.days.accrual, json)
 
 
 @interest.command("show")
 def show_interest(code: Code, data: Data = None, json: Json = False) -> None:
     """Show what has been posted, and what has accrued since."""
-    from counterfoil.cli import day_views, views
-
     with daily.connect(data) as client:
-        views.show(client.accounts.interest(code), day_views.accrual, json)
+        views.show(client.accounts.interest(code), views.days.accrual, json)
 
 
 def _fraction(rate: str) -> str:

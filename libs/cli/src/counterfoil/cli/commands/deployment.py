@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import Service
 
 if TYPE_CHECKING:
     from counterfoil.cli.acls import Access
@@ -18,7 +19,7 @@ def _naming(help: str) -> Any:
 
 
 @app.command()
-def serve(service: Literal["ledger", "payments", "customers", "readmodel", "outbox-relay"]) -> None:
+def serve(service: Literal[Service, "outbox-relay"]) -> None:
     """Run one service, configured by COUNTERFOIL_* variables."""
     from counterfoil.cli.serving import serve_alone
 
@@ -26,7 +27,7 @@ def serve(service: Literal["ledger", "payments", "customers", "readmodel", "outb
 
 
 @app.command()
-def migrate(service: Literal["ledger", "payments", "customers", "readmodel"]) -> None:
+def migrate(service: Service) -> None:
     """Bring one service's tables up to date, as it does itself when it starts."""
     import asyncio
     from importlib import import_module

@@ -1,10 +1,12 @@
 """Commands for the finance team's reports."""
 
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Currency, From, To
 from counterfoil.cli.commands.options import Data, Json
@@ -119,10 +121,6 @@ def interest_margin(
 
 
 def _show(name: "ReportName", data: Data, json: bool, csv: bool, **asked: Any) -> None:
-    from functools import partial
-
-    from counterfoil.cli import report_views, views
-
     if json and csv:
         raise Failure("Pass --json or --csv, not both.")
     with daily.connect(data) as client:
@@ -130,4 +128,4 @@ def _show(name: "ReportName", data: Data, json: bool, csv: bool, **asked: Any) -
             views.show_file(client.reports.download(name, **asked))
         else:
             report = getattr(client.reports, name.replace("-", "_"))(**asked)
-            views.show(report, partial(report_views.report, name), json)
+            views.show(report, partial(views.reports.report, name), json)

@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from counterfoil.cli.commands.options import Json, print_json
+from counterfoil.cli.commands.options import Json
+from counterfoil.cli.tables import print_fields, print_table, printable
+from counterfoil.cli.views import print_json
 
 app = typer.Typer()
 
@@ -21,7 +23,6 @@ def inspect(
     json: Json = False,
 ) -> None:
     """Give the totals and problems of a statement or payment file. Exit 1 if it cannot be read."""
-    from counterfoil.cli.tables import print_fields, print_table, printable
     from counterfoil.payments.statements import inspection
 
     saved = profile.read_bytes() if profile else None

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Amount, Code, DryRun, Effective, Id, Kind, Meta
 from counterfoil.cli.commands.options import Data, Json
@@ -30,8 +31,6 @@ def transfer(
     json: Json = False,
 ) -> None:
     """Post a journal of two entries."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         journal = client.journals.transfer(
             debit,
@@ -43,7 +42,7 @@ def transfer(
             id=id,
             dry_run=dry_run,
         )
-        views.show(journal, views.journal, json)
+        views.show(journal, views.ledger.journal, json)
 
 
 @holds.command()
@@ -62,8 +61,6 @@ def place(
     json: Json = False,
 ) -> None:
     """Reserve funds on an account."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.holds.place(
             code,
@@ -75,7 +72,7 @@ def place(
             id=id,
             dry_run=dry_run,
         )
-        views.show(change, views.hold_change, json)
+        views.show(change, views.ledger.hold_change, json)
 
 
 @holds.command()
@@ -92,7 +89,6 @@ def capture(
     json: Json = False,
 ) -> None:
     """Post a hold. What is not captured is released."""
-    from counterfoil.cli import views
     from counterfoil.common.chart import normal_side
 
     hold = daily.id_in(hold)
@@ -110,7 +106,7 @@ def capture(
             id=id,
             dry_run=dry_run,
         )
-        views.show(journal, views.journal, json)
+        views.show(journal, views.ledger.journal, json)
 
 
 @holds.command()
@@ -118,18 +114,14 @@ def release(
     hold: Hold, id: Id = None, dry_run: DryRun = False, data: Data = None, json: Json = False
 ) -> None:
     """Free a hold's funds."""
-    from counterfoil.cli import views
-
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.holds.release(daily.id_in(hold), id=id, dry_run=dry_run)
-        views.show(change, views.hold_change, json)
+        views.show(change, views.ledger.hold_change, json)
 
 
 @holds.command("list")
 def list_holds(code: Code, limit: daily.Limit = 100, data: Data = None, json: Json = False) -> None:
     """List those that still hold funds on an account."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
         found = client.holds.on(code, page_size=daily.page_size(limit))
-        views.show_list(found, views.holds, limit, json)
+        views.show_list(found, views.ledger.holds, limit, json)

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from counterfoil.cli.commands.options import Data, Json, print_json
+from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.views import print_json
 
 app = typer.Typer()
 

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from counterfoil.cli.commands.options import Data, Json, print_json, progress
+from counterfoil.cli.commands import daily
+from counterfoil.cli.commands.options import Data, Json, progress
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.views import print_json
 
 app = typer.Typer()
 letters = typer.Typer(help="Records that a consumer could not handle.", no_args_is_help=True)
@@ -45,9 +47,7 @@ def verify(
 @app.command()
 def seal(data: Data = None) -> None:
     """Seal the books and print the chain's head, to keep elsewhere for `verify --head`."""
-    from counterfoil.cli.target import Target
-
-    with Target.find(data).client("ledger") as client:
+    with daily.connect(data) as client:
         print_json(client.seals.seal())
 
 
@@ -59,15 +59,14 @@ def rebuild(what: Literal["positions", "snapshots", "readmodel"], data: Data = N
     from counterfoil.cli import rebuilding
     from counterfoil.cli.target import Target
 
+    target = Target.find(data)
     if what == "positions":
-        print(
-            f"Positions that were wrong: {asyncio.run(rebuilding.positions(Target.find(data))):,}."
-        )
+        print(f"Positions that were wrong: {asyncio.run(rebuilding.positions(target)):,}.")
     elif what == "snapshots":
-        asyncio.run(rebuilding.snapshots(Target.find(data)))
+        asyncio.run(rebuilding.snapshots(target))
         print("The snapshots are rebuilt.")
     else:
-        asyncio.run(rebuilding.readmodel(Target.find(data), progress))
+        asyncio.run(rebuilding.readmodel(target, progress))
         print("The read model is rebuilt.")
 
 

@@ -12,14 +12,5 @@ Data = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
-def print_json(value: object) -> None:
-    """In ASCII, so that it is the same in any locale, and harmless on a terminal."""
-    import json
-
-    import msgspec
-
-    print(json.dumps(json.loads(msgspec.json.encode(value)), indent=2))
-
-
 def progress(line: str) -> None:
     typer.echo(line, err=True)

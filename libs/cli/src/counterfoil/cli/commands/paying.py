@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Amount, Id, Meta, Wait
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.tables import printable
 
 if TYPE_CHECKING:
     from counterfoil.client import Outsider
@@ -117,12 +119,9 @@ def _pay(
 
 def conclude(payment: "Payment", id: str, json: bool) -> None:
     """Show a payment that was asked for. Exits 0 only if it is completed or scheduled."""
-    from counterfoil.cli import payment_views, views
-    from counterfoil.cli.tables import printable
-
-    done = payment.status == "completed" or payment_views.is_scheduled(payment)
+    done = payment.status == "completed" or views.payments.is_scheduled(payment)
     if json or done:
-        views.show(payment, payment_views.payment, json)
+        views.show(payment, views.payments.payment, json)
     if payment.status == "failed":
         raise Failure(printable(f"{payment.code}: {payment.reference} failed: {payment.detail}"))
     if payment.status == "returned":

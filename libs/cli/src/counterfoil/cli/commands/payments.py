@@ -1,13 +1,15 @@
 """Commands that find payments and act on them."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily, paying
 from counterfoil.cli.commands.daily import Id, Limit, Meta, Wait
 from counterfoil.cli.commands.options import Data, Json, progress
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import PaymentKind, PaymentStatus, Resolution
 
 app = typer.Typer(
     name="payments", help="Inspect, refund, cancel, replay or resolve them.", no_args_is_help=True
@@ -17,26 +19,13 @@ Payment = Annotated[str, typer.Argument(help="Its reference, its id, or the name
 Rail = Annotated[str | None, typer.Option(help="Only those on this rail.")]
 Code = Annotated[str | None, typer.Option(help="Only those with this code.")]
 Reason = Annotated[str | None, typer.Option(help="Kept in the payment's trail.")]
-Status = Literal["pending", "completed", "failed", "returned", "needs_attention"]
-Kind = Literal[
-    "internal",
-    "payout",
-    "charge",
-    "incoming",
-    "refund",
-    "return",
-    "adjustment",
-    "loan_payout",
-    "loan_repayment",
-]
-Outcome = Literal["settled", "rejected", "move", "send_back", "leave"]
 
 
 @app.command("list")
 def list_payments(
-    status: Status | None = None,
+    status: PaymentStatus | None = None,
     code: Code = None,
-    kind: Kind | None = None,
+    kind: PaymentKind | None = None,
     rail: Rail = None,
     parent: Annotated[str | None, typer.Option(help="Only this one's refunds and returns.")] = None,
     limit: Limit = 100,
@@ -44,8 +33,6 @@ def list_payments(
     json: Json = False,
 ) -> None:
     """List payments, newest first."""
-    from counterfoil.cli import payment_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.payments.search(
             status=status,
@@ -55,7 +42,7 @@ def list_payments(
             parent=None if parent is None else daily.payment_in(client, parent),
             page_size=daily.page_size(limit),
         )
-        views.show_list(found, payment_views.payments, limit, json)
+        views.show_list(found, views.payments.payments, limit, json)
 
 
 @app.command()
@@ -70,7 +57,6 @@ def show(
     """Show one with its price, steps, refunds, returns and trail."""
     from msgspec import structs, to_builtins
 
-    from counterfoil.cli import payment_views, views
     from counterfoil.client.errors import Forbidden
 
     with daily.connect(data, "payments") as client:
@@ -80,13 +66,13 @@ def show(
             lines = client.payments.trail(it.id, page_size=1000)
             trail = [line if messages else structs.replace(line, body=None) for line in lines]
         except Forbidden:
-            progress("The trail is left out: it needs the scope admin.")
+            progress("The trail is left out: it needs the scope operate or admin.")
             trail = None
     if json:
-        views.show_json(to_builtins(it) | {"children": children, "trail": trail})
+        views.print_json(to_builtins(it) | {"children": children, "trail": trail})
     else:
-        payment_views.whole_payment(it, children)
-        payment_views.trail(trail or [])
+        views.payments.whole_payment(it, children)
+        views.payments.trail(trail or [])
 
 
 @app.command()
@@ -114,12 +100,10 @@ def cancel(
     payment: Payment, reason: Reason = None, wait: Wait = 30, data: Data = None, json: Json = False
 ) -> None:
     """Stop a payment that has not left, and unwind it."""
-    from counterfoil.cli import payment_views, views
-
     with daily.repeatable(data) as client:
         it = client.payments.cancel(daily.payment_in(client, payment), reason=reason, wait=wait)
     if json or it.ended_at:
-        views.show(it, payment_views.payment, json)
+        views.show(it, views.payments.payment, json)
     if not it.ended_at:
         paying.unended(it, None)
 
@@ -135,15 +119,13 @@ def replay(
     json: Json = False,
 ) -> None:
     """Try again those that need attention. Nothing is paid twice by it."""
-    from counterfoil.cli import payment_views, views
-
     if bool(payments) == every:
         raise Failure("Name some payments, or pass --all.")
     with daily.repeatable(data) as client:
         # A mistyped one is refused here, where the service would pass over it.
         ids = {client.payments.get(daily.payment_in(client, p)).id: p for p in payments or ()}
         done = client.payments.replay(None if every else ids, rail=rail, code=code, reason=reason)
-    views.show(done, payment_views.resumed, json)
+    views.show(done, views.payments.resumed, json)
     if left := max(len(ids) - done.replayed, 0):
         raise Failure(f"Not replayed: {left:,}. They need no attention, or need resolving instead.")
 
@@ -151,7 +133,7 @@ def replay(
 @app.command()
 def resolve(
     payment: Payment,
-    outcome: Annotated[Outcome, typer.Argument()],
+    outcome: Resolution,
     reason: Annotated[str, typer.Option(help="How you know. Kept in the payment's trail.")],
     account: Annotated[str | None, typer.Option(help="Where `move` puts the money.")] = None,
     wait: Wait = 30,
@@ -164,14 +146,12 @@ def resolve(
     `settled` and `rejected` say what the rail did. `move`, `send_back` and `leave` place money
     that is in suspense.
     """
-    from counterfoil.cli import payment_views, views
-
     with daily.writing(data, id, service="payments") as (client, id):
         which = daily.payment_in(client, payment)
         it = client.payments.resolve(
             which, outcome, reason=reason, account=account, id=id, wait=wait
         )
     if json or it.ended_at:
-        views.show(it, payment_views.payment, json)
+        views.show(it, views.payments.payment, json)
     if not it.ended_at:
         paying.unended(it, id)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily, paying
 from counterfoil.cli.commands.daily import Id, Limit, Meta, Wait
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.tables import printable
 
 if TYPE_CHECKING:
     from counterfoil.client import NewFee
@@ -50,8 +52,6 @@ def make(
     json: Json = False,
 ) -> None:
     """Price a conversion or payout, and hold its funds."""
-    from counterfoil.cli import payment_views, views
-    from counterfoil.cli.tables import printable
     from counterfoil.client import Outsider
 
     about = {"name": name, "bank": bank, "remittance": remittance}
@@ -62,7 +62,7 @@ def make(
     with daily.writing(data, id, service="payments") as (client, id):
         quote = client.quotes.create(source, to, amount, currency=currency, id=id, wait=wait)
     if json or quote.status not in ("refused", "pending"):
-        views.show(quote, payment_views.quote, json)
+        views.show(quote, views.payments.quote, json)
     if quote.status == "refused":
         raise Failure(printable(f"{quote.code}: {quote.detail}"))
     if quote.status == "pending":
@@ -88,19 +88,15 @@ def execute(
 @quotes.command()
 def show(quote: Quote, data: Data = None, json: Json = False) -> None:
     """Show a quote."""
-    from counterfoil.cli import payment_views, views
-
     with daily.connect(data, "payments") as client:
-        views.show(client.quotes.get(daily.id_in(quote)), payment_views.quote, json)
+        views.show(client.quotes.get(daily.id_in(quote)), views.payments.quote, json)
 
 
 @quotes.command()
 def release(quote: Quote, data: Data = None, json: Json = False) -> None:
     """Free a quote's funds before it expires."""
-    from counterfoil.cli import payment_views, views
-
     with daily.repeatable(data) as client:
-        views.show(client.quotes.release(daily.id_in(quote)), payment_views.quote, json)
+        views.show(client.quotes.release(daily.id_in(quote)), views.payments.quote, json)
 
 
 @corridors.command("set")
@@ -121,8 +117,6 @@ def set_corridor(
     json: Json = False,
 ) -> None:
     """Open a corridor, or replace the whole of one."""
-    from counterfoil.cli import payment_views, views
-
     with daily.writing(data, id, service="payments") as (client, id):
         corridor = client.corridors.set(
             source,
@@ -133,17 +127,15 @@ def set_corridor(
             enabled=not disabled,
             id=id,
         )
-    views.show(corridor, payment_views.corridor, json)
+    views.show(corridor, views.payments.corridor, json)
 
 
 @corridors.command("list")
 def list_corridors(limit: Limit = 100, data: Data = None, json: Json = False) -> None:
     """List those in force."""
-    from counterfoil.cli import payment_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.corridors.all(page_size=daily.page_size(limit))
-        views.show_list(found, payment_views.corridors, limit, json)
+        views.show_list(found, views.payments.corridors, limit, json)
 
 
 @rates.command("set")
@@ -158,24 +150,20 @@ def set_rate(
     json: Json = False,
 ) -> None:
     """Set the rate in one direction."""
-    from counterfoil.cli import payment_views, views
-
     percent = spread and spread.removesuffix("%")
     with daily.writing(data, id, service="payments") as (client, id):
         made = client.rates.set(
             source, destination, rate, valid_until=until, spread_percent=percent, id=id
         )
-    views.show(made, payment_views.rate, json)
+    views.show(made, views.payments.rate, json)
 
 
 @rates.command("list")
 def list_rates(limit: Limit = 100, data: Data = None, json: Json = False) -> None:
     """List the newest for each direction."""
-    from counterfoil.cli import payment_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.rates.all(page_size=daily.page_size(limit))
-        views.show_list(found, payment_views.rates, limit, json)
+        views.show_list(found, views.payments.rates, limit, json)
 
 
 def _fee(text: str) -> "NewFee":

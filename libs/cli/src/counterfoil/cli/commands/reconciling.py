@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import As, Code, Id, Limit, Reason
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
+from counterfoil.common.vocabulary import Side
 
 app = typer.Typer()
 statements = typer.Typer(help="Other banks' statements of our float.", no_args_is_help=True)
@@ -32,11 +34,9 @@ def load(
     json: Json = False,
 ) -> None:
     """Load a camt.053, MT940 or CSV file. Loaded twice, it counts once."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.repeatable(data) as client:
         loaded = client.bank_statements.load(path, account=account)
-    views.show(loaded, reconciliation_views.loaded, json)
+    views.show(loaded, views.reconciliation.loaded, json)
 
 
 @statements.command("list")
@@ -48,22 +48,18 @@ def list_statements(
     json: Json = False,
 ) -> None:
     """List statements, newest first."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.bank_statements.search(
             account=account, adds_up=adds_up, page_size=daily.page_size(limit)
         )
-        views.show_list(found, reconciliation_views.statements, limit, json)
+        views.show_list(found, views.reconciliation.statements, limit, json)
 
 
 @statements.command("show")
 def show_statement(statement: Statement, data: Data = None, json: Json = False) -> None:
     """Show a statement's balances and problems."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
-        views.show(client.bank_statements.get(statement), reconciliation_views.statement, json)
+        views.show(client.bank_statements.get(statement), views.reconciliation.statement, json)
 
 
 @statements.command()
@@ -76,30 +72,24 @@ def withdraw(
     json: Json = False,
 ) -> None:
     """Take out one that was loaded by mistake."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.writing(data, id, service="payments", person=person) as (client, id):
         withdrawn = client.bank_statements.withdraw(statement, reason=reason, id=id)
-    views.show(withdrawn, reconciliation_views.withdrawn, json)
+    views.show(withdrawn, views.reconciliation.withdrawn, json)
 
 
 @reconcile.command()
 def run(data: Data = None, json: Json = False) -> None:
     """Match every account now."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.repeatable(data) as client:
-        views.show(client.reconciliations.run(), reconciliation_views.run, json)
+        views.show(client.reconciliations.run(), views.reconciliation.run, json)
 
 
 @reconcile.command("list")
 def list_accounts(limit: Limit = 100, data: Data = None, json: Json = False) -> None:
     """List float accounts, and whether each is reconciled."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.reconciliations.all(page_size=daily.page_size(limit))
-        views.show_list(found, reconciliation_views.proofs, limit, json)
+        views.show_list(found, views.reconciliation.proofs, limit, json)
 
 
 @reconcile.command("show")
@@ -110,11 +100,9 @@ def show_proof(
     json: Json = False,
 ) -> None:
     """Prove an account's balance against the bank's."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
         proof = client.reconciliations.get(code)
-    views.show(proof, reconciliation_views.proof, json)
+    views.show(proof, views.reconciliation.proof, json)
     if check and not proof.reconciled:
         raise Failure(f"{proof.account} is not reconciled.")
 
@@ -140,7 +128,6 @@ def set_up(
     json: Json = False,
 ) -> None:
     """Save an account's settings. What is left out stays."""
-    from counterfoil.cli import reconciliation_views, views
     from counterfoil.client.values import UNSET
 
     if profile and no_profile:
@@ -153,13 +140,13 @@ def set_up(
             match_days=match_days,
             profile=_profile_in(profile) if profile else None if no_profile else UNSET,
         )
-    views.show(saved, reconciliation_views.settings, json)
+    views.show(saved, views.reconciliation.settings, json)
 
 
 @reconcile.command()
 def items(
     code: Code,
-    side: Literal["ledger", "statement"] | None = None,
+    side: Side | None = None,
     status: Literal["open", "matched"] | None = None,
     match: Annotated[int | None, typer.Option(help="Only those in this match.")] = None,
     limit: Limit = 100,
@@ -167,13 +154,11 @@ def items(
     json: Json = False,
 ) -> None:
     """List our entries and the bank's lines."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.connect(data, "payments") as client:
         found = client.reconciliations.items(
             code, side=side, status=status, match=match, page_size=daily.page_size(limit)
         )
-        views.show_list(found, reconciliation_views.items, limit, json)
+        views.show_list(found, views.reconciliation.items, limit, json)
 
 
 @reconcile.command()
@@ -187,11 +172,9 @@ def match(
     json: Json = False,
 ) -> None:
     """Match open items by hand. The lines must add up to the entries."""
-    from counterfoil.cli import reconciliation_views, views
-
     with daily.writing(data, id, service="payments", person=person) as (client, id):
         made = client.reconciliations.match(code, items, reason=reason, id=id)
-    views.show(made, reconciliation_views.match, json)
+    views.show(made, views.reconciliation.match, json)
 
 
 def _profile_in(path: Path) -> dict[str, object]:

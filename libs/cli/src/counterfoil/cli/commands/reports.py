@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from counterfoil.cli import views
 from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import Code, Currency, From, KnownAt, Prefix, To
 from counterfoil.cli.commands.options import Data, Json
@@ -24,10 +25,8 @@ def balance(
     json: Json = False,
 ) -> None:
     """Show an account's exact balance, now or in the past."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
-        views.show(client.accounts.get(code, on=on, known_at=known_at), views.balance, json)
+        views.show(client.accounts.get(code, on=on, known_at=known_at), views.ledger.balance, json)
 
 
 @app.command()
@@ -41,8 +40,6 @@ def statement(
     json: Json = False,
 ) -> None:
     """Show an account's entries by effective date, with running balances."""
-    from counterfoil.cli import views
-
     if json and format != "table":
         raise Failure("Pass --json or --format, not both.")
     with daily.connect(data) as client:
@@ -50,7 +47,7 @@ def statement(
             pages = client.statements.pages(
                 code, from_date=first, to_date=last, known_at=known_at, page_size=1000
             )
-            views.show_statement(pages, json)
+            views.ledger.statement(pages, json)
         else:
             chunks = client.statements.download(
                 code, format, from_date=first, to_date=last, known_at=known_at
@@ -78,8 +75,6 @@ def search(
     json: Json = False,
 ) -> None:
     """Find the journals that match every filter."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
         found = client.journals.search(
             account=account,
@@ -95,7 +90,7 @@ def search(
             order=order,
             page_size=daily.page_size(limit),
         )
-        views.show_list(found, views.journals, limit, json)
+        views.show_list(found, views.ledger.journals, limit, json)
 
 
 @app.command()
@@ -103,7 +98,7 @@ def totals(
     prefix: Prefix = None, currency: Currency = None, data: Data = None, json: Json = False
 ) -> None:
     """Sum balances by type and currency."""
-    from counterfoil.cli import views
-
     with daily.connect(data) as client:
-        views.show(client.accounts.totals(prefix=prefix, currency=currency), views.totals, json)
+        views.show(
+            client.accounts.totals(prefix=prefix, currency=currency), views.ledger.totals, json
+        )

@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from counterfoil.cli.commands.options import Data, Json, print_json, progress
+from counterfoil.cli.commands.options import Data, Json, progress
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.views import print_json
 
 app = typer.Typer()
 
@@ -93,7 +94,7 @@ def token(
     from counterfoil.common.roles import ROLES, scopes_of
 
     if data is None and os.environ.get("COUNTERFOIL_CLIENT_ID"):
-        from counterfoil.cli.target import providers_token
+        from counterfoil.cli.settings import providers_token
 
         if scope or role or link or (subject, seconds) != ("local", tokens.LIFETIME):
             raise Failure(

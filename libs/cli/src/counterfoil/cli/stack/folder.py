@@ -16,6 +16,7 @@ from platformdirs import user_data_path
 
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.ports import HOST, OFFSETS, RAIL_OFFSETS
+from counterfoil.common.bus.kafka import login
 
 SERVICES = ("ledger", "payments", "customers", "readmodel")
 RELAY = "outbox-relay"
@@ -145,8 +146,8 @@ class Addresses:
 
     def dsn(self, name: str, database: str = DATABASE) -> str:
         """For a service, the relay, or `postgres`, the superuser."""
-        login = f"{role_of(name)}:{self.folder.passwords[name]}"
-        return f"postgresql://{login}@{HOST}:{self.port('postgres')}/{database}?sslmode=disable"
+        user = f"{role_of(name)}:{self.folder.passwords[name]}"
+        return f"postgresql://{user}@{HOST}:{self.port('postgres')}/{database}?sslmode=disable"
 
     def kafka(self) -> dict[str, Any]:
         """The settings that name the broker."""
@@ -155,6 +156,11 @@ class Addresses:
             "kafka_username": KAFKA_USER,
             "kafka_password": self.folder.passwords["kafka"],
         }
+
+    def kafka_connection(self) -> dict[str, Any]:
+        """aiokafka's arguments. No variable that was meant for another cluster has a say."""
+        servers, password = f"{HOST}:{self.port('kafka')}", self.folder.passwords["kafka"]
+        return login.connection(servers, username=KAFKA_USER, password=password)
 
 
 def role_of(name: str) -> str:

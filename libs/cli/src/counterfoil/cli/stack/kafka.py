@@ -20,7 +20,6 @@ from counterfoil.cli.stack import programs
 from counterfoil.cli.stack.folder import KAFKA_USER, Addresses, write_private
 from counterfoil.cli.stack.ports import HOST
 from counterfoil.cli.stack.supervisor import Child
-from counterfoil.common.settings import Settings
 
 _OR_ELSE = "or run without Kafka: counterfoil up --one-process"
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
@@ -44,7 +43,7 @@ class Kafka:
 
     @property
     def connection(self) -> dict[str, object]:
-        return Settings(**self._addresses.kafka()).kafka()
+        return self._addresses.kafka_connection()
 
     def child(self) -> Child:
         return Child("kafka", self._spawn, self._prepare)

@@ -3,10 +3,13 @@
 import random
 import socket
 from collections.abc import Mapping
+from typing import Any
 
 from counterfoil.cli.failure import Failure
 
 HOST = "127.0.0.1"
+# For httpx: no proxy from the environment, and no certificates to load, as it is all plain HTTP.
+LOOPBACK: dict[str, Any] = {"trust_env": False, "verify": False}
 SPAN = 20
 SANDBOX, SFTP = "sandbox", "sftp"
 OFFSETS = {

@@ -14,16 +14,20 @@ import httpx
 from counterfoil.cli import tokens
 from counterfoil.cli.stack import rails
 from counterfoil.cli.stack.folder import RAIL_PREFIX, RELAY, SERVICES, Addresses, State
-from counterfoil.cli.stack.ports import HOST, SANDBOX
+from counterfoil.cli.stack.ports import HOST, LOOPBACK, SANDBOX
 from counterfoil.cli.stack.supervisor import Child
 from counterfoil.common.messages.topics import OWNERS
 
 EVERY = (*SERVICES, RELAY)
 ONE_PROCESS = "services"
 
-# A stray variable must not point the private stack at some other database, or at a real rail.
+# A stray variable must not point the private stack at another database, broker or service, or at
+# a real rail.
 _NOT_INHERITED = (
     "COUNTERFOIL_DATABASE",
+    "COUNTERFOIL_KAFKA",
+    "COUNTERFOIL_URLS",
+    "COUNTERFOIL_READMODEL_URL",
     "COUNTERFOIL_RAILS",
     "COUNTERFOIL_SANDBOX",
     "COUNTERFOIL_REGIONS",
@@ -45,8 +49,7 @@ def settings_of(name: str, addresses: Addresses, database: str = "counterfoil") 
     if name == SANDBOX:
         return settings
     if name == "customers":
-        settings["readmodel_url"] = addresses.url("readmodel")
-        settings["urls"] = {"ledger": addresses.url("ledger")}
+        settings["urls"] = {other: addresses.url(other) for other in ("ledger", "readmodel")}
     if name == "readmodel":
         settings["urls"] = {other: addresses.url(other) for other in (*OWNERS, RELAY)}
     return settings | {"database_url": addresses.dsn(name, database)}
@@ -100,8 +103,7 @@ def spawn(
 
 
 def local_client() -> httpx.AsyncClient:
-    """Plain HTTP to loopback: no proxy from the environment, and no certificates to load."""
-    return httpx.AsyncClient(trust_env=False, verify=False, timeout=3)
+    return httpx.AsyncClient(timeout=3, **LOOPBACK)
 
 
 async def not_ready(http: httpx.AsyncClient, addresses: Addresses) -> list[str]:

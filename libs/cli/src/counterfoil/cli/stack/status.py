@@ -4,7 +4,6 @@ from typing import Any
 
 from counterfoil.cli.stack import rails, services
 from counterfoil.cli.stack.folder import SERVICES, Addresses, Folder
-from counterfoil.common.settings import Settings
 
 
 async def status(folder: Folder) -> dict[str, Any]:
@@ -27,5 +26,5 @@ async def status(folder: Folder) -> dict[str, Any]:
         "urls": {service: addresses.url(service) for service in SERVICES},
         "pids": pids,
         "databases": {service: addresses.dsn(service) for service in SERVICES},
-        "kafka": None if state.one_process else Settings(**addresses.kafka()).kafka(),
+        "kafka": None if state.one_process else addresses.kafka_connection(),
     }

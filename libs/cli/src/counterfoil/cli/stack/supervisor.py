@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import psutil
+from anyio import to_thread
 
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import Folder, State
@@ -85,8 +86,8 @@ class Supervisor:
         pause = 0.0
         while True:
             began = time.monotonic()
-            while (code := self._running[child.name].poll()) is None:
-                await asyncio.sleep(0.1)
+            # A thread waits for each child, so that an idle supervisor never wakes.
+            code = await to_thread.run_sync(self._running[child.name].wait, abandon_on_cancel=True)
             self._say(f"{child.name} died (exit {code}); starting it again")
             await asyncio.sleep(pause)
             # One that keeps dying at once is tried less and less often.
@@ -102,7 +103,8 @@ class Supervisor:
             keeper.cancel()
         process = self._running.pop(name, None)
         if process and process.poll() is None:
-            await _terminate(name, psutil.Process(process.pid))
+            with suppress(psutil.NoSuchProcess):
+                await _terminate(name, psutil.Process(process.pid))
             process.wait()
 
     def _record(self, name: str, pid: int) -> None:

@@ -6,11 +6,9 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from counterfoil.common.chart import Direction
+from counterfoil.common.vocabulary import Basis, ProposalStatus
 
 Item = TypeVar("Item")
-# `accrued` is interest that has been earned and is in no journal yet.
-Basis = Literal["posted", "accrued"]
-ProposalStatus = Literal["pending", "approved", "posted", "refused", "rejected", "withdrawn"]
 
 
 class Report(Struct, Generic[Item]):

@@ -1,13 +1,10 @@
 """The business day, products and interest. A rate is a fraction: "0.015" is 1.5% a year."""
 
 from datetime import date, datetime
-from typing import Literal
 
 from msgspec import Struct
 
-ProductKind = Literal["deposit", "loan", "reserve"]
-Cycle = Literal["daily", "monthly", "annual"]
-DayCount = Literal["actual/365", "actual/360"]
+from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 
 class Calendar(Struct):

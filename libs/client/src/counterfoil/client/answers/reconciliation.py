@@ -1,13 +1,11 @@
 """A bank's statements, and how they compare with a float account. Money in is positive."""
 
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
-Side = Literal["ledger", "statement"]
-BreakKind = Literal["missing_here", "missing_there", "amount", "currency", "duplicate"]
-BreakStatus = Literal["open", "cleared", "resolved"]
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, Side
 
 
 class LoadedStatement(Struct):
@@ -17,7 +15,7 @@ class LoadedStatement(Struct):
     account: str
     received_at: datetime
     sender: str
-    door: Literal["upload", "sftp"]
+    door: Door
     format: str
     label: str | None
     first_day: date | None

@@ -1,11 +1,10 @@
 """The book over time."""
 
 from datetime import datetime
-from typing import Literal
 
 from msgspec import Struct
 
-Span = Literal["minutes", "day", "month", "year"]
+from counterfoil.common.vocabulary import Span
 
 
 class Levels(Struct):

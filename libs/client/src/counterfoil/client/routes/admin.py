@@ -1,16 +1,17 @@
 from typing import Literal
 
-from counterfoil.client.answers import DeadLetter, LetterStatus, Rebuild, Replayed
+from counterfoil.client.answers import DeadLetter, Rebuild, Replayed
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
-from counterfoil.client.session import Request, Service, Session, path
+from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, minted
+from counterfoil.common.vocabulary import LetterStatus, Service
 
 Owner = Literal["ledger", "payments", "customers"]
 
 
 class AsyncAdmin:
-    """The routes that need the scope `admin`."""
+    """These need the scope `admin`. For dead letters, `operate` is enough."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -2,8 +2,9 @@ from datetime import datetime
 
 from counterfoil.client.answers.audit import AuditPage
 from counterfoil.client.blocking import Twin, blocking
-from counterfoil.client.session import Service, Session, path
+from counterfoil.client.session import Session, path
 from counterfoil.client.values import given
+from counterfoil.common.vocabulary import Service
 
 
 class AsyncAudit:

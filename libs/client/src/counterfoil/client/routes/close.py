@@ -1,12 +1,13 @@
 from collections.abc import Iterable, Mapping
 from datetime import date
 
-from counterfoil.client.answers.close import PeriodChange, Proposal, ProposalStatus
+from counterfoil.client.answers.close import PeriodChange, Proposal
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.items import NewEntry
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, minted
+from counterfoil.common.vocabulary import ProposalStatus
 
 
 class AsyncPeriods:

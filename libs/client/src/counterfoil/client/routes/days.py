@@ -1,10 +1,11 @@
 from datetime import date
 
-from counterfoil.client.answers.days import Calendar, Cycle, DayCount, Product, ProductKind
+from counterfoil.client.answers.days import Calendar, Product
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, Money, given, minted, written
+from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 
 class AsyncDays:

@@ -2,13 +2,14 @@ from collections.abc import AsyncGenerator
 from os import PathLike
 from urllib.parse import quote
 
-from counterfoil.client.answers import File, FileLine, FileStatus
+from counterfoil.client.answers import File, FileLine
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.errors import TooLarge
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.vocabulary import FileStatus
 
 _MOST_BYTES = 512 << 20
 

@@ -1,7 +1,6 @@
 import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Literal
 
 from counterfoil.client.answers import Parties, PaymentResult, Results, Resumed, TrailLine
 from counterfoil.client.blocking import Twin, blocking, iterating
@@ -10,12 +9,14 @@ from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, Money, given, listed, minted, some, written_if_given
 from counterfoil.common.messages.payments import Payment, PaymentKind, PaymentStatus
-
-Resolution = Literal["settled", "rejected", "move", "send_back", "leave"]
+from counterfoil.common.vocabulary import Resolution
 
 
 class AsyncPayments:
-    """A write waits up to `wait` seconds for the end. Read `status`: a failure is not raised."""
+    """A write waits up to `wait` seconds for the end. Read `status`: a failure is not raised.
+
+    `replay` and `resolve` need the scope `operate` or `admin`.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -88,7 +89,7 @@ class AsyncPayments:
         code: str | None = None,
         reason: str | None = None,
     ) -> Resumed:
-        """Try again those that need attention: all, unless some are named or filtered. Admin."""
+        """Try again those that need attention: all, unless some are named or filtered."""
         body = given(ids=listed(ids), rail=rail, code=code, reason=reason)
         request = Request("payments", "POST", "/v1/payments/replay", body, unhurried=True)
         return await self._session.call(request, Resumed)
@@ -103,7 +104,7 @@ class AsyncPayments:
         id: AnyId | None = None,
         wait: int = 10,
     ) -> Payment:
-        """Decide one that needs attention. `account` is where `move` puts the money. Admin."""
+        """Decide one that needs attention. `account` is where `move` puts the money."""
         where = path("/v1/payments/{}/resolve", payment)
         body = given(id=minted(id), outcome=outcome, reason=reason, account=account)
         return await self._session.create("payments", where, body, Payment, wait=wait)
@@ -116,7 +117,7 @@ class AsyncPayments:
         return await self._session.get("payments", path("/v1/payments/{}/parties", id), Parties)
 
     def trail(self, id: AnyId, *, page_size: int | None = None) -> Listing[TrailLine]:
-        """What its rail and people have said, oldest first. Admin."""
+        """What its rail and people have said, oldest first."""
         where = path("/v1/payments/{}/trail", id)
         return self._session.each("payments", where, TrailLine, limit=page_size)
 

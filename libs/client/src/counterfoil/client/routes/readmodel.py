@@ -1,7 +1,8 @@
 from counterfoil.client.answers import AccountBalance, Activity, Book, Headroom
-from counterfoil.client.answers.trends import Span, Trend
+from counterfoil.client.answers.trends import Trend
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.session import Session, path
+from counterfoil.common.vocabulary import Span
 
 
 class AsyncReadModel:

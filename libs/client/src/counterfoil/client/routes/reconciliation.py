@@ -3,19 +3,17 @@ from typing import Literal
 
 from counterfoil.client.answers.reconciliation import (
     Break,
-    BreakKind,
-    BreakStatus,
     Counterparts,
     Item,
     Match,
     Reconciliation,
     Run,
-    Side,
 )
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Unset, given, listed, minted
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Side
 
 
 class AsyncReconciliations:

@@ -1,11 +1,12 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from counterfoil.client.answers import Delivery, DeliveryStatus, Endpoint, Resumed
+from counterfoil.client.answers import Delivery, Endpoint, Resumed
 from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import AnyId, given, listed, minted
+from counterfoil.common.vocabulary import DeliveryStatus
 
 
 class AsyncWebhooks:

@@ -11,8 +11,8 @@ from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency, SignedAmount
+from counterfoil.common.vocabulary import AccountStatus as AccountStatus
 
-AccountStatus = Literal["open", "frozen_debits", "frozen", "closed"]
 HoldStatus = Literal["held", "released", "expired"]
 
 

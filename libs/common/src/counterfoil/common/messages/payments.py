@@ -11,19 +11,9 @@ from counterfoil.common.chart import AccountCode
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency
+from counterfoil.common.vocabulary import PaymentKind as PaymentKind
+from counterfoil.common.vocabulary import PaymentStatus as PaymentStatus
 
-PaymentStatus = Literal["pending", "completed", "failed", "returned", "needs_attention"]
-PaymentKind = Literal[
-    "internal",
-    "payout",
-    "charge",
-    "incoming",
-    "refund",
-    "return",
-    "adjustment",
-    "loan_payout",
-    "loan_repayment",
-]
 StepStatus = Literal["pending", "posted", "applied", "refused"]
 
 # The `rail` of a payment to or from another region is this and the region's name.

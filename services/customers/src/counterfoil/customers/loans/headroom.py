@@ -40,7 +40,7 @@ class ReadModel:
     def _http(self) -> httpx.AsyncClient:
         """Made when first needed, as loading certificates would slow every start."""
         if self._url is None:
-            raise unset("READMODEL_URL")
+            raise unset("URLS__READMODEL")
         self._used = True
         # A caller's token must not go to a proxy that the environment happens to name.
         return httpx.AsyncClient(base_url=self._url, timeout=_PATIENCE, trust_env=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from counterfoil.client import errors
-from counterfoil.client.session import Service
+from counterfoil.common.vocabulary import Service
 from counterfoil.readmodel.console.visit import Visit, together
 
 SERVICES: tuple[Service, ...] = get_args(Service)

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 from counterfoil.client import errors
 from counterfoil.client.answers.audit import AuditPage
-from counterfoil.client.session import Service
 from counterfoil.common.audit.model import ROUTINE
+from counterfoil.common.vocabulary import Service
 from counterfoil.readmodel.console.audit import merging, wording
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, Fields, View, Visit, together

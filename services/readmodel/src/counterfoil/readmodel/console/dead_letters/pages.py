@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from counterfoil.client import AsyncClient, errors
-from counterfoil.client.answers import LetterStatus
-from counterfoil.client.session import Service
+from counterfoil.common.vocabulary import LetterStatus, Service
 from counterfoil.readmodel.console.queues import SERVICES, counted
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.templates import explain

@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
-from counterfoil.client.answers import FileStatus
 from counterfoil.common.auth import OPERATE
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.vocabulary import FileStatus
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import holders_of
 from counterfoil.readmodel.console.site import Site, download

@@ -3,8 +3,9 @@ from typing import cast
 
 from counterfoil.client import AsyncClient
 from counterfoil.client.answers import Book
-from counterfoil.client.answers.trends import Span, Trend
+from counterfoil.client.answers.trends import Trend
 from counterfoil.common.money import format_amount, parse_written
+from counterfoil.common.vocabulary import Span
 from counterfoil.readmodel.console.overview import charts
 from counterfoil.readmodel.console.queues import waiting
 from counterfoil.readmodel.console.site import Site

@@ -2,8 +2,8 @@ import asyncio
 from typing import cast
 
 from counterfoil.client import errors
-from counterfoil.client.routes.payments import Resolution
 from counterfoil.common.messages.payments import Payment
+from counterfoil.common.vocabulary import Resolution
 from counterfoil.readmodel.console.accounts.holders import code_for
 from counterfoil.readmodel.console.payments import story
 from counterfoil.readmodel.console.queues import counted

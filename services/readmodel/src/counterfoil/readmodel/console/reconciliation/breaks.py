@@ -4,9 +4,9 @@ from typing import cast
 
 from counterfoil.client import errors
 from counterfoil.client.answers import Account
-from counterfoil.client.answers.reconciliation import BreakKind, BreakStatus
 from counterfoil.client.listing import Page
 from counterfoil.common.chart import FLOAT_PREFIX
+from counterfoil.common.vocabulary import BreakKind, BreakStatus
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, together
 

@@ -1,27 +1,31 @@
 """How reports, closed periods and manual journals are shown."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from __future__ import annotations
 
-from counterfoil.cli.day_views import percent
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
 from counterfoil.cli.tables import print_fields, print_table
-from counterfoil.cli.views import sides
-from counterfoil.client.answers.close import (
-    BalanceSheet,
-    FloatCover,
-    FxExposure,
-    InterestMargin,
-    PeriodChange,
-    ProfitAndLoss,
-    Proposal,
-    Report,
-    ReportLine,
-    ReportSection,
-    ReservePosition,
-    TrialBalance,
-    TrialLine,
-)
-from counterfoil.client.routes.reports import ReportName
+from counterfoil.cli.views.days import percent
+from counterfoil.cli.views.ledger import sides
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers.close import (
+        BalanceSheet,
+        FloatCover,
+        FxExposure,
+        InterestMargin,
+        PeriodChange,
+        ProfitAndLoss,
+        Proposal,
+        Report,
+        ReportLine,
+        ReportSection,
+        ReservePosition,
+        TrialBalance,
+        TrialLine,
+    )
+    from counterfoil.client.routes.reports import ReportName
 
 Row = Sequence[object]
 

@@ -1,57 +1,30 @@
-"""How the daily commands show each kind of answer: as a table, or as JSON."""
+"""How accounts, journals, holds and statements are shown."""
 
-import codecs
-import json
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import TypeVar
+from __future__ import annotations
 
-from msgspec import to_builtins
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
 
-from counterfoil.cli.tables import print_fields, print_table, printable
-from counterfoil.client.answers import Account, Hold, Statement, Total
-from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal
+from counterfoil.cli.tables import print_fields, print_table
+from counterfoil.cli.views.output import print_items
 
-Thing = TypeVar("Thing")
+if TYPE_CHECKING:
+    from counterfoil.client.answers import Account, Hold, Statement, Total
+    from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal
+
 
 _FIGURES = [">Posted", ">Held", ">Available"]
 
 
-def show(thing: Thing, view: Callable[[Thing], None], as_json: bool) -> None:
-    if as_json:
-        show_json(thing)
-    else:
-        view(thing)
-
-
-def show_json(thing: object) -> None:
-    """In ASCII, so that it is harmless on a terminal too."""
-    print(json.dumps(to_builtins(thing), indent=2))
-
-
-def show_list(
-    things: Iterator[Thing], view: Callable[[Iterable[Thing]], None], limit: int, as_json: bool
-) -> None:
-    """The first `limit`, or all if that is zero, saying whether there are more."""
-    # Asks for the first page before anything is printed, so that a refusal prints nothing.
-    things = chain(list(islice(things, 1)), things)
-    shown = islice(things, limit or None)
-    if as_json:
-        _print_items({}, shown)
-        print(f', "more": {json.dumps(next(things, None) is not None)}}}')
-        return
-    view(shown)
-    if next(things, None) is not None:
-        print(f"These are the first {limit:,}. For all, pass --limit 0.", file=sys.stderr)
-
-
-def show_statement(pages: Iterator[Statement], as_json: bool) -> None:
+def statement(pages: Iterator[Statement], as_json: bool) -> None:
     first = next(pages)
     lines = chain(first.items, (line for page in pages for line in page.items))
     if as_json:
+        from msgspec import to_builtins
+
         heading = {k: v for k, v in to_builtins(first).items() if k not in ("items", "next")}
-        _print_items(heading, lines)
+        print_items(heading, lines)
         print("}")
         return
     rows = (
@@ -72,15 +45,6 @@ def show_statement(pages: Iterator[Statement], as_json: bool) -> None:
             [[first.to_date, "Closing balance", None, None, first.closing, None]],
         ),
     )
-
-
-def show_file(chunks: Iterator[bytes]) -> None:
-    """Byte for byte, except to a terminal, which must not obey what is in it."""
-    if not sys.stdout.isatty():
-        sys.stdout.buffer.writelines(chunks)
-        return
-    for text in codecs.iterdecode(chunks, "utf-8", "replace"):
-        sys.stdout.write("\n".join(printable(line.rstrip("\r")) for line in text.split("\n")))
 
 
 def account(it: Account) -> None:
@@ -155,14 +119,6 @@ def totals(them: list[Total]) -> None:
         ["Type", "Currency", ">Accounts", *_FIGURES],
         ([t.type, t.currency, t.accounts, t.posted, t.held, t.available] for t in them),
     )
-
-
-def _print_items(heading: dict[str, object], items: Iterable[object]) -> None:
-    """An object, left open, whose `items` are written as they come."""
-    print(json.dumps(heading | {"items": []}).removesuffix("]}"), end="")
-    for at, item in enumerate(items):
-        print("," if at else "", json.dumps(to_builtins(item)), sep="\n  ", end="")
-    print("\n]", end="")
 
 
 def sides(direction: str, amount: str) -> tuple[str | None, str | None]:

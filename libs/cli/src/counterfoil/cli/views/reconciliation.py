@@ -1,20 +1,25 @@
 """How bank statements, their matching and breaks are shown."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from counterfoil.cli.tables import print_fields, print_table, printable
-from counterfoil.client.answers.reconciliation import (
-    Break,
-    Gap,
-    Item,
-    Loaded,
-    LoadedStatement,
-    Match,
-    Reconciliation,
-    Run,
-    Withdrawn,
-)
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers.reconciliation import (
+        Break,
+        Gap,
+        Item,
+        Loaded,
+        LoadedStatement,
+        Match,
+        Reconciliation,
+        Run,
+        Withdrawn,
+    )
 
 Row = Sequence[object]
 

@@ -1,16 +1,23 @@
 """How the business day, products, interest and loans are shown."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from counterfoil.cli.tables import print_fields, print_table
-from counterfoil.client.answers import Headroom
-from counterfoil.client.answers.days import Accrual, Calendar, Product
-from counterfoil.common.messages.customers import Loan
-from counterfoil.common.money import canonical
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers import Headroom
+    from counterfoil.client.answers.days import Accrual, Calendar, Product
+    from counterfoil.common.messages.customers import Loan
 
 
 def percent(fraction: str | None) -> str | None:
+    from decimal import Decimal
+
+    from counterfoil.common.money import canonical
+
     return fraction and canonical(format(Decimal(f"{fraction}e2"), "f")) + "%"
 
 

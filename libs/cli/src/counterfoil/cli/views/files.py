@@ -1,9 +1,14 @@
 """How payment files are shown to people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from counterfoil.cli.tables import print_fields, print_table
-from counterfoil.client.answers import File, FileLine
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers import File, FileLine
 
 
 def file(it: File) -> None:

@@ -1,9 +1,14 @@
 """How webhook endpoints and their deliveries are shown to people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from counterfoil.cli.tables import print_fields, print_table, printable
-from counterfoil.client.answers import Attempt, Delivery, Endpoint, Resumed
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers import Attempt, Delivery, Endpoint, Resumed
 
 
 def short(type: str) -> str:

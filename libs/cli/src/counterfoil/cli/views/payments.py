@@ -1,11 +1,16 @@
 """How payments, and what they are priced from, are shown to people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from counterfoil.cli.tables import print_fields, print_table, printable
-from counterfoil.client.answers import Corridor, FeeRule, Quote, Rate, Resumed, TrailLine
-from counterfoil.common.messages.payments import Payment, Price
+
+if TYPE_CHECKING:
+    from counterfoil.client.answers import Corridor, FeeRule, Quote, Rate, Resumed, TrailLine
+    from counterfoil.common.messages.payments import Payment, Price
 
 
 def payment(it: Payment) -> None:

@@ -1,0 +1,35 @@
+"""Dead letters, replays and rebuilds."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from counterfoil.common.vocabulary import LetterStatus
+
+
+class DeadLetter(Struct):
+    id: str
+    consumer: str
+    topic: str
+    partition: int | None
+    offset: int | None
+    preview: str
+    cause: str
+    status: LetterStatus
+    parked_at: datetime
+    closed_by: str | None
+    closed_at: datetime | None
+
+
+class Replayed(Struct):
+    id: str
+    events: int
+
+
+class Rebuild(Struct):
+    """`awaiting` names the services whose replay has not been seen to end."""
+
+    id: str
+    status: Literal["building", "done", "abandoned"]
+    awaiting: list[str]

@@ -1,0 +1,125 @@
+"""Accounts, their entries and holds, and what became of an id."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from counterfoil.common.chart import Direction
+from counterfoil.common.messages.ledger import (
+    AccountChange,
+    HoldChange,
+    Journal,
+    PostedBatch,
+    Refusal,
+)
+from counterfoil.common.vocabulary import (
+    AccountStatus,
+)
+
+
+class Asset(Struct):
+    code: str
+    decimals: int
+
+
+class Account(Struct):
+    """`available` is `posted` less `held`. `version` counts the changes to the account."""
+
+    code: str
+    currency: str
+    posted: str
+    held: str
+    available: str
+    version: int
+    floor: str | None
+    status: AccountStatus
+    metadata: dict[str, str]
+    region: str
+    owner: str | None
+    actor: str
+    opened_at: datetime
+
+
+class AccountEntry(Struct):
+    """In a statement `balance` runs by effective date; in a list of entries, by version."""
+
+    journal: str
+    kind: str
+    direction: Direction
+    amount: str
+    balance: str
+    version: int
+    effective_date: date
+    recorded_at: datetime
+    metadata: dict[str, str]
+
+
+class Statement(Struct):
+    """`next` is set on each page but the last. `opening` and `closing` are the whole range's."""
+
+    account: str
+    currency: str
+    from_date: date | None = field(name="from")
+    to_date: date | None = field(name="to")
+    opening: str
+    closing: str
+    version: int
+    items: list[AccountEntry]
+    next: str | None
+
+
+class Total(Struct):
+    type: str
+    currency: str
+    accounts: int
+    posted: str
+    held: str
+    available: str
+
+
+class Totals(Struct):
+    totals: list[Total]
+
+
+class Hold(Struct):
+    """`ended_by` is the id of the capture, release or expiry."""
+
+    id: str
+    account: str
+    amount: str
+    status: Literal["held", "captured", "released", "expired"]
+    expires_at: datetime | None
+    kind: str
+    operation_id: str | None
+    metadata: dict[str, str]
+    owner: str | None
+    recorded_at: datetime
+    ended_by: str | None
+
+
+class Batch(Struct):
+    id: str
+    journals: list[Journal]
+
+
+class Outcome(Struct):
+    id: str
+    status: Literal["posted", "refused", "applied"]
+    journal: Journal | None
+    refusal: Refusal | None
+    hold: HoldChange | None
+    change: AccountChange | None
+    batch: PostedBatch | None
+
+
+class Seal(Struct):
+    seal: int
+    through: int
+    records: int
+    hash: str
+    sealed_at: datetime | None
+
+
+class UsedIds(Struct):
+    used: list[str]
