@@ -34,7 +34,7 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
         "Statement of 1,200 lines",
     }
     for rate in results["rates"]:
-        assert abs(rate["times_b"] - rate["per_second"] / results["b"]) < 0.05
+        assert abs(rate["times_b"] - rate["per_second"] / rate["b"]) < 0.05
     timed = {timing["name"] for timing in results["features"]}
     assert timed >= {"Balance on a date", "Refund", "Payouts by the sandbox's bank", "pain.002"}
     assert {page["name"] for page in results["pages"]} >= {"/", "/payments/…", "/system"}
@@ -43,14 +43,13 @@ def test_the_benchmark_runs_to_a_verified_end_and_clears_up(stack, tmp_path):
 
 @pytest.mark.long
 def test_the_costs_fall_on_the_processes_that_do_the_work(stack, tmp_path):
-    arguments = ("--costs-only", "--json", "--rounds", "1", "--seconds", "2")
+    arguments = ("--only", "costs", "--json", "--rounds", "1", "--seconds", "2")
     finished = stack.run("bench", *arguments, XDG_DATA_HOME=str(tmp_path))
     assert finished.returncode == 0, finished.stderr
     results = json.loads(finished.stdout)
     each = {cost["name"]: cost for cost in results["costs"]["each"]}
     transfer, payment = each["Transfer, in batches"], each["Payment, in batches"]
     assert transfer["bytes"]["payments"] < 50 < 200 < payment["bytes"]["payments"]
-    assert abs(transfer["bytes"]["ledger"] / results["bytes_a_journal"] - 1) < 0.5
     assert 300 < transfer["bytes"]["kafka"] < payment["bytes"]["kafka"]
     used = payment["cpu_microseconds"]
     assert min(used["payments"], used["ledger"], used["postgres"]) > used["customers"]

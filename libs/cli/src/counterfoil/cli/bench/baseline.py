@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import statistics
+import tempfile
 import time
 from pathlib import Path
 
@@ -21,10 +22,20 @@ async def rate(stack: Stack, seconds: int) -> float:
     return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 
+async def one_client(stack: Stack, seconds: int) -> list[float]:
+    """The seconds that each transaction took."""
+    folder = stack.addresses.folder.path
+    await _pgbench(stack, "-M", "prepared", "-T", str(seconds), "-l", f"--log-prefix={folder}/one")
+    (log,) = folder.glob("one.*")
+    microseconds = [int(line.split()[2]) for line in log.read_text().splitlines()]
+    log.unlink()
+    return [each / 1_000_000 for each in microseconds]
+
+
 def flush_milliseconds(folder: Path) -> float:
     """The median time to make one 8 kB page durable on this disk."""
     times = []
-    with (folder / "flush-test").open("wb", buffering=0) as file:
+    with tempfile.TemporaryFile(dir=folder) as file:
         for _ in range(101):
             began = time.perf_counter()
             os.pwrite(file.fileno(), bytes(8192), 0)
@@ -34,18 +45,10 @@ def flush_milliseconds(folder: Path) -> float:
 
 
 async def _pgbench(stack: Stack, *arguments: str) -> str:
+    server = ("-h", HOST, "-p", str(stack.addresses.port("postgres")), "-U", "postgres")
     process = await asyncio.create_subprocess_exec(
         stack.postgres.bin / "pgbench",
-        *(
-            "-h",
-            HOST,
-            "-p",
-            str(stack.addresses.port("postgres")),
-            "-U",
-            "postgres",
-            *arguments,
-            "postgres",
-        ),
+        *(*server, *arguments, "postgres"),
         env={"PGPASSWORD": stack.addresses.folder.passwords["postgres"], "LC_ALL": "C"},
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

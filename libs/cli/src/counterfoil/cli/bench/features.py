@@ -1,22 +1,31 @@
 """One client's median time for each of the ledger's reads and writes."""
 
+import asyncio
 import random
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
 from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE, SMALL
-from counterfoil.cli.bench.timing import Case, Request, Stopwatch, Timing
+from counterfoil.cli.bench.payments import Payments
+from counterfoil.cli.bench.results import Timing
+from counterfoil.cli.bench.rig import Rig
+from counterfoil.cli.bench.timing import Case, Request, Stopwatch
 from counterfoil.cli.bench.workloads import ACCOUNTS, FLOAT, new_id
 from counterfoil.cli.target import Target
 
 
-class Features:
-    """Each case takes `large`. `imported` is when the import began and ended."""
+async def measure(rig: Rig) -> None:
+    for service in (_Ledger, Payments):
+        rig.results.features += await asyncio.to_thread(lambda s: s(rig.target).measure(), service)
+    await rig.recount()
 
-    def __init__(self, target: Target, imported: tuple[datetime, datetime]) -> None:
+
+class _Ledger:
+    """Each case takes `large`."""
+
+    def __init__(self, target: Target) -> None:
         self._watch = Stopwatch(target, "ledger", "refused")
-        self._imported = imported
 
     def measure(self) -> list[Timing]:
         groups = {
@@ -31,8 +40,9 @@ class Features:
         def read(query: Callable[[], str]) -> Case:
             return lambda large: (f"/v1/accounts/{LARGE if large else SMALL}{query()}", None)
 
+        began, ended = self._imported()
+
         def moment() -> str:
-            began, ended = self._imported
             return f"{began + (ended - began) * random.random():%Y-%m-%dT%H:%M:%S.%fZ}"
 
         def one_day() -> str:
@@ -53,6 +63,13 @@ class Features:
             "Open holds": read(lambda: "/holds"),
             "One hold": lambda large: (f"/v1/holds/{self._hold(LARGE if large else SMALL)}", None),
         }
+
+    def _imported(self) -> tuple[datetime, datetime]:
+        """When the large account's first journal was recorded, and its last."""
+        path = f"/v1/journals?account={LARGE}&limit=1&order="
+        pages = (self._watch.send(path + order, None).json() for order in ("oldest", "newest"))
+        began, ended = (datetime.fromisoformat(page["items"][0]["recorded_at"]) for page in pages)
+        return began, ended
 
     def _searches(self) -> dict[str, Case]:
         def either(path: str, narrow: str, wide: str) -> Case:

@@ -2,14 +2,14 @@
 
 import asyncio
 import random
-import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
-import psutil
 
+from counterfoil.cli.bench import usage
+from counterfoil.cli.bench.results import Samples
+from counterfoil.cli.bench.rig import PATIENCE, Rig
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
@@ -40,16 +40,22 @@ _LINE = """<CdtTrfTxInf>
 """
 
 
-@dataclass
-class Settled:
-    """`peak_mb` is the payments process's."""
+async def measure(rig: Rig) -> None:
+    samples = Samples(rig.say)
+    await rig.baseline(samples)
+    for lines in (SMALL_LINES, rig.plan.file_lines):
+        _write(path := rig.folder / "payments.xml", lines)
+        paid = await usage.watch(rig.process("payments"), _send(rig.target, path))
+        rig.journals += lines
+        rig.payments += lines
+        shown = paid.seconds + await rig.until_shown() + await rig.seal()
+        name = f"File of {lines:,} payments"
+        samples.add(name, lines / paid.seconds, peak_mb=paid.peak_mb)
+        samples.add(f"{name}, until sealed and on the dashboard", lines / shown)
+    rig.results.rates += samples.medians()
 
-    id: str
-    seconds: float
-    peak_mb: int
 
-
-def write_file(path: Path, lines: int) -> None:
+def _write(path: Path, lines: int) -> None:
     settings = Settings()
     ibans = list(map(Directory(settings).iban, ACCOUNTS))
     cents = [random.randint(100, 9999) for _ in range(lines)]
@@ -66,20 +72,9 @@ def write_file(path: Path, lines: int) -> None:
         file.write("</CstmrCdtTrfInitn></Document>\n")
 
 
-async def settle(target: Target, payments: psutil.Process, path: Path) -> Settled:
-    began, peak = time.perf_counter(), 0
-    sending = asyncio.ensure_future(_send(target, path))
-    while not sending.done():
-        peak = max(peak, payments.memory_info().rss)
-        await asyncio.wait([sending], timeout=0.05)
-    return Settled(sending.result(), time.perf_counter() - began, peak // 2**20)
-
-
-async def _send(target: Target, path: Path) -> str:
-    headers = {"Authorization": f"Bearer {target.token}", "Prefer": "wait=60"}
-    async with httpx.AsyncClient(
-        base_url=target.urls["payments"], headers=headers, timeout=600, trust_env=False
-    ) as http:
+async def _send(target: Target, path: Path) -> None:
+    async with client(target) as http:
+        http.headers["Prefer"] = "wait=60"
         response = await http.post("/v1/files", content=blocks(path))
         while response.is_success and response.json()["status"] == "paying":
             await asyncio.sleep(0.1)
@@ -87,7 +82,11 @@ async def _send(target: Target, path: Path) -> str:
     file = response.json()
     if response.is_error or file["counts"]["completed"] != file["lines"]:
         raise Failure(f"/v1/files answered {response.status_code}: {response.text[:500]}")
-    return str(file["id"])
+
+
+def client(target: Target) -> httpx.AsyncClient:
+    url, headers = target.urls["payments"], {"Authorization": f"Bearer {target.token}"}
+    return httpx.AsyncClient(base_url=url, headers=headers, timeout=PATIENCE, trust_env=False)
 
 
 async def blocks(path: Path) -> AsyncIterator[bytes]:

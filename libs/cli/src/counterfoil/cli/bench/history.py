@@ -1,17 +1,17 @@
-"""Imports a long history, as a user would, and measures the import and the audit of it."""
+"""Imports a long history, and times the commands that handle whole books."""
 
 import asyncio
 import random
 import sys
-import time
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
 import psutil
 
-from counterfoil.cli.bench.workloads import ACCOUNTS
+from counterfoil.cli.bench import usage
+from counterfoil.cli.bench.results import Samples
+from counterfoil.cli.bench.rig import PATIENCE, Rig
+from counterfoil.cli.bench.workloads import ACCOUNTS, TRANSFER_BATCHES
 from counterfoil.cli.failure import Failure
 
 SMALL, LARGE = "asset.float.small.EUR", "asset.float.large.EUR"
@@ -19,13 +19,42 @@ SMALL_ENTRIES = 1000
 FIRST_DAY, DAYS = date(2020, 1, 1), 1000
 
 
-@dataclass
-class Cost:
-    seconds: float
-    peak_mb: int
+async def measure(rig: Rig) -> None:
+    samples, file = Samples(rig.say), rig.folder / "history.csv"
+    _write(file, rig.plan.journals)
+    count = rig.plan.journals + SMALL_ENTRIES
+    await rig.baseline(samples)
+    took = await _time(rig, samples, "Import, whole stack running", count, "import", str(file))
+    rig.journals += count
+    shown = took + await rig.until_shown() + await rig.seal()
+    samples.add("Import, until sealed and on the dashboard", count / shown)
+    await rig.baseline(samples)
+    for form, name in (("CSV", "export"), ("Beancount", "books.beancount")):
+        to = str(rig.folder / name)
+        await _time(rig, samples, f"Export to {form}", rig.journals, "export", to)
+    rig.results.large_account_entries = rig.plan.journals
+    rig.results.rates += samples.medians()
 
 
-def write_file(path: Path, journals: int) -> None:
+async def rebuild(rig: Rig) -> None:
+    """On the books as they are, or filled with transfers to the plan's size."""
+    batches = range(rig.journals, rig.plan.journals, TRANSFER_BATCHES.items)
+    await rig.send(TRANSFER_BATCHES, (TRANSFER_BATCHES.request() for _ in batches))
+    samples, journals = Samples(rig.say), rig.journals
+    await rig.baseline(samples)
+    await _time(rig, samples, "Rebuild of the read model", journals, "rebuild", "readmodel")
+    await rig.baseline(samples)
+    await _time(rig, samples, "Verify", journals, "verify", "--wait", str(PATIENCE))
+    rig.results.rates += samples.medians()
+
+
+async def _time(rig: Rig, samples: Samples, name: str, journals: int, *arguments: str) -> float:
+    ran = await command(rig, *arguments)
+    samples.add(name, journals / ran.seconds, peak_mb=ran.peak_mb)
+    return ran.seconds
+
+
+def _write(path: Path, journals: int) -> None:
     """All but a thousand are on one account. They span 1,000 days, and one in ten is backdated."""
     small_every = journals // SMALL_ENTRIES + 1
     total = journals + SMALL_ENTRIES
@@ -41,18 +70,19 @@ def write_file(path: Path, journals: int) -> None:
             file.write(f"{day},{SMALL if small else LARGE},{random.choice(ACCOUNTS)},{amount}\n")
 
 
-async def command(folder: Path, *arguments: str) -> Cost:
-    began, peak = time.perf_counter(), 0
+async def command(rig: Rig, *arguments: str) -> usage.Watched:
+    """Runs `counterfoil` on the rig's stack. Its time includes its start."""
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "counterfoil.cli", *arguments, "--data", str(folder)),
+        *(sys.executable, "-m", "counterfoil.cli", *arguments, "--data", str(rig.folder)),
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
     )
     output = asyncio.ensure_future(process.communicate())
-    while not output.done():
-        with suppress(psutil.Error):
-            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-        await asyncio.wait([output], timeout=0.05)
+    try:
+        ran = await usage.watch(psutil.Process(process.pid), output)
+    finally:
+        if process.returncode is None:
+            process.kill()
     if process.returncode:
         raise Failure(f"counterfoil {arguments[0]} failed: {output.result()[0].decode()[-500:]}")
-    return Cost(time.perf_counter() - began, peak // 2**20)
+    return ran

@@ -1,4 +1,4 @@
-"""A closed-loop HTTP load: each connection sends its next request when the last is answered.
+"""An HTTP load. Each connection sends a request when its last is answered, or when one falls due.
 
 It shares the machine with what it measures, so it writes prepared bytes straight to sockets. A
 client library would cost more a request than the ledger does.
@@ -8,6 +8,8 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
+from math import inf
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -26,26 +28,38 @@ class Load:
     # Given a status and a body, says whether every item in the request succeeded.
     succeeded: Callable[[int, bytes], bool]
     headers: str = ""
+    method: str = "POST"
     latencies: list[float] = field(default_factory=list)
 
-    async def run(self, connections: int, seconds: float) -> None:
+    async def run(self, connections: int, seconds: float = inf, pace: float = inf) -> None:
+        """`pace` is in requests a second. Those that fall behind it are sent as soon as can be."""
         address, loop = urlsplit(self.url), asyncio.get_running_loop()
-        deadline = time.perf_counter() + seconds
-        clients = [_Client(self, deadline) for _ in range(connections)]
-        for client in clients:
-            await loop.create_connection(client.itself, address.hostname or "", address.port or 80)
-        await asyncio.gather(*(client.done for client in clients))
+        began = time.perf_counter()
+        due = count(began, 1 / pace)
+        clients = [_Client(self, due, began + seconds) for _ in range(connections)]
+        try:
+            for client in clients:
+                await loop.create_connection(
+                    client.itself, address.hostname or "", address.port or 80
+                )
+            await asyncio.gather(*(client.done for client in clients))
+        finally:
+            for client in clients:
+                client.end(None)
 
 
 class _Client(asyncio.Protocol):
-    def __init__(self, load: Load, deadline: float) -> None:
+    def __init__(self, load: Load, due: Iterator[float], deadline: float) -> None:
         self._load = load
+        self._due = due
         self._deadline = deadline
         self._head = (
-            f"POST {load.path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {load.token}\r\n"
+            f"{load.method} {load.path} HTTP/1.1\r\nHost: bench\r\n"
+            f"Authorization: Bearer {load.token}\r\n"
             f"Content-Type: application/json\r\n{load.headers}Content-Length: "
         ).encode()
         self._parser = HttpResponseParser(self)
+        self._transport: asyncio.Transport | None = None
         self._answer = b""
         self._sent_at = 0.0
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -55,13 +69,13 @@ class _Client(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._send()
+        self._take_turn()
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._end(Failure(f"The connection for {self._load.path} was lost."))
+        self.end(Failure(f"The connection for {self._load.path} was lost."))
 
     def on_body(self, body: bytes) -> None:
         self._answer += body
@@ -69,22 +83,32 @@ class _Client(asyncio.Protocol):
     def on_message_complete(self) -> None:
         status, answer, self._answer = self._parser.get_status_code(), self._answer, b""
         if not self._load.succeeded(status, answer):
-            return self._end(Failure(f"{self._load.path} answered {status}: {answer[:300]!r}"))
+            return self.end(Failure(f"{self._load.path} answered {status}: {answer[:300]!r}"))
         self._load.latencies.append(time.perf_counter() - self._sent_at)
-        return self._send()
+        return self._take_turn()
 
-    def _send(self) -> None:
-        body = next(self._load.bodies, None) if time.perf_counter() < self._deadline else None
-        if body is None:
-            return self._end(None)
-        self._sent_at = time.perf_counter()
-        return self._transport.write(b"%s%d\r\n\r\n%s" % (self._head, len(body), body))
-
-    def _end(self, failure: Failure | None) -> None:
-        self._transport.close()
+    def end(self, failure: Failure | None) -> None:
+        if self._transport:
+            self._transport.close()
+            self._transport = None
         if self.done.done():
             return
         if failure:
             self.done.set_exception(failure)
         else:
             self.done.set_result(None)
+
+    def _take_turn(self) -> None:
+        now, due = time.perf_counter(), next(self._due)
+        if max(now, due) >= self._deadline:
+            self.end(None)
+        elif due > now:
+            self.done.get_loop().call_later(due - now, self._send)
+        else:
+            self._send()
+
+    def _send(self) -> None:
+        if self._transport is None or (body := next(self._load.bodies, None)) is None:
+            return self.end(None)
+        self._sent_at = time.perf_counter()
+        return self._transport.write(b"%s%d\r\n\r\n%s" % (self._head, len(body), body))

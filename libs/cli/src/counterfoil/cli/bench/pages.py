@@ -4,19 +4,21 @@ The pages are found by following links, so none is left out. Addresses that diff
 ids and values are one kind, and each kind is asked for with a fresh choice of them.
 """
 
+import asyncio
 import html
 import random
 import re
 import statistics
 import time
 from collections import defaultdict, deque
-from dataclasses import dataclass
 from datetime import timedelta
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx
 
 from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE
+from counterfoil.cli.bench.results import PageTiming, percentile
+from counterfoil.cli.bench.rig import Rig
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
@@ -31,14 +33,12 @@ _SKIPPED = re.compile(r"^/static/|/csv$|/statement$|/report$|\.json$")
 _A_NOTICE = "service did not answer"
 
 
-@dataclass
-class PageTiming:
-    name: str
-    median_ms: float
-    p95_ms: float
+async def measure(rig: Rig) -> None:
+    await asyncio.to_thread(_add_customers, rig.target)
+    rig.results.pages = await asyncio.to_thread(_visit, rig.target)
 
 
-def add_customers(target: Target) -> None:
+def _add_customers(target: Target) -> None:
     with Client(target.urls, target.token or "") as bank:
         for number in range(_CUSTOMERS):
             customer = bank.customers.create(f"Customer {number} {new_id()[:8]}")
@@ -46,7 +46,7 @@ def add_customers(target: Target) -> None:
                 bank.customers.open_account(customer.id, "EUR", wait=30)
 
 
-def measure(target: Target) -> list[PageTiming]:
+def _visit(target: Target) -> list[PageTiming]:
     headers = {"Authorization": f"Bearer {target.token}"}
     with httpx.Client(base_url=target.urls["readmodel"], headers=headers, trust_env=False) as http:
         http.post("/sign-in/link", headers={"X-Token": target.token or ""})
@@ -59,9 +59,7 @@ def measure(target: Target) -> list[PageTiming]:
                 _get(http, random.choice(addresses))
                 waits[kind].append((time.perf_counter() - began) * 1000)
     return [
-        PageTiming(
-            kind, round(statistics.median(ms), 1), round(sorted(ms)[_SAMPLES * 95 // 100 - 1], 1)
-        )
+        PageTiming(kind, round(statistics.median(ms), 1), round(percentile(ms, 95), 1))
         for kind, ms in sorted(waits.items())
     ]
 

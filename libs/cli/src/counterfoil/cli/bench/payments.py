@@ -3,9 +3,11 @@
 import random
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
-from counterfoil.cli.bench.timing import Case, Request, Stopwatch, Timing
+from counterfoil.cli.bench.results import Timing
+from counterfoil.cli.bench.timing import Case, Request, Stopwatch
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.target import Target
 from counterfoil.payments.chart import float_of
@@ -17,12 +19,12 @@ _MANY = 100
 
 
 class Payments:
-    """`files` are the ids of a small file and of a large one."""
-
-    def __init__(self, target: Target, files: tuple[str, str]) -> None:
+    def __init__(self, target: Target) -> None:
         self._ledger = Stopwatch(target, "ledger", "refused")
         self._watch = Stopwatch(target, "payments", "refused", "failed", "pending")
-        self._files = files
+        files = self._watch.send("/v1/files", None).json()["items"]
+        # The small one, and then the large.
+        self._files = [file["id"] for file in sorted(files, key=itemgetter("lines"))]
 
     def measure(self) -> list[Timing]:
         self._prepare()

@@ -4,29 +4,20 @@ Of each hundred lines, ninety have a reference, four have only an amount, four a
 payments, one has a wrong amount and one is missing from the books.
 """
 
-import asyncio
 import random
-import time
-from collections.abc import Awaitable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date
-from itertools import islice
-from pathlib import Path
-from typing import Any
 
-import httpx
-import psutil
-
-from counterfoil.cli.bench.files import blocks
+from counterfoil.cli.bench import files, usage
+from counterfoil.cli.bench.results import Samples
+from counterfoil.cli.bench.rig import Rig
 from counterfoil.cli.bench.workloads import new_id
 from counterfoil.cli.failure import Failure
-from counterfoil.cli.target import Target
 from counterfoil.common.money import format_amount
 
 SMALL_LINES = 1000
 
 _OTHER_SIDE = "equity.reconciled.EUR"
-_A_BATCH = 5000
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <Document xmlns="urn:iso:std:iso:20022:tech:xsd:camt.053.001.02"><BkToCstmrStmt>
 <GrpHdr><MsgId>{id}</MsgId><CreDtTm>{day}T23:00:00</CreDtTm></GrpHdr>
@@ -49,46 +40,48 @@ _DETAIL = """<TxDtls><Refs><EndToEndId>{reference}</EndToEndId></Refs>
 _Part = tuple[str | None, int]
 
 
-@dataclass
-class Matched:
-    """Matching includes copying the ledger's entries. `peak_mb` is the payments process's."""
+async def measure(rig: Rig) -> None:
+    samples = Samples(rig.say)
+    for lines in (SMALL_LINES, rig.plan.statement_lines):
+        statement = _Statement(rig, lines)
+        await statement.prepare()
+        await rig.baseline(samples)
+        await statement.reconcile(samples)
+    rig.results.rates += samples.medians()
 
-    loading: float
-    matching: float
-    peak_mb: int
 
-
-class Statements:
-    def __init__(self, target: Target, path: Path, lines: int) -> None:
-        self._target = target
-        self._path = path
+class _Statement:
+    def __init__(self, rig: Rig, lines: int) -> None:
+        self._rig = rig
+        self._path = rig.folder / "statement.xml"
         self._name = new_id()[:8]
         self._account = f"asset.float.{self._name}.EUR"
         self._lines = [_parts(number) for number in range(lines)]
 
     async def prepare(self) -> None:
         """Post our side, and write the bank's."""
+        ask = self._rig.ask
         for code in (self._account, _OTHER_SIDE):
-            await self._ask("ledger", "POST", "/v1/accounts", json={"code": code})
-        transfers = self._transfers()
-        while batch := list(islice(transfers, _A_BATCH)):
-            await self._ask("ledger", "POST", "/v1/transfers/batch", json={"transfers": batch})
+            await ask("ledger", "POST", "/v1/accounts", {"code": code})
+        await self._rig.post(list(self._transfers()))
         settings = {"account": self._account, "identifiers": [self._name], "grace_days": 0}
-        await self._ask("payments", "POST", "/v1/reconciliations", json=settings)
-        self._write(date.fromisoformat((await self._ask("ledger", "GET", "/v1/day"))["date"]))
+        await ask("payments", "POST", "/v1/reconciliations", settings)
+        self._write(await self._rig.today())
 
-    async def measure(self, payments: psutil.Process) -> Matched:
-        upload = self._ask("payments", "POST", "/v1/statements", content=blocks(self._path))
-        loading, first_peak = await _watch(payments, upload)
-        matching, peak = await _watch(
-            payments, self._ask("payments", "POST", "/v1/reconciliations/run")
-        )
-        proof = await self._ask("payments", "GET", f"/v1/reconciliations/{self._account}")
-        kinds = [number % 100 for number in range(len(self._lines))]
+    async def reconcile(self, samples: Samples) -> None:
+        """Matching includes copying the ledger's entries. Memory is the payments process's."""
+        ask, payments, lines = self._rig.ask, self._rig.process("payments"), len(self._lines)
+        loaded = await usage.watch(payments, self._upload())
+        matched = await usage.watch(payments, ask("payments", "POST", "/v1/reconciliations/run"))
+        proof = await ask("payments", "GET", f"/v1/reconciliations/{self._account}")
+        kinds = [number % 100 for number in range(lines)]
         planted = {"amount": kinds.count(98), "missing_here": kinds.count(99)}
         if (proof["breaks"], proof["unexplained"]) != (planted, "0.00"):
             raise Failure(f"The breaks should be {planted}, with nothing unexplained: {proof}")
-        return Matched(loading, matching, max(first_peak, peak) // 2**20)
+        name, peak = f"Statement of {lines:,} lines", max(loaded.peak_mb, matched.peak_mb)
+        samples.add(f"{name}: loaded", lines / loaded.seconds)
+        samples.add(f"{name}: matched", lines / matched.seconds)
+        samples.add(f"{name}: both", lines / (loaded.seconds + matched.seconds), peak_mb=peak)
 
     def _transfers(self) -> Iterator[dict[str, object]]:
         for number, parts in enumerate(self._lines):
@@ -120,13 +113,11 @@ class Statements:
                 file.write(_LINE.format(amount=amount, day=day, number=number, details=details))
             file.write("</Stmt></BkToCstmrStmt></Document>\n")
 
-    async def _ask(self, service: str, method: str, path: str, **body: Any) -> Any:
-        headers = {"Authorization": f"Bearer {self._target.token}"}
-        async with httpx.AsyncClient(headers=headers, timeout=600, trust_env=False) as http:
-            response = await http.request(method, self._target.urls[service] + path, **body)
+    async def _upload(self) -> None:
+        async with files.client(self._rig.target) as http:
+            response = await http.post("/v1/statements", content=files.blocks(self._path))
         if response.is_error:
-            raise Failure(f"{path} answered {response.status_code}: {response.text[:500]}")
-        return response.json()
+            raise Failure(f"/v1/statements answered {response.status_code}: {response.text[:500]}")
 
 
 def _parts(number: int) -> list[_Part]:
@@ -134,13 +125,3 @@ def _parts(number: int) -> list[_Part]:
         return [(None, 10_000 + number)]
     halves = "AB" if 94 <= number % 100 < 98 else "A"
     return [(f"-INV{number}{half}", random.randint(100, 9998)) for half in halves]
-
-
-async def _watch(process: psutil.Process, work: Awaitable[object]) -> tuple[float, int]:
-    """Its seconds, and the most bytes that the process held meanwhile."""
-    began, peak, working = time.perf_counter(), 0, asyncio.ensure_future(work)
-    while not working.done():
-        peak = max(peak, process.memory_info().rss)
-        await asyncio.wait([working], timeout=0.05)
-    working.result()
-    return time.perf_counter() - began, peak

@@ -3,11 +3,11 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
+from counterfoil.cli.bench.results import Timing
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
 
@@ -17,14 +17,6 @@ Request = tuple[str, dict[str, Any] | None]
 Case = Callable[[bool], Request]
 
 _MOST_SAMPLES, _FEWEST_SAMPLES, _SECONDS_A_CASE = 40, 2, 0.5
-
-
-@dataclass
-class Timing:
-    name: str
-    sizes: str
-    small_ms: float
-    large_ms: float
 
 
 class Stopwatch:
@@ -47,10 +39,11 @@ class Stopwatch:
         finally:
             self._http.close()
 
-    def send(self, path: str, body: dict[str, Any] | None) -> None:
+    def send(self, path: str, body: dict[str, Any] | None) -> httpx.Response:
         response = self._http.request("GET" if body is None else "POST", path, json=body)
         if response.is_error or any(failure in response.content for failure in self._failures):
             raise Failure(f"{path} answered {response.status_code}: {response.text[:300]}")
+        return response
 
     def _medians(self, case: Case) -> tuple[float, float]:
         """Small and large take turns, so that a slow moment falls on both."""

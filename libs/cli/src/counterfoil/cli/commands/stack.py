@@ -1,11 +1,13 @@
 """Commands for the local stack."""
 
 import os
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from counterfoil.cli.bench.plan import Part, Plan, parts_for
 from counterfoil.cli.commands.options import Data, Json, progress
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.views import print_json
@@ -146,50 +148,56 @@ def _key_folder(data: Path | None) -> Path:
     return data if data and (data / tokens.PRIVATE_KEY).exists() else Folder.find(data).path
 
 
+_Superseded = Annotated[bool, typer.Option(hidden=True)]
+
+
 @app.command()
 def bench(
     json: Json = False,
-    rounds: Annotated[int, typer.Option(min=1, help="Each figure is the median of these.")] = 3,
+    only: Annotated[
+        list[Part] | None,
+        typer.Option(
+            metavar="PART",
+            help=f"Repeatable: {', '.join(Part)}. Without it, all but costs and scale.",
+        ),
+    ] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="Each rate is the median of these.")] = 3,
     seconds: Annotated[int, typer.Option(min=1, help="For each workload in each round.")] = 3,
-    journals: Annotated[int, typer.Option(min=1000, help="To import on one account.")] = 100_000,
+    journals: Annotated[
+        int, typer.Option(min=1000, help="To import on one account, and the fewest to rebuild.")
+    ] = 100_000,
     file_lines: Annotated[
         int, typer.Option(min=1001, max=1_000_000, help="Payments in the large file.")
     ] = 100_000,
-    files_only: Annotated[bool, typer.Option("--files-only", help="Time only the files.")] = False,
     day_accounts: Annotated[
         int, typer.Option(min=1001, max=10_000_000, help="Accounts in the large business day.")
     ] = 100_000,
-    days_only: Annotated[bool, typer.Option("--days-only", help="Time only the days.")] = False,
     statement_lines: Annotated[
         int, typer.Option(min=1001, max=400_000, help="Lines in the large statement.")
     ] = 100_000,
-    statements_only: Annotated[
-        bool, typer.Option("--statements-only", help="Time only reconciliation.")
-    ] = False,
-    costs_only: Annotated[
-        bool, typer.Option("--costs-only", help="Count each process's CPU, memory and bytes.")
-    ] = False,
+    scale_journals: Annotated[
+        int, typer.Option(min=1, help="What the scale part fills the books to.")
+    ] = 10_000_000,
+    scale_accounts: Annotated[
+        int, typer.Option(min=10_000, max=10_000_000, help="Accounts in the scale part.")
+    ] = 1_000_000,
+    files_only: _Superseded = False,
+    days_only: _Superseded = False,
+    statements_only: _Superseded = False,
+    costs_only: _Superseded = False,
 ) -> None:
-    """Measure a stack of its own against pgbench."""
+    """Measure a stack of its own against pgbench. If it is stopped, it prints what it has."""
     import uvloop
 
     from counterfoil.cli.bench import report, run
     from counterfoil.cli.stack.up import until_signalled
 
-    if files_only + days_only + statements_only + costs_only > 1:
-        raise Failure(
-            "Give only one of --files-only, --days-only, --statements-only and --costs-only."
-        )
-
-    async def measure() -> None:
-        plan = run.Plan(rounds, seconds, journals, file_lines, day_accounts, statement_lines)
-        plan.only = "files" if files_only else "days" if days_only else None
-        plan.only = "statements" if statements_only else plan.only
-        plan.only = "costs" if costs_only else plan.only
-        results = await run.bench(plan, progress)
-        (print_json if json else report.show)(results)
-
-    if not uvloop.run(until_signalled(measure())):
+    flags = (files_only, days_only, statements_only, costs_only)
+    flagged = compress((Part.FILES, Part.DAYS, Part.STATEMENTS, Part.COSTS), flags)
+    sizes = (journals, file_lines, day_accounts, statement_lines, scale_journals, scale_accounts)
+    plan = Plan(parts_for([*(only or ()), *flagged]), rounds, seconds, *sizes)
+    work = run.bench(plan, progress, print_json if json else report.show)
+    if not uvloop.run(until_signalled(work)):
         raise Failure("Stopped before the end.")
 
 

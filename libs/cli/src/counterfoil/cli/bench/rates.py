@@ -1,0 +1,85 @@
+"""Transfers and payments a second.
+
+"Ledger alone" has tokens checked and the outbox written, with the relay stopped so that the other
+services idle. "Whole stack" counts a transfer or payment only once it is sealed and the read model
+shows it.
+"""
+
+from collections.abc import Iterable
+
+from counterfoil.cli.bench import usage, workloads
+from counterfoil.cli.bench.results import Samples
+from counterfoil.cli.bench.rig import Rig
+from counterfoil.cli.bench.workloads import Workload
+
+ALONE = (workloads.TRANSFERS, workloads.HOT_ACCOUNT, workloads.TRANSFER_BATCHES)
+WHOLE = (
+    workloads.TRANSFERS,
+    workloads.TRANSFER_BATCHES,
+    workloads.PAYMENTS,
+    workloads.PAYMENT_BATCHES,
+)
+_SUSTAINED_PERCENT = 90
+
+
+async def measure(rig: Rig) -> None:
+    samples, journals = Samples(rig.say), rig.journals
+    before = await usage.tables(rig, "ledger")
+    for _ in rig.rounds():
+        async with rig.ledger_alone():
+            await rig.baseline(samples)
+            await alone(rig, samples, ALONE)
+        await whole(rig, samples, WHOLE)
+    await rig.rest()
+    grown, journals = await usage.tables(rig, "ledger") - before, rig.journals - journals
+    rig.results.rates += samples.medians()
+    rig.results.bytes_a_journal = round(grown.total() / journals)
+    rig.results.bytes_by_table = {t: round(size / journals) for t, size in grown.most_common()}
+
+
+async def alone(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
+    for workload in each:
+        await rig.rest()
+        driven = await rig.drive(workload)
+        samples.add(f"Ledger alone: {workload.name}", driven.items / driven.seconds)
+
+
+async def whole(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
+    for workload in each:
+        rate, drain = await _until_shown(rig, workload)
+        samples.add(_whole_name(workload), rate, drain=drain)
+
+
+async def full_rate(rig: Rig, workload: Workload) -> float:
+    """The whole stack's, as this run found it or else from one round."""
+    found = {rate.name: rate.per_second for rate in rig.results.rates}
+    return found.get(_whole_name(workload)) or (await _until_shown(rig, workload))[0]
+
+
+async def sustain(rig: Rig) -> None:
+    """Offers a steady load for as long as all the rounds together.
+
+    Clients that send flat out are answered faster than the dashboard follows, and leave a backlog.
+    At a rate that the stack can keep up, the time to drain does not grow with the load's length.
+    """
+    samples, seconds = Samples(rig.say), rig.plan.seconds * rig.plan.rounds
+    for workload in WHOLE:
+        pace = await full_rate(rig, workload) * _SUSTAINED_PERCENT / 100
+        await rig.baseline(samples)
+        driven = await rig.drive(workload, seconds, pace)
+        name = f"Steady for {seconds} s at {_SUSTAINED_PERCENT}%: {workload.name}"
+        took = max(driven.seconds, seconds)
+        samples.add(name, driven.items / took, drain=await rig.until_shown())
+    rig.results.rates += samples.medians()
+
+
+async def _until_shown(rig: Rig, workload: Workload) -> tuple[float, float]:
+    """The rate until all is shown and sealed, and the seconds that the backlog took to drain."""
+    await rig.rest()
+    driven = await rig.drive(workload)
+    drain = await rig.until_shown()
+    return driven.items / (driven.seconds + drain + await rig.seal()), drain
+
+
+def _whole_name(workload: Workload) -> str:
+    return f"Whole stack: {workload.name}"
