@@ -54,6 +54,8 @@ def test_an_unknown_outcome_exits_3_and_says_how_to_resume(cli, running, monkeyp
         assert cli.json("balance {omar}")["posted"] == "10.00"
         proxy.plan = ["cut", "cut"]
         assert cli.run("accounts open {mina}").status == 3
+        letters = cli.run("dead-letters list")
+        assert (letters.out, letters.err.count("was not asked")) == ("Parked: 0.\n", 3)
         assert cli.run("pay {mina} {omar} 1").err == "Set COUNTERFOIL_URLS__PAYMENTS.\n"
         monkeypatch.setenv("COUNTERFOIL_URLS__PAYMENTS", "payments")
         assert cli.run("pay {mina} {omar} 1").err.startswith("COUNTERFOIL_URLS__PAYMENTS: must be")

@@ -101,6 +101,7 @@ def tour_journals(client):
     assert journals.post_atomically(again, id=id_for("tour")) == batch
     assert client.outcomes.get(batch.id).batch
     assert client.outcomes.used([uuid4(), batch.id, first.id]) == {batch.id, first.id}
+    assert client.outcomes.used(first.id) == {first.id}
     assert client.outcomes.void(uuid4()).refusal.code == "voided"
     found = journals.search(
         account=LEA,

@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from counterfoil.cli.sandbox.sftp import home, sender_settings, sftp_server
+from counterfoil.cli.sandbox.sftp import sftp_server
+from counterfoil.cli.sandbox.sftp_home import home, sender_settings
 from counterfoil.common.errors import Problem
 from counterfoil.payments.rails.files import collecting, store, visiting
 from counterfoil.payments.rails.files.receiving import Receiver

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 import pytest
 
-from counterfoil.cli.sandbox.sftp import home, sender_settings, sftp_server
+from counterfoil.cli.sandbox.sftp import sftp_server
+from counterfoil.cli.sandbox.sftp_home import home, sender_settings
 from counterfoil.common.database import open_pool
 from counterfoil.ledger.history import listing
 from counterfoil.payments.reconciliation import breaks, loading, references, rules, store

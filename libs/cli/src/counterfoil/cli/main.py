@@ -16,9 +16,9 @@ from counterfoil.cli.commands import (
     closing,
     customers,
     days,
+    dead_letters,
     deployment,
     files,
-    finance,
     inspecting,
     lending,
     movements,
@@ -27,6 +27,7 @@ from counterfoil.cli.commands import (
     paying,
     payments,
     quotes,
+    reading,
     reconciling,
     reports,
     stack,
@@ -36,9 +37,9 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.tables import printable
 
 _MODULES = (
-    *(stack, accounts, movements, paying, payments, quotes, files, webhooks, reports),
-    *(customers, days, lending, finance, closing, reconciling, breaks),
-    *(inspecting, moving, operations, backups, deployment),
+    *(stack, accounts, movements, paying, payments, quotes, files, webhooks, reading),
+    *(customers, days, lending, reports, closing, reconciling, breaks),
+    *(inspecting, moving, operations, dead_letters, backups, deployment),
 )
 
 

@@ -53,10 +53,10 @@ def print_fields(fields: Mapping[str, object]) -> None:
 
 def _cell(value: object) -> str:
     match value:
-        case str():
-            return printable(value)
         case None:
             return ""
+        case str():
+            return printable(value)
         case datetime():
             return f"{value.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         case dict():

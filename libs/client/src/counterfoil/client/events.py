@@ -23,6 +23,7 @@ from aiokafka.errors import (
 from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
+from counterfoil.client.values import listed
 from counterfoil.common.bus.kafka.connecting import answering, explained
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
 from counterfoil.common.bus.kafka.login import connection as kafka_connection
@@ -93,7 +94,9 @@ class AsyncSubscription(Generic[Body]):
         if not self._types or not self._types.keys() <= {type.name for type in EVERY_TYPE}:
             raise ValueError("name one or more event types, such as ledger.JOURNAL_POSTED")
         names = {topics.events(name.split(".")[1]) for name in self._types}
-        self._topics = [topics.of_region(at, name) for at in [*regions] or [""] for name in names]
+        self._topics = [
+            topics.of_region(at, name) for at in listed(regions) or [""] for name in names
+        ]
         self._kafka = kafka
         self._group = group
         self._on_unreadable = on_unreadable

@@ -177,7 +177,7 @@ class Session:
             request.method,
             self._url_of(request.service) + request.path,
             content=self.wire.pieces(content) if _is_large(content) else content,
-            params=_parameters(request.query),
+            params=_parameters(request.query) or None,
             headers=headers,
             timeout=httpx.Timeout(self.timeout, read=patience),
         )

@@ -11,11 +11,6 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.views import print_json
 
 app = typer.Typer()
-letters = typer.Typer(help="Records that a consumer could not handle.", no_args_is_help=True)
-app.add_typer(letters, name="dead-letters")
-
-Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
-All = Annotated[bool, typer.Option("--all", help="Every parked one.")]
 
 
 @app.command()
@@ -79,45 +74,3 @@ def republish(data: Data = None) -> None:
     from counterfoil.cli.target import Target
 
     asyncio.run(rebuilding.republish(Target.find(data), print))
-
-
-@letters.command("list")
-def list_letters(data: Data = None, json: Json = False) -> None:
-    """Show those that are parked, oldest first in each service."""
-    import asyncio
-
-    from counterfoil.cli import dead_letters
-    from counterfoil.cli.target import Target
-
-    parked = asyncio.run(dead_letters.parked(Target.find(data)))
-    if json:
-        print_json(parked)
-        return
-    for letter in parked:
-        # Both came from outside, so they are shown escaped and cannot steer the terminal.
-        cause, preview = letter["cause"], letter["preview"][:100]
-        print(f"{letter['id']}  {letter['service']}  {letter['topic']}\n  {cause!r}\n  {preview!r}")
-    print(f"Parked: {len(parked)}.")
-
-
-@letters.command()
-def replay(ids: Ids = None, every: All = False, data: Data = None) -> None:
-    """Hand them to their consumers again."""
-    _act("replay", ids, every, data)
-
-
-@letters.command()
-def discard(ids: Ids = None, every: All = False, data: Data = None) -> None:
-    """Take them off the list. The records are kept."""
-    _act("discard", ids, every, data)
-
-
-def _act(verb: str, ids: list[str] | None, every: bool, data: Data) -> None:
-    import asyncio
-
-    from counterfoil.cli import dead_letters
-    from counterfoil.cli.target import Target
-
-    if bool(ids) == every:
-        raise Failure("Name some ids, or pass --all.")
-    asyncio.run(dead_letters.act(Target.find(data), verb, ids or (), print))

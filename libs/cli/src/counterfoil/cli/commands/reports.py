@@ -1,104 +1,131 @@
-"""Commands that read the books."""
+"""Commands for the finance team's reports."""
 
 from datetime import date
-from typing import Annotated, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from counterfoil.cli import views
 from counterfoil.cli.commands import daily
-from counterfoil.cli.commands.daily import Code, Currency, From, KnownAt, Prefix, To
+from counterfoil.cli.commands.daily import Currency, From, To
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from counterfoil.client.routes.reports import ReportName
+
+app = typer.Typer(
+    name="reports", help="Trial balance, balance sheet and other reports.", no_args_is_help=True
+)
+
+On = Annotated[date | None, daily.day_option("--on", "The business day by default.")]
+Depth = Annotated[int | None, typer.Option(help="Add up headings by this many first parts.")]
+Accrued = Annotated[
+    bool, typer.Option("--accrued/--posted-only", help="Include interest that is not yet posted.")
+]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")]
 
 
 @app.command()
-def balance(
-    code: Code,
-    on: Annotated[
-        date | None, daily.day_option("--on", "At the end of this effective date.")
-    ] = None,
-    known_at: KnownAt = None,
-    data: Data = None,
-    json: Json = False,
-) -> None:
-    """Show an account's exact balance, now or in the past."""
-    with daily.connect(data) as client:
-        views.show(client.accounts.get(code, on=on, known_at=known_at), views.ledger.balance, json)
-
-
-@app.command()
-def statement(
-    code: Code,
-    first: From = None,
-    last: To = None,
-    known_at: KnownAt = None,
-    format: Literal["table", "csv", "camt053"] = "table",
-    data: Data = None,
-    json: Json = False,
-) -> None:
-    """Show an account's entries by effective date, with running balances."""
-    if json and format != "table":
-        raise Failure("Pass --json or --format, not both.")
-    with daily.connect(data) as client:
-        if format == "table":
-            pages = client.statements.pages(
-                code, from_date=first, to_date=last, known_at=known_at, page_size=1000
-            )
-            views.ledger.statement(pages, json)
-        else:
-            chunks = client.statements.download(
-                code, format, from_date=first, to_date=last, known_at=known_at
-            )
-            views.show_file(chunks)
-
-
-@app.command()
-def search(
-    account: Annotated[str | None, typer.Option(help="An account's code.")] = None,
-    prefix: Prefix = None,
+def trial_balance(
+    on: On = None,
     currency: Currency = None,
-    min_amount: Annotated[str | None, typer.Option(metavar="AMOUNT")] = None,
-    max_amount: Annotated[str | None, typer.Option(metavar="AMOUNT")] = None,
-    first: From = None,
-    last: To = None,
-    kind: daily.Kind = None,
-    operation: Annotated[
-        str | None, typer.Option(metavar="ID", help="An operation id, such as a payment's.")
-    ] = None,
-    meta: daily.Meta = None,
-    order: Literal["newest", "oldest"] = "newest",
-    limit: daily.Limit = 100,
+    depth: Depth = None,
+    accrued: Accrued = True,
+    csv: Csv = False,
     data: Data = None,
     json: Json = False,
 ) -> None:
-    """Find the journals that match every filter."""
-    with daily.connect(data) as client:
-        found = client.journals.search(
-            account=account,
-            prefix=prefix,
-            currency=currency,
-            min_amount=min_amount,
-            max_amount=max_amount,
-            from_date=first,
-            to_date=last,
-            kind=kind,
-            operation_id=None if operation is None else daily.id_in(operation),
-            metadata=daily.metadata_in(meta),
-            order=order,
-            page_size=daily.page_size(limit),
-        )
-        views.show_list(found, views.ledger.journals, limit, json)
+    """Debits and credits by heading."""
+    _show("trial-balance", data, json, csv, on=on, currency=currency, depth=depth, accrued=accrued)
 
 
 @app.command()
-def totals(
-    prefix: Prefix = None, currency: Currency = None, data: Data = None, json: Json = False
+def balance_sheet(
+    on: On = None,
+    currency: Currency = None,
+    depth: Depth = None,
+    accrued: Accrued = True,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
 ) -> None:
-    """Sum balances by type and currency."""
+    """Assets, liabilities and equity."""
+    _show("balance-sheet", data, json, csv, on=on, currency=currency, depth=depth, accrued=accrued)
+
+
+@app.command()
+def profit_and_loss(
+    first: From = None,
+    last: To = None,
+    currency: Currency = None,
+    depth: Depth = None,
+    accrued: Accrued = True,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Revenue and expenses between two days."""
+    span = {"from_date": first, "to_date": last, "currency": currency}
+    _show("profit-and-loss", data, json, csv, depth=depth, accrued=accrued, **span)
+
+
+@app.command()
+def float_cover(
+    on: On = None,
+    currency: Currency = None,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Whether the float covers what is owed."""
+    _show("float-cover", data, json, csv, on=on, currency=currency)
+
+
+@app.command()
+def fx_exposure(
+    on: On = None,
+    currency: Currency = None,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """The position and net assets in each currency."""
+    _show("fx-exposure", data, json, csv, on=on, currency=currency)
+
+
+@app.command()
+def reserve(
+    on: On = None,
+    currency: Currency = None,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """The reserve that is required, and what is held."""
+    _show("reserve", data, json, csv, on=on, currency=currency)
+
+
+@app.command()
+def interest_margin(
+    first: From = None,
+    last: To = None,
+    currency: Currency = None,
+    csv: Csv = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Each day's interest and net interest margin."""
+    _show("interest-margin", data, json, csv, from_date=first, to_date=last, currency=currency)
+
+
+def _show(name: "ReportName", data: Data, json: bool, csv: bool, **asked: Any) -> None:
+    if json and csv:
+        raise Failure("Pass --json or --csv, not both.")
     with daily.connect(data) as client:
-        views.show(
-            client.accounts.totals(prefix=prefix, currency=currency), views.ledger.totals, json
-        )
+        if csv:
+            views.show_file(client.reports.download(name, **asked))
+        else:
+            report = getattr(client.reports, name.replace("-", "_"))(**asked)
+            views.show(report, partial(views.reports.report, name), json)

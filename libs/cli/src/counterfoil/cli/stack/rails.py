@@ -5,11 +5,9 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from pydantic_settings import BaseSettings
-
+from counterfoil.cli.sandbox import sftp_home
 from counterfoil.cli.stack.folder import Addresses, Folder, write_private
 from counterfoil.cli.stack.ports import HOST, SANDBOX, SFTP
-from counterfoil.common.settings import Settings
 
 ACQUIRER_PATH = "/acquirer"
 CALLBACK_PATH = "/v1/rails/acquirer/callbacks"
@@ -23,15 +21,9 @@ _BRISK: dict[str, dict[str, Any]] = {
 }
 
 
-class _Environment(BaseSettings):
-    model_config = Settings.model_config
-
-    rails: dict[str, dict[str, Any]] = {}
-
-
 def settings(addresses: Addresses) -> dict[str, dict[str, Any]]:
     """The user's own. In the sandbox they tune a rail, and never lead it to a real counterparty."""
-    given, state = _Environment().rails, addresses.folder.state()
+    given, state = _given(), addresses.folder.state()
     if not state.sandbox:
         return given
     others = {name: options for name, options in given.items() if name not in _BRISK}
@@ -63,27 +55,39 @@ def acquirer_secrets(folder: Folder) -> dict[str, str]:
 
 
 def describe(addresses: Addresses) -> dict[str, Any]:
-    from counterfoil.cli.sandbox import sftp
-
     root = sftp_root(addresses.folder)
     return {
         "url": addresses.url(SANDBOX),
         "sftp": {
-            "folder": str(sftp.home(root)),
+            "folder": str(sftp_home.home(root)),
             "host": HOST,
             "port": addresses.port(SFTP),
-            "username": sftp.USER,
+            "username": sftp_home.USER,
             "key_file": str(root / "client_key"),
         },
     }
 
 
+def _given() -> dict[str, dict[str, Any]]:
+    """Only COUNTERFOIL_RAILS is read. `counterfoil status` has no use for these imports."""
+    from pydantic_settings import BaseSettings
+
+    from counterfoil.common.settings import Settings
+
+    class RailsSettings(BaseSettings):
+        model_config = Settings.model_config
+
+        rails: dict[str, dict[str, Any]] = {}
+
+    return RailsSettings().rails
+
+
 def _simulated(addresses: Addresses) -> dict[str, dict[str, Any]]:
     """By rail, the settings that lead it to its simulator."""
-    from counterfoil.cli.sandbox import bank, sftp
+    from counterfoil.cli.sandbox import bank
 
     folder = addresses.folder
-    sender = sftp.sender_settings(sftp_root(folder), addresses.port(SFTP))
+    sender = sftp_home.sender_settings(sftp_root(folder), addresses.port(SFTP))
     return {
         "acquirer": {"url": addresses.url(SANDBOX) + ACQUIRER_PATH, **acquirer_secrets(folder)},
         "bank": {"bic": bank.BIC},

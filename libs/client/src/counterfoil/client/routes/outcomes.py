@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from counterfoil.client.answers import Outcome, UsedIds
 from counterfoil.client.blocking import Twin, blocking
 from counterfoil.client.session import Request, Session, path
-from counterfoil.client.values import AnyId
+from counterfoil.client.values import AnyId, listed
 
 
 class AsyncOutcomes:
@@ -18,7 +18,7 @@ class AsyncOutcomes:
 
     async def used(self, ids: Iterable[AnyId]) -> set[str]:
         """Which of up to 10,000 ids have an outcome."""
-        request = Request("ledger", "POST", "/v1/outcomes/used", {"ids": list(map(str, ids))})
+        request = Request("ledger", "POST", "/v1/outcomes/used", {"ids": listed(ids)})
         return set((await self._session.call(request, UsedIds)).used)
 
     async def void(self, id: AnyId) -> Outcome:
