@@ -42,8 +42,8 @@ _LINE = """<CdtTrfTxInf>
 
 async def measure(rig: Rig) -> None:
     samples = Samples(rig.say)
-    await rig.baseline(samples)
     for lines in (SMALL_LINES, rig.plan.file_lines):
+        await rig.baseline(samples)
         _write(path := rig.folder / "payments.xml", lines)
         paid = await usage.watch(rig.process("payments"), _send(rig.target, path))
         rig.journals += lines

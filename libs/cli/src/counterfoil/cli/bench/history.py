@@ -1,22 +1,17 @@
 """Imports a long history, and times the commands that handle whole books."""
 
-import asyncio
 import random
-import sys
 from datetime import date, timedelta
 from pathlib import Path
-
-import psutil
 
 from counterfoil.cli.bench import usage
 from counterfoil.cli.bench.results import Samples
 from counterfoil.cli.bench.rig import PATIENCE, Rig
 from counterfoil.cli.bench.workloads import ACCOUNTS, TRANSFER_BATCHES
-from counterfoil.cli.failure import Failure
 
 SMALL, LARGE = "asset.float.small.EUR", "asset.float.large.EUR"
 SMALL_ENTRIES = 1000
-FIRST_DAY, DAYS = date(2020, 1, 1), 1000
+_FIRST_DAY, _DAYS = date(2020, 1, 1), 1000
 
 
 async def measure(rig: Rig) -> None:
@@ -48,8 +43,13 @@ async def rebuild(rig: Rig) -> None:
     rig.results.rates += samples.medians()
 
 
+def some_day() -> date:
+    """Of the history, with many days after it."""
+    return _FIRST_DAY + timedelta(random.randrange(_DAYS * 4 // 5))
+
+
 async def _time(rig: Rig, samples: Samples, name: str, journals: int, *arguments: str) -> float:
-    ran = await command(rig, *arguments)
+    ran = await usage.command(rig, *arguments)
     samples.add(name, journals / ran.seconds, peak_mb=ran.peak_mb)
     return ran.seconds
 
@@ -61,28 +61,10 @@ def _write(path: Path, journals: int) -> None:
     with path.open("w") as file:
         file.write("date,debit,credit,amount\n")
         for number in range(total):
-            today = number * DAYS // total
-            day = FIRST_DAY + timedelta(
+            today = number * _DAYS // total
+            day = _FIRST_DAY + timedelta(
                 random.randint(0, today) if random.random() < 0.1 else today
             )
             small = number % small_every == 0 and number // small_every < SMALL_ENTRIES
             amount = f"{random.randint(1, 999)}.{random.randrange(100):02}"
             file.write(f"{day},{SMALL if small else LARGE},{random.choice(ACCOUNTS)},{amount}\n")
-
-
-async def command(rig: Rig, *arguments: str) -> usage.Watched:
-    """Runs `counterfoil` on the rig's stack. Its time includes its start."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "counterfoil.cli", *arguments, "--data", str(rig.folder)),
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-    )
-    output = asyncio.ensure_future(process.communicate())
-    try:
-        ran = await usage.watch(psutil.Process(process.pid), output)
-    finally:
-        if process.returncode is None:
-            process.kill()
-    if process.returncode:
-        raise Failure(f"counterfoil {arguments[0]} failed: {output.result()[0].decode()[-500:]}")
-    return ran

@@ -11,21 +11,19 @@ import re
 import statistics
 import time
 from collections import defaultdict, deque
-from datetime import timedelta
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx
 
-from counterfoil.cli.bench.history import DAYS, FIRST_DAY, LARGE
+from counterfoil.cli.bench.customers import CUSTOMERS
+from counterfoil.cli.bench.history import LARGE, some_day
 from counterfoil.cli.bench.results import PageTiming, percentile
 from counterfoil.cli.bench.rig import Rig
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
-from counterfoil.client import Client
 
 _SAMPLES, _FOLLOWED = 40, 2
-_CUSTOMERS = 2000
 _LINK = re.compile(r'(?:href|data-from)="([/?][^"#]*)')
 _A_RECORD = re.compile(r"(?<=/)([0-9a-f-]{36}|[\w.%-]+\.[A-Z]{3}|[A-Z]{3})$")
 # Files, and not pages.
@@ -34,16 +32,7 @@ _A_NOTICE = "service did not answer"
 
 
 async def measure(rig: Rig) -> None:
-    await asyncio.to_thread(_add_customers, rig.target)
     rig.results.pages = await asyncio.to_thread(_visit, rig.target)
-
-
-def _add_customers(target: Target) -> None:
-    with Client(target.urls, target.token or "") as bank:
-        for number in range(_CUSTOMERS):
-            customer = bank.customers.create(f"Customer {number} {new_id()[:8]}")
-            if number % 50 == 49:
-                bank.customers.open_account(customer.id, "EUR", wait=30)
 
 
 def _visit(target: Target) -> list[PageTiming]:
@@ -88,8 +77,8 @@ def _typed() -> dict[str, list[str]]:
         return [
             template.format(
                 account=random.choice(ACCOUNTS),
-                day=FIRST_DAY + timedelta(random.randrange(DAYS)),
-                number=random.randrange(1, _CUSTOMERS),
+                day=some_day(),
+                number=random.randrange(1, CUSTOMERS),
                 id=new_id(),
             )
             for _ in range(_SAMPLES)

@@ -9,7 +9,6 @@ from typing import Any
 from counterfoil.cli.bench.results import Timing
 from counterfoil.cli.bench.timing import Case, Request, Stopwatch
 from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
-from counterfoil.cli.target import Target
 from counterfoil.payments.chart import float_of
 
 _ABROAD = "liability.customer.bench.KES"
@@ -19,10 +18,10 @@ _MANY = 100
 
 
 class Payments:
-    def __init__(self, target: Target) -> None:
-        self._ledger = Stopwatch(target, "ledger", "refused")
-        self._watch = Stopwatch(target, "payments", "refused", "failed", "pending")
-        files = self._watch.send("/v1/files", None).json()["items"]
+    def __init__(self, watch: Stopwatch, ledger: Stopwatch) -> None:
+        self._watch = watch
+        self._ledger = ledger
+        files = self._watch.ask("/v1/files").json()["items"]
         # The small one, and then the large.
         self._files = [file["id"] for file in sorted(files, key=itemgetter("lines"))]
 
@@ -44,7 +43,7 @@ class Payments:
             name: partial(self._of_file, path)
             for name, path in {"File": "", "Page of lines": "/lines", "pain.002": "/report"}.items()
         }
-        return self._watch.measure(
+        return self._watch.compare(
             {
                 "quotes, in one currency and in two": quoting,
                 f"payments, 1 and {_MANY}": sized,
@@ -55,17 +54,17 @@ class Payments:
     def _prepare(self) -> None:
         floats = [float_of(rail, "EUR") for rail in _PAYEES]
         accounts = [{"code": code} for code in (_ABROAD, _CAPITAL, _FEES, *floats)]
-        self._ledger.send("/v1/accounts/batch", {"accounts": accounts})
+        self._ledger.ask("/v1/accounts/batch", {"accounts": accounts})
         for code in floats:
             funding = {"id": new_id(), "debit": code, "credit": _CAPITAL, "amount": "1000000"}
-            self._ledger.send("/v1/transfers", funding)
+            self._ledger.ask("/v1/transfers", funding)
         fees = [{"account": _FEES, "fixed": "0.10", "percent": "1.5"}]
         for currency in ("EUR", "KES"):
             pair = {"source_currency": "EUR", "destination_currency": currency}
-            self._watch.send("/v1/corridors", {"id": new_id(), **pair, "fees": fees})
+            self._watch.ask("/v1/corridors", {"id": new_id(), **pair, "fees": fees})
         until = (datetime.now(UTC) + timedelta(hours=1)).isoformat()
         rate = {"id": new_id(), **pair, "rate": "139.80", "valid_until": until}
-        self._watch.send("/v1/rates", rate)
+        self._watch.ask("/v1/rates", rate)
 
     def _quote(self, converted: bool) -> Request:
         source, other = random.sample(ACCOUNTS, 2)
@@ -89,5 +88,5 @@ class Payments:
     def _made(self, request: Request) -> str:
         path, body = request
         assert body
-        self._watch.send(path, body)
+        self._watch.ask(path, body)
         return str(body["id"])

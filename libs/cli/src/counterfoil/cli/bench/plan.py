@@ -18,6 +18,9 @@ class Part(StrEnum):
     FILES = auto()
     HISTORY = auto()
     FEATURES = auto()
+    CUSTOMERS = auto()
+    WEBHOOKS = auto()
+    CLIENTS = auto()
     STATEMENTS = auto()
     PAGES = auto()
     DAYS = auto()
@@ -28,7 +31,7 @@ _ON_REQUEST = {Part.COSTS, Part.SCALE}
 # Each reads what these have written.
 _NEEDS = {
     Part.FEATURES: (Part.FILES, Part.HISTORY),
-    Part.PAGES: (Part.HISTORY,),
+    Part.PAGES: (Part.HISTORY, Part.CUSTOMERS),
 }
 
 

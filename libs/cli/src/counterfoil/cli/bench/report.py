@@ -37,8 +37,8 @@ def _tables(results: Results) -> Iterator[Table]:
         ((wait.name, wait.median_ms, wait.p99_ms, wait.count) for wait in results.waits),
     )
     for group, timings in groupby(results.features, lambda timing: timing.sizes):
-        rows = ((timing.name, timing.small_ms, timing.large_ms) for timing in timings)
-        yield _table(f"One client: {group}", ("Small, ms", "Large, ms"), rows)
+        rows = [(timing.name, timing.small_ms, timing.large_ms) for timing in timings]
+        yield _table(f"One client: {group}", ("ms", "ms" if rows[0][2] else ""), rows)
     yield _table(
         "The console's pages",
         ("Median, ms", "95th, ms"),

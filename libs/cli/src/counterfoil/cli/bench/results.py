@@ -34,10 +34,12 @@ class Wait:
 
 @dataclass
 class Timing:
+    """One client's medians. `sizes` names its group, and says what small and large are there."""
+
     name: str
     sizes: str
     small_ms: float
-    large_ms: float
+    large_ms: float | None = None
 
 
 @dataclass

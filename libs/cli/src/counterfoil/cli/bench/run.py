@@ -9,7 +9,9 @@ from pathlib import Path
 
 from counterfoil.cli.bench import (
     baseline,
+    clients,
     costs,
+    customers,
     days,
     features,
     files,
@@ -20,6 +22,7 @@ from counterfoil.cli.bench import (
     rates,
     scale,
     statements,
+    webhooks,
 )
 from counterfoil.cli.bench.plan import Part, Plan
 from counterfoil.cli.bench.results import Results
@@ -43,6 +46,9 @@ _PARTS: dict[Part, Callable[[Rig], Awaitable[None]]] = {
     Part.FILES: files.measure,
     Part.HISTORY: history.measure,
     Part.FEATURES: features.measure,
+    Part.CUSTOMERS: customers.measure,
+    Part.WEBHOOKS: webhooks.measure,
+    Part.CLIENTS: clients.measure,
     Part.STATEMENTS: statements.measure,
     Part.PAGES: pages.measure,
     Part.DAYS: days.measure,

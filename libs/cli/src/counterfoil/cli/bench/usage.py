@@ -1,6 +1,7 @@
-"""What the stack's processes use: CPU, memory and disk."""
+"""What the stack's processes and commands use: time, CPU, memory and disk."""
 
 import asyncio
+import os
 import sys
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 import psutil
 
 from counterfoil.cli.bench.rig import Rig
+from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.services import EVERY
 from counterfoil.common.database import connected
 
@@ -37,6 +39,25 @@ async def watch(process: psutil.Process, work: Awaitable[object]) -> Watched:
         working.cancel()
     working.result()
     return Watched(time.perf_counter() - began, peak >> 20)
+
+
+async def command(rig: Rig, *arguments: str) -> Watched:
+    """Runs `counterfoil` on the rig's stack. Its time includes its start."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "counterfoil.cli", *arguments),
+        env=os.environ | {"COUNTERFOIL_DATA": str(rig.folder)},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    output = asyncio.ensure_future(process.communicate())
+    try:
+        ran = await watch(psutil.Process(process.pid), output)
+    finally:
+        if process.returncode is None:
+            process.kill()
+    if process.returncode:
+        raise Failure(f"counterfoil {arguments[0]} failed: {output.result()[0].decode()[-500:]}")
+    return ran
 
 
 def cpu(rig: Rig) -> Counter[str]:

@@ -67,6 +67,10 @@ def new_id() -> str:
     return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
 
 
+def entry(code: str, direction: str, amount: str = "1") -> dict[str, str]:
+    return {"account": code, "direction": direction, "amount": amount}
+
+
 def _movement(from_field: str, to_field: str) -> Callable[[Traffic], str]:
     def body(traffic: Traffic) -> str:
         (source, destination), units = traffic(), random.getrandbits(16)
