@@ -68,7 +68,7 @@ async def sustain(rig: Rig) -> None:
         await rig.baseline(samples)
         driven = await rig.drive(workload, seconds, pace)
         name = f"Steady for {seconds} s at {_SUSTAINED_PERCENT}%: {workload.name}"
-        took = max(driven.seconds, seconds)
+        took = max(driven.seconds, driven.items / pace)
         samples.add(name, driven.items / took, drain=await rig.until_shown())
     rig.results.rates += samples.medians()
 
