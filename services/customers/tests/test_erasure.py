@@ -73,7 +73,11 @@ async def test_erasure_leaves_no_trace_of_the_person_and_the_books_intact(bank, 
     ok(await bank.payments.post("/v1/payments", json=payment, headers=WAIT))
     entries = ok(await bank.ledger.get(f"/v1/accounts/{account}/entries"))
     await bank.database.sql("customers", "ANALYZE customer")
-    assert await tables_holding(bank.database, *traces) == {"customers.customer", "pg_stats"}
+    assert await tables_holding(bank.database, *traces) == {"customers.customer"}
+    sampled = "SELECT attname FROM pg_stats WHERE tablename IN ('customer', 'customer_by_name')"
+    assert {name for (name,) in await bank.database.sql("postgres", sampled)} == {
+        *("id", "reference", "region", "created_at", "version", "erased_at")
+    }
 
     erased = ok(await erase(bank, id, close_accounts=True))
     assert (erased["name"], erased["email"], erased["version"]) == ("Erased customer", None, 3)
@@ -126,3 +130,14 @@ async def test_an_erased_customer_never_gets_an_account_in_a_race(bank):
         assert sorted(answer.is_success for answer in answers) == [False, True]
 
     await asyncio.gather(*(race(turn % 2) for turn in range(8)))
+
+
+async def test_a_token_that_the_ledger_refuses_is_not_blamed_on_the_customer(database):
+    async with (
+        in_process(database, "ledger", auth_audience="another") as bank,
+        listening(bank.apis["ledger"]) as ledger,
+    ):
+        await bank.start("customers", "outbox-relay", urls={"ledger": ledger})
+        await bank.start("payments")
+        customer = await Borrower.join(bank)
+        assert refusal(await erase(bank, customer.id)) == (401, "unauthorized")

@@ -9,9 +9,9 @@ from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox, Message
-from counterfoil.common.bus.sweeping import keep_sweeping
+from counterfoil.common.bus.sweeping import sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import open_pool
+from counterfoil.common.database import Pool, open_pool, repeat
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
@@ -21,19 +21,20 @@ from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.customers import deeds
 from counterfoil.customers.accounts import routes as account_routes
-from counterfoil.customers.accounts import store as account_store
 from counterfoil.customers.accounts.saga import COMMANDS, Saga
+from counterfoil.customers.accounts.store import ACCOUNTS
 from counterfoil.customers.customers import routes as customer_routes
 from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
 from counterfoil.customers.erasure import routes as erasure_routes
 from counterfoil.customers.holders import routes as holder_routes
 from counterfoil.customers.loans import routes as loan_routes
-from counterfoil.customers.loans import store as loan_store
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
+from counterfoil.customers.loans.store import LOANS
 from counterfoil.customers.restores.holding import look_back
 from counterfoil.customers.status import CustomersStatus
+from counterfoil.customers.tables import any_overdue
 
 SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "audit", "restores")
 
@@ -69,7 +70,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
 
         # Before /v1/customers/{id}, which would hide /v1/customers/dead-letters.
         service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])
-        histories = [customer_store.history, account_store.history, loan_store.history]
+        histories = [customer_store.history, ACCOUNTS.history, LOANS.history]
         add_audit_route(service.api, pool, deeds.SOURCES)
         add_history_route(service.api, pool, histories)
         holder_routes.add_routes(service.api, pool, settings)
@@ -77,7 +78,13 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         account_routes.add_routes(service.api, pool, saga)
         erasure_routes.add_routes(service.api, pool, settings.urls.get("ledger"))
         loan_routes.add_routes(service.api, pool, lender)
-        for overdue in (saga.overdue, lender.overdue):
-            service.tasks.append(partial(keep_sweeping, pool, COMMANDS, overdue))
+        service.tasks.append(partial(repeat, 1, partial(_ask_again, saga, lender), pool))
         service.tasks.append(partial(look_back, pool, transport))
         yield service
+
+
+async def _ask_again(saga: Saga, lender: Lender, pool: Pool) -> None:
+    # So that an idle service pays for one statement, and not for two transactions.
+    if await any_overdue(pool):
+        await sweep(pool, COMMANDS, saga.overdue)
+        await sweep(pool, COMMANDS, lender.overdue)

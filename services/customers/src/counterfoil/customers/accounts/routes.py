@@ -32,11 +32,11 @@ def add_routes(api: Api, pool: Pool, saga: Saga) -> None:
     ) -> Page[CustomerAccount]:
         """Oldest first."""
         found(await customers.find(pool, id), f"customer {id}")
-        accounts = await store.page(pool, id, query.after(TIME_AND_ID), query.fetch)
+        accounts = await store.ACCOUNTS.page(pool, id, query.after(TIME_AND_ID), query.fetch)
         return query.page(accounts, lambda account: (account.created_at, account.id))
 
     @api.read("/v1/customers/{id}/accounts/{account_id}")
     async def get_customer_account(id: Id, account_id: Id) -> CustomerAccount:
-        account = (await store.find(pool, [account_id])).get(account_id)
+        account = (await store.ACCOUNTS.find(pool, [account_id])).get(account_id)
         theirs = account if account and account.customer == id else None
         return found(theirs, f"account {account_id} of customer {id}")

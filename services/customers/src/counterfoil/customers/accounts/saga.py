@@ -58,7 +58,7 @@ class Saga:
                 await outbox.write(tx, COMMANDS, [command])
                 await outbox.write(tx, EVENTS, [rules.event(account, traceparent)])
                 return account, True
-        first = (await store.find(self._pool, [id]))[id]
+        first = (await store.ACCOUNTS.find(self._pool, [id]))[id]
         if (first.customer, first.currency, first.product) != (customer, currency, request.product):
             raise id_conflict(id)
         return first, False
@@ -76,9 +76,9 @@ class Saga:
         self.waiters.announce({account.id: account for account in ended})
 
     async def overdue(self, tx: Connection, limit: int) -> list[Envelope]:
-        unanswered = await store.postpone_overdue(tx, limit)
+        unanswered = await store.ACCOUNTS.postpone_overdue(tx, limit)
         return [rules.command(a, self._settings.region, trace) for a, trace in unanswered]
 
     async def _ended(self, ids: list[str]) -> dict[str, CustomerAccount]:
-        accounts = await store.find(self._pool, ids)
+        accounts = await store.ACCOUNTS.find(self._pool, ids)
         return {id: account for id, account in accounts.items() if account.status != "pending"}

@@ -21,13 +21,7 @@ async def insert(
         INSERT INTO customer (id, reference, region, fingerprint, name, email, folded)
         VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO NOTHING RETURNING {_COLUMNS}
         """,
-        id,
-        reference,
-        region,
-        meaning,
-        request.name,
-        request.email,
-        names.fold(request.name),
+        *(id, reference, region, meaning, request.name, request.email, names.fold(request.name)),
     )
     return Customer(*row) if row else None
 
@@ -96,7 +90,7 @@ async def record_change(tx: Connection, customer: Customer, actor: str, tracepar
     await outbox.write(tx, topics.events("customers"), [rules.event(change, traceparent)])
 
 
-async def page(pool: Pool, after: tuple[datetime, str] | None, limit: int) -> list[Customer]:
+async def _page(pool: Pool, after: tuple[datetime, str] | None, limit: int) -> list[Customer]:
     rows = await pool.fetch(
         f"""
         SELECT {_COLUMNS} FROM customer
@@ -111,7 +105,7 @@ async def page(pool: Pool, after: tuple[datetime, str] | None, limit: int) -> li
 
 async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]:
     after = None
-    while customers := await page(pool, after, 1000):
+    while customers := await _page(pool, after, 1000):
         rows = await pool.fetch(
             """
             SELECT id::text, reference, region, actor, change.version, erased

@@ -19,20 +19,20 @@ _ONCE_MORE = Retries(attempts=2, seconds=1)
 async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: Call) -> Customer:
     """A repeat changes nothing, and gives the same customer."""
     customer = found(await customers.find(pool, id), f"customer {id}")
-    if not customer.erased_at:
-        holdings = await store.holdings(pool, id)
-        if pending := [code for code, is_pending in holdings.items() if is_pending]:
-            raise rules.active(f"{pending[0]} is still being opened")
-        if holdings:
-            await _see_closed(ledger, holdings, may_close, call)
-        async with transaction(pool) as tx:
-            customer = found(await customers.lock(tx, id), f"customer {id}")
-            if not customer.erased_at:
-                if await store.holdings(tx, id) != holdings:
-                    raise rules.active("an account has just been opened for this customer")
-                customer = await customers.erase(tx, id)
-                await customers.record_change(tx, customer, call.actor, call.traceparent)
-    await store.resample(pool)
+    if customer.erased_at:
+        return customer
+    holdings = await store.holdings(pool, id)
+    if pending := [code for code, is_pending in holdings.items() if is_pending]:
+        raise rules.active(f"{pending[0]} is still being opened")
+    if holdings:
+        await _see_closed(ledger, holdings, may_close, call)
+    async with transaction(pool) as tx:
+        customer = found(await customers.lock(tx, id), f"customer {id}")
+        if not customer.erased_at:
+            if await store.holdings(tx, id) != holdings:
+                raise rules.active("an account has just been opened for this customer")
+            customer = await customers.erase(tx, id)
+            await customers.record_change(tx, customer, call.actor, call.traceparent)
     return customer
 
 
@@ -49,8 +49,8 @@ async def _see_closed(url: str | None, codes: Collection[str], may_close: bool, 
             rules.check_settled(unclosed, may_close)
             for account in unclosed:
                 await _close(ledger, account.code)
-    except errors.Forbidden as error:
-        raise Problem("forbidden", error.detail) from None
+    except (errors.Unauthorized, errors.Forbidden) as error:
+        raise Problem(error.code, f"the ledger refused: {error.detail}") from None
     except errors.Refused as error:
         raise rules.active(error.detail) from None
     except errors.CounterfoilError:

@@ -13,8 +13,3 @@ async def holdings(db: Pool | Connection, customer: str) -> dict[str, bool]:
         customer,
     )
     return {row[0]: row[1] for row in rows}
-
-
-async def resample(pool: Pool) -> None:
-    """The planner's statistics hold sample names, until they are gathered again."""
-    await pool.execute("ANALYZE customer")

@@ -31,11 +31,11 @@ def add_routes(api: Api, pool: Pool, lender: Lender) -> None:
     async def list_loans(id: Id, query: Annotated[PageQuery, Query()]) -> Page[Loan]:
         """Oldest first."""
         found(await customers.find(pool, id), f"customer {id}")
-        loans = await store.page(pool, id, query.after(TIME_AND_ID), query.fetch)
+        loans = await store.LOANS.page(pool, id, query.after(TIME_AND_ID), query.fetch)
         return query.page(loans, lambda loan: (loan.created_at, loan.id))
 
     @api.read("/v1/customers/{id}/loans/{loan_id}")
     async def get_loan(id: Id, loan_id: Id) -> Loan:
-        loan = (await store.find(pool, [loan_id])).get(loan_id)
+        loan = (await store.LOANS.find(pool, [loan_id])).get(loan_id)
         theirs = loan if loan and loan.customer == id else None
         return found(theirs, f"loan {loan_id} of customer {id}")

@@ -45,11 +45,11 @@ class Lender:
         self, id: str, customer: str, request: LoanRequest, call: Call
     ) -> tuple[Loan, bool]:
         """The loan, and whether this request made it. A refusal does not use up the id."""
-        if id not in await store.find(self._pool, [id]):
+        if id not in await store.LOANS.find(self._pool, [id]):
             loan = await self._draft(id, customer, request, call.actor)
             if await self._approve(loan, call):
                 return loan, True
-        first = (await store.find(self._pool, [id]))[id]
+        first = (await store.LOANS.find(self._pool, [id]))[id]
         return rules.check_repeat(first, customer, request), False
 
     async def advance(self, messages: Sequence[Message]) -> None:
@@ -72,7 +72,7 @@ class Lender:
         self.waiters.announce({loan.id: loan for loan in changed if loan.ended_at})
 
     async def overdue(self, tx: Connection, limit: int) -> list[Envelope]:
-        unended = await store.postpone_overdue(tx, limit)
+        unended = await store.LOANS.postpone_overdue(tx, limit)
         return [rules.command(loan, self._settings.region, trace) for loan, trace in unended]
 
     async def _draft(self, id: str, customer: str, request: LoanRequest, actor: str) -> Loan:
@@ -118,5 +118,5 @@ class Lender:
         return True
 
     async def _ended(self, ids: list[str]) -> dict[str, Loan]:
-        loans = await store.find(self._pool, ids)
+        loans = await store.LOANS.find(self._pool, ids)
         return {id: loan for id, loan in loans.items() if loan.ended_at}

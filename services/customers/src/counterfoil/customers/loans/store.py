@@ -1,18 +1,18 @@
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 from datetime import datetime
 
-from counterfoil.common.bus.sweeping import postpone
-from counterfoil.common.database import Connection, Pool, columns
+from counterfoil.common.database import Connection, columns
 from counterfoil.common.messages.customers import Loan
-from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.customers.accounts.model import Answer
 from counterfoil.customers.loans import rules
+from counterfoil.customers.tables import Table
 
 _COLUMNS = """
-    l.id::text, l.customer::text, l.account, l.destination, l.amount::text, l.currency, l.product,
-    l.status, l.payout::text, l.code, l.detail, l.actor, l.created_at, l.ended_at
+    t.id::text, t.customer::text, t.account, t.destination, t.amount::text, t.currency, t.product,
+    t.status, t.payout::text, t.code, t.detail, t.actor, t.created_at, t.ended_at
 """
+LOANS = Table("loan", _COLUMNS, "account", Loan, rules.event)
 
 
 async def take_turn(tx: Connection, currency: str) -> None:
@@ -50,18 +50,13 @@ async def insert(tx: Connection, loan: Loan, traceparent: str) -> bool:
     return bool(inserted)
 
 
-async def find(pool: Pool, ids: list[str]) -> dict[str, Loan]:
-    rows = await pool.fetch(f"SELECT {_COLUMNS} FROM loan l WHERE id = ANY($1)", ids)
-    return {row["id"]: Loan(*row) for row in rows}
-
-
 async def opened(tx: Connection, accounts: Collection[str]) -> list[Loan]:
     """The loans with these accounts that are still to be paid out, asked for before or not."""
     rows = await tx.fetch(
         f"""
-        UPDATE loan l SET payout = new.payout
+        UPDATE loan t SET payout = new.payout
         FROM unnest($1::text[], $2::uuid[]) AS new (account, payout)
-        WHERE l.account = new.account AND l.ended_at IS NULL RETURNING {_COLUMNS}
+        WHERE t.account = new.account AND t.ended_at IS NULL RETURNING {_COLUMNS}
         """,
         list(accounts),
         list(map(rules.payout_of, accounts)),
@@ -73,10 +68,10 @@ async def not_opened(tx: Connection, answers: Collection[Answer]) -> list[Loan]:
     """Once a payout has been asked for, only its outcome can end the loan."""
     rows = await tx.fetch(
         f"""
-        UPDATE loan l
+        UPDATE loan t
         SET status = 'failed', code = new.code, detail = new.detail, ended_at = clock_timestamp()
         FROM unnest($1::text[], $2::text[], $3::text[]) AS new (account, code, detail)
-        WHERE l.account = new.account AND l.ended_at IS NULL AND l.payout IS NULL
+        WHERE t.account = new.account AND t.ended_at IS NULL AND t.payout IS NULL
         RETURNING {_COLUMNS}
         """,
         *columns((answer.code, answer.refusal, answer.detail) for answer in answers),
@@ -87,42 +82,13 @@ async def not_opened(tx: Connection, answers: Collection[Answer]) -> list[Loan]:
 async def end(tx: Connection, payouts: Collection[Payment]) -> list[Loan]:
     rows = await tx.fetch(
         f"""
-        UPDATE loan l
+        UPDATE loan t
         SET status = CASE new.status WHEN 'completed' THEN 'paid_out' ELSE 'failed' END,
             code = new.code, detail = new.detail, ended_at = clock_timestamp()
         FROM unnest($1::uuid[], $2::text[], $3::text[], $4::text[])
             AS new (payout, status, code, detail)
-        WHERE l.payout = new.payout AND l.ended_at IS NULL RETURNING {_COLUMNS}
+        WHERE t.payout = new.payout AND t.ended_at IS NULL RETURNING {_COLUMNS}
         """,
         *columns((payout.id, payout.status, payout.code, payout.detail) for payout in payouts),
     )
     return [Loan(*row) for row in rows]
-
-
-async def postpone_overdue(tx: Connection, limit: int) -> list[tuple[Loan, str]]:
-    rows = await postpone(tx, "loan l", f"{_COLUMNS}, l.traceparent", limit)
-    return [(Loan(*row[:-1]), row["traceparent"]) for row in rows]
-
-
-async def page(
-    pool: Pool, customer: str, after: tuple[datetime, str] | None, limit: int
-) -> list[Loan]:
-    rows = await pool.fetch(
-        f"""
-        SELECT {_COLUMNS} FROM loan l
-        WHERE customer = $1
-          AND (created_at, id) > (coalesce($2::timestamptz, '-infinity'), $3::uuid)
-        ORDER BY created_at, l.id LIMIT $4
-        """,
-        *(customer, *(after or (None, None)), limit),
-    )
-    return [Loan(*row) for row in rows]
-
-
-async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]:
-    after = ""
-    while rows := await pool.fetch(
-        f"SELECT {_COLUMNS} FROM loan l WHERE account > $1 ORDER BY account LIMIT 1000", after
-    ):
-        yield [rules.event(Loan(*row), traceparent) for row in rows]
-        after = rows[-1]["account"]

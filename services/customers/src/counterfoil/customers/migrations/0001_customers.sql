@@ -19,7 +19,14 @@ CREATE INDEX ON customer (created_at, id);
 CREATE FUNCTION trigrams(text) RETURNS text[] LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN array(SELECT substr($1, at, 3) FROM generate_series(1, length($1) - 2) at);
 -- Every search reads the whole pending list, so it is kept short.
-CREATE INDEX ON customer USING gin (trigrams(folded)) WITH (gin_pending_list_limit = 256);
+CREATE INDEX customer_by_name ON customer USING gin (trigrams(folded))
+    WITH (gin_pending_list_limit = 256);
+
+-- The planner's statistics would keep sample values, which an erasure could not reach.
+ALTER TABLE customer
+    ALTER name SET STATISTICS 0, ALTER folded SET STATISTICS 0,
+    ALTER email SET STATISTICS 0, ALTER fingerprint SET STATISTICS 0;
+ALTER INDEX customer_by_name ALTER 1 SET STATISTICS 0;
 
 -- Who made each version of a customer. It holds no personal data.
 CREATE TABLE customer_change (

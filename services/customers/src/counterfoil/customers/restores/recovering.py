@@ -14,7 +14,6 @@ from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.customers.accounts.rules import allocated
 from counterfoil.customers.customers import names, store
-from counterfoil.customers.erasure.store import resample
 
 LOST_NAME = "Name lost in a restore"
 
@@ -29,7 +28,6 @@ class Reinstating:
 
     async def events(self, events: Sequence[object], products: Mapping[str, str | None]) -> None:
         """`products` are the ledger's, by account code."""
-        erasures = self.done["erasures"]
         async with transaction(self.pool) as tx:
             for event in events:
                 match event:
@@ -39,8 +37,6 @@ class Reinstating:
                         await self._account(tx, event, products.get(event.code))
                     case Loan():
                         await self._loan(tx, event)
-        if self.done["erasures"] > erasures:
-            await resample(self.pool)
 
     async def _customer(self, tx: Connection, event: CustomerChanged) -> None:
         known = await store.lock(tx, event.id)
@@ -78,7 +74,6 @@ class Reinstating:
         return label
 
     async def _account(self, tx: Connection, event: AccountChanged, product: str | None) -> None:
-
         number = _number_in(event.code)
         if await tx.fetch(
             """
