@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.async_api import expect
 
-from counterfoil.common.auth import ROLES
+from counterfoil.common.roles import ROLES
 from support.console import sign_in
 from support.local_stack import local_stack
 

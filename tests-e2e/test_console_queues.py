@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 from playwright.async_api import expect
 
-from counterfoil.common.auth import ROLES
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import Record
+from counterfoil.common.roles import ROLES
 from support.basics import eventually, every_item, new_id, ok
 from support.books import Books, code, transfer
 from support.console import sign_in

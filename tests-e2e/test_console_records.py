@@ -12,7 +12,7 @@ from playwright.async_api import expect
 
 from counterfoil.cli import tokens
 from counterfoil.client import AsyncClient, Client, NewFee, Outsider, Retries
-from counterfoil.common.auth import ROLES
+from counterfoil.common.roles import ROLES
 from counterfoil.readmodel.console.search.finding import find
 from support.console import sign_in
 from support.local_stack import local_stack

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from counterfoil.common import auth
 from counterfoil.common.errors import Problem
+from counterfoil.common.roles import ROLES
 from counterfoil.common.settings import Settings
 from support.basics import eventually
 
@@ -23,6 +24,7 @@ class Provider(HTTPServer):
         self.issuer = f"http://127.0.0.1:{self.server_port}"
         self.published = ["old"]
         self.requests = 0
+        self.faulty = {}
 
     def token(self, key="old", kid=None, **changes):
         claims = {
@@ -50,7 +52,7 @@ class Documents(BaseHTTPRequestHandler):
         }
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(json.dumps(documents[self.path]).encode())
+        self.wfile.write(json.dumps((documents | self.server.faulty)[self.path]).encode())
 
 
 @pytest.fixture
@@ -128,6 +130,22 @@ async def test_keys_can_be_rotated(provider, ask, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "faulty",
+    [
+        {"/keys": []},
+        {"/.well-known/openid-configuration": None},
+        {"/.well-known/openid-configuration": {"jwks_uri": None}},
+    ],
+)
+async def test_known_keys_outlast_a_providers_nonsense(provider, ask, monkeypatch, faulty):
+    monkeypatch.setattr(auth, "_UNKNOWN_KEY_PAUSE", 0)
+    assert await ask(provider.token()) == "a"
+    provider.faulty = faulty
+    assert await ask(provider.token("new")) == "unauthorized"
+    assert await ask(provider.token(sub="b")) == "b"
+
+
+@pytest.mark.parametrize(
     ("role", "allowed"),
     [
         ("viewer", []),
@@ -156,7 +174,7 @@ async def test_roles_can_come_from_any_claim_and_be_all_that_counts(provider, na
     settings = Settings(auth_issuer=provider.issuer, auth_roles_claim=name, auth_roles_only=True)
     token = provider.token(scope="admin", **claims)
     caller = await auth.Verifier(settings).require(token, "ledger:read")
-    assert caller.scopes == auth.ROLES["viewer"]
+    assert caller.scopes == ROLES["viewer"]
 
 
 @pytest.mark.parametrize("mark", [{"typ": "ID"}, {"at_hash": "x"}])

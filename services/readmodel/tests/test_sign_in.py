@@ -11,6 +11,7 @@ import pytest
 from counterfoil.cli import tokens
 from counterfoil.common import auth
 from counterfoil.common.errors import Problem
+from counterfoil.common.roles import ROLES
 from counterfoil.readmodel.console.signin.browser import own_path
 from support.basics import eventually
 from support.in_process import in_process
@@ -276,7 +277,7 @@ async def test_links_sign_in_to_two_local_stacks_at_once(database):
             assert said in (await one.post("/sign-in/link", headers={"X-Token": token})).text
         assert await one.role() is None
         await one.post("/sign-in/link", headers=link)
-        await two.post("/sign-in/link", headers={"X-Token": database.token(*auth.ROLES["viewer"])})
+        await two.post("/sign-in/link", headers={"X-Token": database.token(*ROLES["viewer"])})
         assert (await one.role(), await two.role()) == ("Admin", "Viewer")
 
 

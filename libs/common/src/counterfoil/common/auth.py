@@ -11,10 +11,8 @@ import httpx
 import jwt
 
 from counterfoil.common.errors import Problem
-from counterfoil.common.roles import ROLES, SCOPES, allows, scopes_of
+from counterfoil.common.roles import allows, scopes_of
 from counterfoil.common.settings import Settings, unset
-
-__all__ = ["FREEZE", "OPERATE", "ROLES", "SCOPES", "Caller", "Verifier", "discovery_url"]
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +111,7 @@ class Verifier:
                 return
             try:
                 keys = jwt.PyJWKSet.from_json(await self._fetch_keys()).keys
-            except (httpx.HTTPError, jwt.PyJWTError, OSError, ValueError, KeyError) as error:
+            except Exception as error:  # whatever the provider sends, the known keys serve on
                 log.warning("could not fetch the signing keys", extra={"cause": repr(error)})
             else:
                 self._keys = {key.key_id: key for key in keys if key.public_key_use != "enc"}
