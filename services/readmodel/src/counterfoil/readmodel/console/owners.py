@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, get_args
 
 import httpx
 
 from counterfoil.client import AsyncClient, Retries, errors
 from counterfoil.common.http.api import Api
+from counterfoil.common.vocabulary import Service
+
+SERVICES: tuple[Service, ...] = get_args(Service)
 
 _HERE = "http://readmodel.invalid"
 # A page says at once that a service is away. The second try is for a connection that went stale.

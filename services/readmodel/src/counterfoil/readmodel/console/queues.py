@@ -1,13 +1,14 @@
 """How much waits for a person in each work queue."""
 
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 from counterfoil.client import errors
-from counterfoil.common.vocabulary import Service
+from counterfoil.common.auth import OPERATE
+from counterfoil.readmodel.console.owners import SERVICES
+from counterfoil.readmodel.console.templates import counted
 from counterfoil.readmodel.console.visit import Visit, together
 
-SERVICES: tuple[Service, ...] = get_args(Service)
 _MOST_COUNTED = 20
 
 
@@ -23,10 +24,6 @@ class Waiting:
         return f"{self.count}+ {self.noun}s" if self.more else counted(self.count, self.noun)
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 async def waiting(visit: Visit) -> dict[str, Waiting | errors.CounterfoilError]:
     """By its page's address, each queue that this person may see, or why it could not be read."""
     bank, may, size = visit.bank, visit.person.may, _MOST_COUNTED
@@ -36,7 +33,7 @@ async def waiting(visit: Visit) -> dict[str, Waiting | errors.CounterfoilError]:
         lists["breaks"] = bank.breaks.search(status="open", page_size=size)
     if may("ledger:read"):
         lists["proposals"] = bank.proposals.search(status="pending", page_size=size)
-    if may("admin or operate"):
+    if may(OPERATE):
         lists |= {each: bank.admin.dead_letters(each, page_size=size) for each in SERVICES}
     pages = await together(**{name: listing.page() for name, listing in lists.items()})
     queues = (

@@ -34,6 +34,7 @@ def environment(settings: Settings) -> Environment:
         percent=percent,
         moment=moment,
         duration=duration,
+        age=age,
         words=words,
         sentence=sentence,
         explain=explain,
@@ -55,6 +56,10 @@ def grouped(amount: str | int) -> str:
     """An amount or a count with its thousands marked, and every decimal kept."""
     whole, point, fraction = str(amount).partition(".")
     return f"{'-' * whole.startswith('-')}{abs(int(whole)):,}{point}{fraction}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def typable(amount: str) -> str:
@@ -80,6 +85,11 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds // size:,.0f} {unit}"
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def age(since: datetime) -> str:
+    """Another machine's clock may be ahead of ours."""
+    return duration(max((datetime.now(UTC) - since).total_seconds(), 0))
 
 
 def words(code: str) -> str:

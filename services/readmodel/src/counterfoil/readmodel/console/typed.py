@@ -47,8 +47,8 @@ def amount_in(fields: Fields, name: str, currency: str | None, signed: bool = Fa
     return amount(text, currency, signed) if text else None
 
 
-def currency_in(fields: Fields, name: str = "currency") -> str | None:
-    return (fields.get(name) or "").upper() or None
+def currency_in(fields: Fields) -> str | None:
+    return (fields.get("currency") or "").upper() or None
 
 
 def choice_in(fields: Fields, name: str, literal: object) -> Any:

@@ -96,3 +96,10 @@ async def attempt(call: Awaitable[Result]) -> Result | errors.CounterfoilError:
 async def together(**calls: Awaitable[Any]) -> dict[str, Any]:
     """Attempt them all at once."""
     return dict(zip(calls, await asyncio.gather(*map(attempt, calls.values())), strict=True))
+
+
+def require(parts: Mapping[str, object], *names: str) -> None:
+    """Of what was attempted together, the page cannot do without these."""
+    for name in names:
+        if isinstance(part := parts[name], errors.CounterfoilError):
+            raise part

@@ -8,7 +8,15 @@ from counterfoil.common.messages.ledger import AccountStatus
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import holders_of
 from counterfoil.readmodel.console.site import Site, download
-from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt, together
+from counterfoil.readmodel.console.visit import (
+    PAGE_SIZE,
+    Done,
+    View,
+    Visit,
+    attempt,
+    require,
+    together,
+)
 
 _USUAL_RANGE = timedelta(days=30)
 
@@ -49,8 +57,7 @@ async def _account(visit: Visit, code: str) -> View:
         interest=_interest(visit, code),
         statement=_statement(visit, code),
     )
-    if isinstance(parts["account"], errors.CounterfoilError):
-        raise parts["account"]
+    require(parts, "account")
     return View("accounts/page.html", parts | {"holder": parts["holders"].get(code)})
 
 

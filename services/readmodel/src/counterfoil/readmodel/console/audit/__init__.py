@@ -1,1 +1,1 @@
-"""Who did what, and the erasure of a customer's personal data."""
+"""Who did what, in every service."""

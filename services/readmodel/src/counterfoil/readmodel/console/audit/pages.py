@@ -5,12 +5,11 @@ from zoneinfo import ZoneInfo
 from counterfoil.client import errors
 from counterfoil.client.answers.audit import AuditPage
 from counterfoil.common.audit.model import ROUTINE
-from counterfoil.common.vocabulary import Service
 from counterfoil.readmodel.console.audit import merging, wording
+from counterfoil.readmodel.console.owners import SERVICES
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, Fields, View, Visit, together
+from counterfoil.readmodel.console.visit import PAGE_SIZE, Fields, View, Visit, together
 
-_SERVICES: tuple[Service, ...] = ("ledger", "payments", "customers", "readmodel")
 _EVERYTHING = "all"
 
 
@@ -23,7 +22,7 @@ def add_pages(site: Site) -> None:
         first = _filter(visit.fields, zone)
         first["until"] = place.until or first["until"]
         calls = {}
-        for service in _SERVICES:
+        for service in SERVICES:
             if service not in place.cursors:
                 calls[service] = visit.bank.audit.page(service, page_size=PAGE_SIZE, **first)
             elif cursor := place.cursors[service]:
@@ -40,14 +39,6 @@ def add_pages(site: Site) -> None:
             "kinds": [(kind, name, kind in ROUTINE) for kind, name in wording.KINDS.items()],
         }
         return View("audit/page.html", values)
-
-    @site.action("/customers/{id}/erase")
-    async def erase(visit: Visit, id: str) -> Done:
-        reference = (await visit.bank.customers.get(id)).reference
-        if visit.fields["reference"].lower() != reference.lower():
-            raise errors.InvalidRequest(f"type {reference} to confirm")
-        await visit.bank.customers.erase(id, close_accounts=True)
-        return Done(f"The personal data of {reference} is erased.")
 
 
 def _filter(fields: Fields, zone: ZoneInfo) -> dict[str, Any]:

@@ -7,7 +7,15 @@ from counterfoil.common.messages.payments import Payment
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import holders_of
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt, together
+from counterfoil.readmodel.console.visit import (
+    PAGE_SIZE,
+    Done,
+    View,
+    Visit,
+    attempt,
+    require,
+    together,
+)
 
 _RECENT_PAYMENTS = 10
 # Payments are found through each account's journals, so this bounds the calls.
@@ -19,6 +27,7 @@ def add_pages(site: Site) -> None:
     site.page("/customers/{id}")(_customer)
     site.action("/customers")(_add)
     site.action("/customers/{id}/accounts")(_open_account)
+    site.action("/customers/{id}/erase")(_erase)
 
 
 async def _list(visit: Visit) -> View:
@@ -37,9 +46,7 @@ async def _customer(visit: Visit, id: str) -> View:
         loans=bank.loans.of(id, page_size=PAGE_SIZE).page(fields.get("loans")),
         products=bank.products.all(page_size=1000).page(),
     )
-    for name in ("customer", "accounts", "loans"):
-        if isinstance(parts[name], errors.CounterfoilError):
-            raise parts[name]
+    require(parts, "customer", "accounts", "loans")
     codes = [account.code for account in parts["accounts"].items if account.status == "open"]
     lent = [loan.account for loan in parts["loans"].items if loan.payout]
     parts |= await together(balances=_balances(bank, codes + lent), recent=_recent(bank, codes))
@@ -99,3 +106,11 @@ async def _open_account(visit: Visit, id: str) -> Done:
         raise errors.Refused(f"the account was not opened: {account.detail}")
     state = "open" if account.status == "open" else "being opened"
     return Done(f"Account {account.account_number} is {state}.")
+
+
+async def _erase(visit: Visit, id: str) -> Done:
+    reference = (await visit.bank.customers.get(id)).reference
+    if visit.fields["reference"].lower() != reference.lower():
+        raise errors.InvalidRequest(f"type {reference} to confirm")
+    await visit.bank.customers.erase(id, close_accounts=True)
+    return Done(f"The personal data of {reference} is erased.")

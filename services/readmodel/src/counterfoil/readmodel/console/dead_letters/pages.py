@@ -1,13 +1,14 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import cast
 
 from counterfoil.client import AsyncClient, errors
 from counterfoil.common.vocabulary import LetterStatus, Service
-from counterfoil.readmodel.console.queues import SERVICES, counted
+from counterfoil.readmodel.console.owners import SERVICES
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.templates import explain
+from counterfoil.readmodel.console.templates import counted, explain
 from counterfoil.readmodel.console.visit import Done, View, Visit, together
 
 _OF_EACH, _OF_ONE = 10, 25
@@ -41,14 +42,8 @@ def add_pages(site: Site) -> None:
         size, cursor = _OF_EACH, None
         if len(services) == 1:
             size, cursor = _OF_ONE, visit.fields.get("cursor")
-        pages = await together(
-            **{
-                str(each): visit.bank.admin.dead_letters(each, status=status, page_size=size).page(
-                    cursor
-                )
-                for each in services
-            }
-        )
+        listed = partial(visit.bank.admin.dead_letters, status=status, page_size=size)
+        pages = await together(**{str(each): listed(each).page(cursor) for each in services})
         if all(isinstance(page, errors.Forbidden) for page in pages.values()):
             raise pages[services[0]]
         return View("dead_letters/page.html", {"pages": pages, "status": status})

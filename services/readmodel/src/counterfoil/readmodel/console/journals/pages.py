@@ -5,7 +5,15 @@ from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import code_for, holders_of
 from counterfoil.readmodel.console.journals.sums import totals
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.visit import PAGE_SIZE, Fields, View, Visit, attempt, together
+from counterfoil.readmodel.console.visit import (
+    PAGE_SIZE,
+    Fields,
+    View,
+    Visit,
+    attempt,
+    require,
+    together,
+)
 
 # Where no index helps, a first look goes this far back, and the page offers a longer one.
 _QUICK_SCAN = 10_000
@@ -60,8 +68,8 @@ async def _journal(visit: Visit, id: str) -> View:
     parts = await together(
         journal=bank.journals.get(id), reversals=bank.journals.search(reverses=id).page()
     )
-    if isinstance(journal := parts["journal"], errors.CounterfoilError):
-        raise journal
+    require(parts, "journal")
+    journal = parts["journal"]
     parts |= await together(
         holders=holders_of(bank, (entry.account for entry in journal.entries)),
         payment=_payment(visit, journal),

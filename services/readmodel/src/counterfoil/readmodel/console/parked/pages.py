@@ -6,8 +6,8 @@ from counterfoil.common.messages.payments import Payment
 from counterfoil.common.vocabulary import Resolution
 from counterfoil.readmodel.console.accounts.holders import code_for
 from counterfoil.readmodel.console.payments import story
-from counterfoil.readmodel.console.queues import counted
 from counterfoil.readmodel.console.site import Site
+from counterfoil.readmodel.console.templates import counted
 from counterfoil.readmodel.console.visit import Done, View, Visit, attempt
 
 # Each row carries its own dialogs.

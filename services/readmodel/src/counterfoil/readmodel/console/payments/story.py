@@ -155,7 +155,7 @@ def _step(step: Step, journal: Journal | None) -> Event:
         title = "The rail carried it"
     if step.attempt > 1:
         title += f" (try {step.attempt})"
-    note = {"pending": "Waiting for an answer."}.get(step.status)
+    note = "Waiting for an answer." if step.status == "pending" else None
     if step.status == "refused":
         note = sentence(f"Refused: {step.detail or words(step.code or '').lower()}")
     id = step.id if step.status == "posted" else None

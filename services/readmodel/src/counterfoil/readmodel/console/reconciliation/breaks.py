@@ -8,7 +8,7 @@ from counterfoil.client.listing import Page
 from counterfoil.common.chart import FLOAT_PREFIX
 from counterfoil.common.vocabulary import BreakKind, BreakStatus
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, together
+from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, require, together
 
 _BREAKS = "/reconciliation/breaks"
 _MOST_CHOICES = 200
@@ -53,8 +53,7 @@ async def _list(visit: Visit) -> View:
 async def _show(visit: Visit, id: str) -> View:
     breaks = visit.bank.breaks
     found = await together(case=breaks.get(id), counterparts=breaks.counterparts(id))
-    if isinstance(found["case"], errors.CounterfoilError):
-        raise found["case"]
+    require(found, "case")
     return View("reconciliation/break.html", found)
 
 

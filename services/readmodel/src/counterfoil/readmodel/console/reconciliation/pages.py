@@ -3,10 +3,9 @@
 from counterfoil.client import errors
 from counterfoil.client.answers.reconciliation import Loaded, Run
 from counterfoil.common.http.calls import stream_body
-from counterfoil.readmodel.console.queues import counted
 from counterfoil.readmodel.console.reconciliation import breaks, settings
 from counterfoil.readmodel.console.site import Site
-from counterfoil.readmodel.console.templates import explain, sentence
+from counterfoil.readmodel.console.templates import counted, explain, sentence
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt, together
 
 # The payments service's own limit, known here so that a larger file is refused before it is sent.

@@ -19,7 +19,7 @@ _CODE_START = re.compile(r"(asset|liability|equity|revenue|expense)(\.[\w.-]*)?"
 _NUMBER = re.compile(r"([A-Z]{2}[0-9]{2}[A-Z]{4})?[0-9]{8,14}", re.I | re.ASCII)
 _LONGEST, _LONGEST_REFERENCE = 200, 140
 
-Question = tuple[str, Awaitable[Hits]]
+_Lookup = tuple[str, Awaitable[Hits]]
 
 
 @dataclass
@@ -61,7 +61,7 @@ async def find(bank: AsyncClient, text: str) -> Findings:
     return findings
 
 
-def _questions(bank: AsyncClient, text: str) -> Iterator[Question]:
+def _questions(bank: AsyncClient, text: str) -> Iterator[_Lookup]:
     if match := _CODE_START.fullmatch(text):
         yield "accounts", hits.accounts_under(bank, match[1].lower() + (match[2] or ""))
         if code := typed.account_code(text):
@@ -87,7 +87,7 @@ def _questions(bank: AsyncClient, text: str) -> Iterator[Question]:
         yield "accounts", hits.accounts_held(bank, number=text)
 
 
-def _by_id(bank: AsyncClient, id: str) -> Iterator[Question]:
+def _by_id(bank: AsyncClient, id: str) -> Iterator[_Lookup]:
     yield "customers", hits.customer(bank, id)
     yield "accounts", hits.accounts_held(bank, id=id)
     yield "payments", hits.payment(bank, id)
