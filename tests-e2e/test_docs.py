@@ -48,6 +48,11 @@ def check(stack, page, language, interpreter):
     assert [line.rstrip() for line in finished.stdout.splitlines()] == promised
 
 
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\(docs/([\w-]+\.md)\)", (DOCS.parent / "README.md").read_text())
+    assert set(listed) == {page.name for page in DOCS.glob("*.md")}
+
+
 def test_every_link_between_pages_leads_somewhere():
     links = [
         (page, *link)
