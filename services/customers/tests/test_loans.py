@@ -1,4 +1,5 @@
 import asyncio
+import json
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -6,8 +7,10 @@ from decimal import Decimal
 import pytest
 
 from counterfoil.cli.verify.agreement import Snapshots, faults
-from counterfoil.common.database import connected
+from counterfoil.common.database import connected, open_pool
 from counterfoil.common.messages import topics
+from counterfoil.customers.accounts.store import ACCOUNTS
+from counterfoil.customers.loans.store import LOANS
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.days import Days
 from support.in_process import in_process
@@ -179,3 +182,14 @@ async def test_a_loan_counts_while_it_waits_and_outlives_each_lost_message(bank,
     loan = ok(await mina.borrow("850.00", id=id))
     assert loan["status"] == "paid_out"
     assert await bank.books.balances(loan["account"], mina.account) == ["850.00", "1850.00"]
+
+
+async def test_history_is_published_again_with_each_account_and_loan(bank, database):
+    mina = await Borrower.join(bank, "1000.00")
+    await headroom(bank)
+    loan = ok(await mina.borrow("10.00"))
+    replay = ok(await bank.customers.post("/v1/customers/replays", json={"id": new_id()}))
+    async with open_pool(database.dsn("customers"), "customers") as pool:
+        pages = [page for table in (ACCOUNTS, LOANS) async for page in table.history(pool, "")]
+    (account,), (lent,) = ([json.loads(event[-1]) for event in page] for page in pages)
+    assert (replay["events"], account["code"], lent) == (3, mina.account, loan)
