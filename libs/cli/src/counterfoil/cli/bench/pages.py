@@ -23,7 +23,7 @@ from counterfoil.cli.bench.workloads import ACCOUNTS, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
 
-_SAMPLES, _FOLLOWED = 40, 2
+_SAMPLES_A_ROUND, _FOLLOWED = 14, 2
 _LINK = re.compile(r'(?:href|data-from)="([/?][^"#]*)')
 _A_RECORD = re.compile(r"(?<=/)([0-9a-f-]{36}|[\w.%-]+\.[A-Z]{3}|[A-Z]{3})$")
 # Files, and not pages.
@@ -32,17 +32,18 @@ _A_NOTICE = "service did not answer"
 
 
 async def measure(rig: Rig) -> None:
-    rig.results.pages = await asyncio.to_thread(_visit, rig.target)
+    samples = _SAMPLES_A_ROUND * rig.plan.rounds
+    rig.results.pages = await asyncio.to_thread(_visit, rig.target, samples)
 
 
-def _visit(target: Target) -> list[PageTiming]:
+def _visit(target: Target, samples: int) -> list[PageTiming]:
     headers = {"Authorization": f"Bearer {target.token}"}
     with httpx.Client(base_url=target.urls["readmodel"], headers=headers, trust_env=False) as http:
         http.post("/sign-in/link", headers={"X-Token": target.token or ""})
-        kinds = _followed(http) | _typed()
+        kinds = _followed(http) | _typed(samples)
         waits: dict[str, list[float]] = defaultdict(list)
         # In turns, so that a slow moment does not fall on one page.
-        for _ in range(_SAMPLES):
+        for _ in range(samples):
             for kind, addresses in kinds.items():
                 began = time.perf_counter()
                 _get(http, random.choice(addresses))
@@ -70,7 +71,7 @@ def _followed(http: httpx.Client) -> dict[str, list[str]]:
     return kinds
 
 
-def _typed() -> dict[str, list[str]]:
+def _typed(samples: int) -> dict[str, list[str]]:
     """What people type, and what programs ask of the read model."""
 
     def each(template: str) -> list[str]:
@@ -81,7 +82,7 @@ def _typed() -> dict[str, list[str]]:
                 number=random.randrange(1, CUSTOMERS),
                 id=new_id(),
             )
-            for _ in range(_SAMPLES)
+            for _ in range(samples)
         ]
 
     templates = {
