@@ -74,6 +74,13 @@ def test_any_amount_survives_any_locale(units, marks):
     assert amounts(cell) == [units]
 
 
+def test_thousands_are_grouped_only_as_the_file_groups_them():
+    assert amounts("1.234.567,5", "1.234", Number("1.23"), mark=",") == [123456750, 123400, 123]
+    for cell in ("1.23,5", "0.123,5", "1,234.50", "1.234,567", Number("1.234")):
+        with pytest.raises(Unreadable):
+            amounts(cell, mark=",")
+
+
 def test_one_date_has_many_spellings():
     cells = ["2024-01-31", "2024/1/31", "20240131", "31.01.2024", "31 Jan 2024", "January 31, 2024"]
     assert set(dates(*cells, "2024-01-31T23:30:00-05:00")) == {"2024-01-31"}

@@ -1,5 +1,7 @@
 """Tables of accounts and of opening balances. A row of balances also opens its account."""
 
+from typing import get_args
+
 from counterfoil.cli.importing.cells import Cells
 from counterfoil.cli.importing.chart import Chart
 from counterfoil.cli.importing.columns import Holds
@@ -7,8 +9,9 @@ from counterfoil.cli.importing.model import Account, Options, Wanted
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.common.chart import currency_of, type_of
 from counterfoil.common.tabular.cells import BrokenFile, Unreadable, keyword, quoted
+from counterfoil.common.vocabulary import AccountStatus
 
-_STATUSES = ("open", "frozen_debits", "frozen", "closed")
+_STATUSES = get_args(AccountStatus)
 _NO_FLOOR = ("none", "null", "unlimited")
 
 
@@ -21,11 +24,8 @@ def read_accounts(cells: Cells, plan: Plan, options: Options) -> None:
             account = _describe(cells, plan.chart, number, row)
             if has_balances:
                 _open_with(cells, plan, options, account, number, row)
-        except BrokenFile:
-            raise
         except Unreadable as cause:
-            if not cells.skip_totals(number, row):
-                cells.reject(number, cause)
+            cells.reject(number, cause, row)
 
 
 def _describe(cells: Cells, chart: Chart, number: int, row: list[str]) -> Account:
@@ -70,17 +70,16 @@ def _floor(cells: Cells, account: Account, cell: str, default: int | None) -> in
 
 
 def _net_debit(cells: Cells, account: Account, row: list[str]) -> int | None:
-    balance = cells.get(row, "balance").strip()
+    balance = cells.get(row, "balance")
+    is_stated = bool(balance.strip())
     if "debit" not in cells.at:
-        return cells.net_debit(row, account, "balance", account.sign) if balance else None
+        return cells.net_debit(row, account, "balance", account.sign) if is_stated else None
     is_sided = any(cells.get(row, role).strip() for role in ("debit", "credit"))
-    if not is_sided and not balance:
+    if not is_sided and not is_stated:
         return None
     units = cells.net_debit(row, account, "amount", 1) if is_sided else 0
     # Trial balances differ in how they sign this column, so only its size is compared.
-    if balance not in ("", "-") and abs(cells.units(row[cells.at["balance"]], account)) != abs(
-        units
-    ):
+    if balance.strip() not in ("", "-") and abs(cells.units(balance, account)) != abs(units):
         raise Unreadable(
             f"the balance {quoted(balance)} is not what its debit and credit give; "
             "keep either the column balance, or debit and credit"

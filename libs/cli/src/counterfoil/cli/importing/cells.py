@@ -14,12 +14,12 @@ from counterfoil.cli.importing.model import PROBLEMS_KEPT, Account, Options, Rep
 from counterfoil.common.fields import Label, Metadata
 from counterfoil.common.tabular.amounts import MARKS, Amounts
 from counterfoil.common.tabular.cells import (
-    TOTALS,
     BrokenFile,
     Row,
     Unreadable,
     keyword,
     quoted,
+    says_total,
     too_wide,
 )
 from counterfoil.common.tabular.dates import Dates
@@ -58,27 +58,30 @@ class Cells:
             elif len(row) <= width:
                 yield number, row + [""] * (width - len(row))
             else:
-                self.reject(number, too_wide(row, width))
+                self.reject(number, Unreadable(too_wide(row, width)))
 
     def get(self, row: list[str], role: str) -> str:
         return row[self.at[role]] if role in self.at else ""
 
-    def reject(self, number: int, cause: object) -> None:
+    def reject(self, number: int, cause: Unreadable, row: list[str] | None = None) -> bool:
+        """False if the row that could not be read is only a spreadsheet's line of totals."""
+        if isinstance(cause, BrokenFile):
+            raise cause
+        if row and self._gives_totals(row):
+            self.note(number, "gives totals, and was left out")
+            return False
         self._report.complain(self.table.name, number, cause)
         if self._report.problem_count >= PROBLEMS_KEPT:
             raise BrokenFile(number, "there are too many problems to read on")
+        return True
 
     def note(self, number: int, text: str) -> None:
         self._report.note(f"{self.table.name}, row {number} {text}.")
 
-    def skip_totals(self, number: int, row: list[str]) -> bool:
-        """Whether a row that could not be read is only a spreadsheet's line of totals."""
+    def _gives_totals(self, row: list[str]) -> bool:
         roles = ("account",) if "account" in self.at else ("debit", "credit")
-        names = {keyword(self.get(row, role)).rstrip(":") for role in roles}
-        if names <= TOTALS | {""} and any(keyword(c).rstrip(":") in TOTALS for c in row):
-            self.note(number, "gives totals, and was left out")
-            return True
-        return False
+        names = filter(str.strip, (self.get(row, role) for role in roles))
+        return all(map(says_total, names)) and any(map(says_total, row))
 
     def net_debit(self, row: list[str], account: Account, role: str, plus: int) -> int:
         """From two columns, a direction, or a sign. `plus` is 1 if a plain amount is a debit."""

@@ -26,12 +26,15 @@ class Chart:
         self.new_assets: dict[str, int] = {}
         self.accounts: list[Account] = []
         self.by_code: dict[str, Account] = {}
+        self._by_spelling: dict[tuple[str, str], Account] = {}
 
     def find(self, cell: str, currency: str = "") -> Account:
         account = self.by_code.get(cell)
         if account is not None and (not currency or currency == account.currency):
             return account
-        return self.add(self.code(cell, currency))
+        if (cell, currency) not in self._by_spelling:
+            self._by_spelling[cell, currency] = self.add(self.code(cell, currency))
+        return self._by_spelling[cell, currency]
 
     def add(self, code: str) -> Account:
         if code in self.by_code:

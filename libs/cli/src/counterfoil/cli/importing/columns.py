@@ -6,7 +6,8 @@ from enum import IntEnum
 from functools import lru_cache
 from unicodedata import normalize
 
-from counterfoil.common.tabular.cells import Unreadable, quoted, squeezed
+from counterfoil.common.tabular.cells import Unreadable, squeezed
+from counterfoil.common.tabular.columns import positions
 
 # These give the date only in a table that has no plainer name for it.
 _OTHER_DATES = (
@@ -60,6 +61,7 @@ _USED = {
     Holds.TRANSFERS: _JOURNAL | {"id"},
     Holds.ENTRIES: _JOURNAL | {"id", "account", "direction"},
 }
+_ALWAYS = ("metadata", "description")
 
 EXPECTED = (
     "no header row was found. Accounts need a column named account; opening balances, account and "
@@ -104,18 +106,9 @@ def read_header(header: Sequence[str], *, nested: bool = False) -> Columns:
     if "journal" in roles:
         dropped = "id" if holds is Holds.ENTRIES or "id" not in roles else "journal"
         roles = [None if r == dropped else "id" if r == "journal" else r for r in roles]
-    at: dict[str, int] = {}
-    ignored = {}
-    for position, (name, role) in enumerate(zip(header, roles, strict=True)):
-        if role and (role in _USED[holds] or role.startswith(("metadata", "description"))):
-            if role in at:
-                raise Unreadable(
-                    f"the columns {quoted(header[at[role]])} and {quoted(name)} both give the "
-                    f"{role}; rename one"
-                )
-            at[role] = position
-        else:
-            ignored[position] = name.strip()
+    roles = [r if r in _USED[holds] or (r and r.startswith(_ALWAYS)) else None for r in roles]
+    at = positions(header, roles)
+    ignored = {n: name.strip() for n, name in enumerate(header) if not roles[n]}
     keys = {
         role.removeprefix(_METADATA): position
         for role, position in sorted(at.items())

@@ -8,7 +8,7 @@ from counterfoil.cli.importing.model import Line
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.common.messages.commands import MAX_ENTRIES
 from counterfoil.common.money import format_amount
-from counterfoil.common.tabular.cells import BrokenFile, Unreadable, quoted
+from counterfoil.common.tabular.cells import Unreadable, quoted
 
 
 def read_transfers(cells: Cells, plan: Plan) -> None:
@@ -32,11 +32,8 @@ def read_transfers(cells: Cells, plan: Plan) -> None:
                 ((debit.number, units), (credit.number, -units)),
                 cells.fields(row) if has_fields else None,
             )
-        except BrokenFile:
-            raise
         except Unreadable as cause:
-            if not cells.skip_totals(number, row):
-                cells.reject(number, cause)
+            cells.reject(number, cause, row)
 
 
 @dataclass(slots=True)
@@ -62,12 +59,8 @@ def read_entries(cells: Cells, plan: Plan) -> None:
             group = _Group(number, label)
         try:
             _extend(cells, plan, group, row)
-        except BrokenFile:
-            raise
         except Unreadable as cause:
-            if not cells.skip_totals(number, row):
-                group.is_broken = True
-                cells.reject(number, cause)
+            group.is_broken |= cells.reject(number, cause, row)
     _finish(cells, plan, group)
 
 
@@ -81,8 +74,8 @@ def _extend(cells: Cells, plan: Plan, group: _Group, row: list[str]) -> None:
         if group.day not in (None, day):
             raise Unreadable(f"it is dated {day}, but its journal is dated {group.day}")
         group.day = day
-    if cells.has_fields and (fields := cells.fields(row)):
-        group.fields = group.fields or fields
+    if cells.has_fields and group.fields is None:
+        group.fields = cells.fields(row)
     if len(group.lines) <= MAX_ENTRIES:
         group.lines.append((account.number, units))
 
@@ -96,8 +89,6 @@ def _finish(cells: Cells, plan: Plan, group: _Group | None) -> None:
         if len(lines) == 2 and lines[0][1] < 0:
             lines.reverse()  # the same journal as a transfer
         plan.add(group.row, group.label, group.day, tuple(lines), group.fields)
-    except BrokenFile:
-        raise
     except Unreadable as cause:
         cells.reject(group.row, cause)
 

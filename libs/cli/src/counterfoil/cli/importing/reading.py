@@ -2,8 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from counterfoil.cli.failure import Failure
@@ -16,9 +15,7 @@ from counterfoil.cli.importing.history import read_entries, read_transfers
 from counterfoil.cli.importing.model import PROBLEMS_KEPT, Options, Report
 from counterfoil.cli.importing.plan import MAX_TABLES, Plan
 from counterfoil.common.tabular.cells import BrokenFile, Unreadable, quoted
-from counterfoil.common.tabular.dates import look_like_dates
-
-_ROWS_SAMPLED = 100
+from counterfoil.common.tabular.columns import refuse_unread_dates
 
 
 def read_files(paths: Sequence[Path], plan: Plan, options: Options, report: Report) -> None:
@@ -61,7 +58,8 @@ def _tables(path: Path, options: Options, closing: ExitStack, report: Report) ->
 
 def _read(path: Path, table: Table, plan: Plan, options: Options, report: Report) -> None:
     if table.columns.holds >= Holds.TRANSFERS and "date" not in table.columns.at:
-        _refuse_unread_dates(table)
+        # They would be posted again once the column was renamed.
+        refuse_unread_dates(table.rows(), table.columns.ignored, "date the journals today")
     names = ", ".join(quoted(name) for name in table.columns.ignored.values() if name)
     if names and not table.is_export:
         report.note(f"{table.name} has columns that were left out: {names}.")
@@ -77,22 +75,6 @@ def _read(path: Path, table: Table, plan: Plan, options: Options, report: Report
                 read_accounts(cells, plan, options)
     finally:
         plan.flush()
-
-
-def _refuse_unread_dates(table: Table) -> None:
-    """Its journals would be dated today, and posted again once the column was renamed."""
-    if not table.columns.ignored:
-        return
-    rows = []
-    with suppress(Unreadable):  # reported when the table is read
-        for _, row in islice(table.rows(), _ROWS_SAMPLED):
-            rows.append(row)
-    for position, name in table.columns.ignored.items():
-        if look_like_dates(name, [row[position] for row in rows if position < len(row)]):
-            raise Unreadable(
-                f"no column is named date, but the column {quoted(name) if name else position + 1} "
-                "seems to hold dates. Name it date or, to date the journals today, remove it"
-            )
 
 
 @contextmanager

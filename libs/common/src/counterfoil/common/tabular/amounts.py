@@ -6,6 +6,7 @@ another amount in the file does. Nothing is rounded, and no float is involved.
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Protocol
 from unicodedata import normalize
 
@@ -33,11 +34,20 @@ def _spelling(mark: str, group: str) -> re.Pattern[str]:
     )
 
 
-_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+# By decimal mark, what separates thousands.
+_GROUPS = {".": ",", ",": "."}
+_SPELLINGS = {mark: _spelling(mark, group) for mark, group in _GROUPS.items()}
+_GROUPED = {m: re.compile(rf"[1-9][0-9]{{0,2}}(?:[{g}][0-9]{{3}})+") for m, g in _GROUPS.items()}
 _PLAIN = str.maketrans("\u2212\u2019", "-'")
 
 
 class Denominated(Protocol):
+    currency: str
+    decimals: int
+
+
+@dataclass(slots=True)
+class Unit:
     currency: str
     decimals: int
 
@@ -58,15 +68,18 @@ class Amounts:
         self._fallback = fallback
 
     def units(self, text: str, account: Denominated) -> int:
-        """Signed minor units."""
+        """Signed minor units. The usual spellings take a short way."""
         whole, mark, fraction = text.partition(self._mark or ".")
+        known = self._mark if type(text) is str else None
+        if known and not whole.isdecimal() and _GROUPED[known].fullmatch(whole):
+            whole = whole.replace(_GROUPS[known], "")
         digits = whole + fraction
         short = account.decimals - len(fraction)
         if (
             digits.isdecimal()
             and short >= 0
             and len(digits) < 60
-            and (type(text) is Number or (type(text) is str and (self._mark or not mark)))
+            and (known or type(text) is Number or (type(text) is str and not mark))
         ):
             return int(digits) * _POWERS[short]
         return self._carefully(text, account)

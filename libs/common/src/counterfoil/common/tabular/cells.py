@@ -38,6 +38,16 @@ def keyword(cell: str) -> str:
     return normalize("NFKC", cell).strip().removesuffix(".").lower()
 
 
+def says_total(cell: str) -> bool:
+    return keyword(cell).rstrip(":") in TOTALS
+
+
+def literal(cell: str) -> str:
+    """Without what keeps a spreadsheet from taking it for a number: an apostrophe, or `="..."`."""
+    cell = cell.strip()
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.removeprefix("'")
+
+
 def squeezed(heading: str) -> str:
     """One spelling for "Account code", "ACCOUNT_CODE" and "accountCode"."""
     return re.sub(r"[\s_./\ufeff-]", "", normalize("NFKC", heading).lower())

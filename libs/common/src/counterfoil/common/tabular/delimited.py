@@ -23,10 +23,14 @@ class Delimited:
     start: int
     header: list[str]
 
+    def titles(self) -> Iterator[Row]:
+        """The rows above the header."""
+        return islice(_leniently(self.lines(), self.separator), self.start - 1)
+
     def rows(self) -> Iterator[Row]:
         """Those under the header. It can be called any number of times."""
         lines, separator = self.lines(), self.separator
-        for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), self.start):
+        for _ in islice(_leniently(lines, separator), self.start):
             pass
         # Strictly, so that a quote left open cannot swallow the rows after it.
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -70,6 +74,6 @@ def lines_of(path: Path, encoding: str, how_to_name: str) -> Iterator[str]:
             ) from None
 
 
-def _leniently(lines: list[str], separator: str) -> Iterator[Row]:
+def _leniently(lines: Iterable[str], separator: str) -> Iterator[Row]:
     with suppress(csv.Error):
         yield from enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1)

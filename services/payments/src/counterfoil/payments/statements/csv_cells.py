@@ -1,14 +1,13 @@
 """The dates, amounts, signs and statuses in a bank's CSV."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 
-from counterfoil.common.tabular.amounts import MARKS, Amounts
-from counterfoil.common.tabular.cells import Unreadable, quoted
+from counterfoil.common.tabular.amounts import MARKS, Amounts, Unit
+from counterfoil.common.tabular.cells import Unreadable, literal, quoted
 from counterfoil.common.tabular.dates import Dates
-from counterfoil.payments.statements.csv_columns import Layout, literal, plain
+from counterfoil.payments.statements.csv_columns import Layout, plain
 from counterfoil.payments.statements.model import Profile
 
 _IN = "c cr credit crdt in h haben bij gutschrift + deposit incoming"
@@ -31,12 +30,6 @@ _AS_NUMBER = re.compile(
 )
 _NOTHING = ("", "-", "--", "\u2013", "\u2014")
 _POSITIVE = 'put "positive": "credit" in a profile if a positive amount is money in, or "debit"'
-
-
-@dataclass(slots=True)
-class Unit:
-    currency: str
-    decimals: int
 
 
 class Days(dict[str, date]):

@@ -1,6 +1,5 @@
 """Which column of a bank's CSV is which, and what the rows above its header say."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from itertools import islice
 
 from anyascii import anyascii
 
-from counterfoil.common.tabular.cells import BrokenFile, Row, quoted
+from counterfoil.common.tabular.cells import BrokenFile, Row, literal, quoted
+from counterfoil.common.tabular.columns import cells_at
 from counterfoil.common.tabular.delimited import HEADER_WITHIN, Delimited, find_table
 from counterfoil.payments.statements.model import Profile
 from counterfoil.payments.statements.tally import DECIMALS
@@ -90,8 +90,7 @@ class Layout:
 
     def cells(self, *roles: str) -> Iterator[str]:
         """Through the whole file."""
-        columns = [self.at(role) for role in roles if role in self.columns]
-        return (row[at] for _, row in self.table.rows() for at in columns if at < len(row))
+        return cells_at(self.table.rows(), [self.at(r) for r in roles if r in self.columns])
 
     def spare(self) -> list[int]:
         used = {column for columns in self.columns.values() for column in columns}
@@ -101,12 +100,6 @@ class Layout:
 def plain(text: str) -> str:
     """Letters and digits alone, in lower case and without accents."""
     return re.sub(r"[^a-z0-9]", "", anyascii(text[:200]).lower())
-
-
-def literal(cell: str) -> str:
-    """Without what keeps a spreadsheet from taking it for a number."""
-    cell = cell.strip()
-    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell.removeprefix("'")
 
 
 def currency_in(text: str) -> str | None:
@@ -139,7 +132,7 @@ def find_layout(lines: Callable[[], Iterator[str]], profile: Profile) -> Layout:
     money = [columns[role][0] for role in _MONEY if role in columns]
     rows = (row for _, row in table.rows() if any(_has_digit(row, at) for at in money))
     layout = Layout(table, columns, list(islice(rows, 200)))
-    _read_titles(layout, lines(), money)
+    _read_titles(layout, money)
     _check_account(layout, profile)
     ids = layout.sampled(layout.at("bank_reference"))
     # A column that only numbers the rows begins again in the next file.
@@ -162,7 +155,7 @@ def _key(heading: str) -> str:
 
 
 def _unit(heading: str) -> tuple[str, str | None]:
-    """ "Amount (EUR)" is an amount, in euros."""
+    """`Amount (EUR)` is an amount, in euros."""
     found = _UNIT.fullmatch(heading.strip()[:200])
     if found and (found[2] == "$" or currency_in(found[2].upper())):
         return found[1], currency_in(found[2].upper())
@@ -215,9 +208,9 @@ def _choose_money(row: int, columns: dict[str, list[int]], profile: Profile) -> 
             raise BrokenFile(row, f'{cause}, {{"columns": {{"{side}": "..."}}}}, or give null')
 
 
-def _read_titles(layout: Layout, lines: Iterator[str], money: list[int]) -> None:
+def _read_titles(layout: Layout, money: list[int]) -> None:
     table = layout.table
-    for row in islice(csv.reader(lines, delimiter=table.separator), table.start - 1):
+    for _, row in table.titles():
         cells = [literal(cell) for cell in row if cell.strip()]
         cells = cells[0].split(":", 1) if len(cells) == 1 else cells
         if len(cells) >= 2 and (known := _known(cells[0])):

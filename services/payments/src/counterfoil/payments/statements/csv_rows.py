@@ -8,13 +8,13 @@ from unicodedata import normalize
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.money import CURRENCY_PATTERN, MAX_DECIMALS
+from counterfoil.common.tabular.amounts import Unit
 from counterfoil.common.tabular.cells import TOTALS, BrokenFile, Unreadable, quoted, too_wide
 from counterfoil.payments.statements.csv_balances import RunningBalance
 from counterfoil.payments.statements.csv_cells import (
     Days,
     Money,
     Statuses,
-    Unit,
     identifier,
     says_pending,
 )
@@ -86,8 +86,7 @@ class _Rows:
         self._references = layout.columns.get("reference", [])
         self._descriptions = layout.columns.get("description", [])
         self._parties = layout.columns.get("counterparty", [])
-        labelled = {0, 1, self._at["date"], *self._descriptions[:2], *self._parties}
-        self._labelled = sorted(labelled)
+        self._labelled = sorted({0, 1, self._at["date"], *self._descriptions[:2], *self._parties})
         self._takes_fees = bool(profile.columns.get("fee"))
         self._fallback = profile.currency or currency
         self._accounts: dict[tuple[str | None, str], _Account] = {}

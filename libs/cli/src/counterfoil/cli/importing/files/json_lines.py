@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from counterfoil.cli.importing.columns import EXPECTED, is_header, read_header, role_of
-from counterfoil.cli.importing.files.table import ENCODINGS, MAX_COLUMNS, Table
+from counterfoil.cli.importing.files.table import ENCODINGS, Table
 from counterfoil.common.tabular.cells import BrokenFile, Number, Row, quoted
+from counterfoil.common.tabular.columns import MAX_COLUMNS
 from counterfoil.common.tabular.delimited import lines_of
 
 _decode = json.Decoder(float_hook=Number).decode

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from counterfoil.cli.importing.columns import Columns, is_header
-from counterfoil.common.tabular.cells import BrokenFile, Row
+from counterfoil.common.tabular.cells import Row
+from counterfoil.common.tabular.columns import cells_at, first_header
 from counterfoil.common.tabular.delimited import HEADER_WITHIN
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_ROWS = 50_000_000
-MAX_COLUMNS = 256
 ENCODINGS = "--encoding cp1252 or --encoding utf-16"
 
 
@@ -25,17 +26,10 @@ class Table:
     is_export: bool = False
 
     def cells(self, *roles: str) -> Iterator[str]:
-        positions = [self.columns.at[role] for role in roles if role in self.columns.at]
-        for _, row in self.rows():
-            yield from (row[position] for position in positions if position < len(row))
+        at = self.columns.at
+        return cells_at(self.rows(), [at[role] for role in roles if role in at])
 
 
 def find_header(rows: Iterable[Row]) -> Row | None:
     top = list(islice(rows, HEADER_WITHIN))
-    for alone in (False, True):
-        for number, row in top:
-            if is_header(row, alone=alone):
-                if len(row) > MAX_COLUMNS:
-                    raise BrokenFile(number, f"there are more than {MAX_COLUMNS} columns")
-                return number, row
-    return None
+    return first_header(top, is_header) or first_header(top, partial(is_header, alone=True))
