@@ -102,6 +102,13 @@ async def test_an_export_with_only_ambiguous_amounts_needs_no_option(books, data
     assert await Importer(books.http, tmp_path).load(tmp_path / "out/entries.csv") == (1, 0)
 
 
+async def test_an_export_says_that_it_leaves_out_open_holds(books, database, tmp_path):
+    await books.fund("mina", "10")
+    ok(await books.hold("mina", "4.00"))
+    exported = await export_books(database.target(), tmp_path / "out", "csv")
+    assert exported.notes == ["Open holds, which an export leaves out: 1."]
+
+
 async def test_beancount_accepts_an_export_and_finds_the_same_balances(awkward, database, tmp_path):
     path = tmp_path / "books.beancount"
     assert (await export_books(database.target(), path, "beancount")).notes == []

@@ -38,9 +38,11 @@ async def export_books(
         ):
             snapshot = Snapshot(connection, show)
             exported = Exported(*await snapshot.counts())
+            if holds := await snapshot.open_holds():
+                exported.notes.append(f"Open holds, which an export leaves out: {holds:,}.")
             if format == "beancount":
                 with _durable(draft, "utf-8") as file:
-                    exported.notes = await beancount.write(snapshot, file)
+                    exported.notes += await beancount.write(snapshot, file)
             else:
                 draft.mkdir()
                 # Without the byte-order mark, Excel would not read it as UTF-8.

@@ -53,4 +53,4 @@ async def write_entries(snapshot: Snapshot, file: TextIO) -> None:
 
 def _metadata(json: str | None) -> str:
     """As one JSON object, which no spreadsheet takes for a formula, a number or a date."""
-    return "" if json in (None, "{}") else as_text(json or "")
+    return json if json and json != "{}" else ""

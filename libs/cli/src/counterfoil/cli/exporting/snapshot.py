@@ -20,6 +20,10 @@ class Snapshot:
         )
         return accounts, journals
 
+    async def open_holds(self) -> int:
+        count: int = await self._tx.fetchval("SELECT count(*) FROM open_hold")
+        return count
+
     async def span(self) -> tuple[date, date]:
         """The first and last effective dates, stretched to include the business day."""
         ((first, last),) = await self._tx.fetch(
