@@ -228,6 +228,39 @@ async def test_a_payout_that_the_backup_has_as_unsent_is_asked_about_and_not_sen
         assert world.paid() == ["40.00"]
 
 
+async def test_events_that_do_not_reach_back_to_the_backup_stop_the_recovery(world):
+    await world.back_up()
+    async with world.running() as line:
+        dropped = ok(await line.books.transfer(MINA, OMAR, "1.00"))["id"].encode()
+        ok(await line.books.transfer(MINA, OMAR, "2.00"))
+        await world.audit()
+    await world.restore("ledger")
+    every = world.events
+    world.events = [record for record in every if dropped not in record.value]
+    async with world.running() as line:
+        for _ in range(2):
+            report = await world.recover()
+            assert (report.released, set(report.lost)) == (False, {code(MINA), code(OMAR)})
+        world.events = every
+        assert (await world.recover()).released
+        assert await line.books.balances(OMAR) == ["3.00"]
+
+
+@pytest.mark.long
+async def test_payments_that_went_back_without_being_named_asks_its_rails_first(world):
+    async with world.running() as line:
+        await line.unanswered("1.00")
+        await world.back_up()
+        await line.pay(MINA, OMAR, "2.00")
+        await world.audit()
+    await world.put_back(*world.services)
+    await marking.mark(world.target, ["ledger"])
+    async with world.running():
+        said = []
+        assert (await world.recover(say=said.append)).released
+        assert "Payments that their rails will be asked about first: 1" in said
+
+
 @pytest.mark.long
 async def test_a_restore_that_nobody_declared_is_noticed_at_start(world):
     async with world.running() as line:
@@ -304,7 +337,12 @@ async def test_a_restore_never_replaces_books_unasked_and_goes_on_after_a_kill(w
     assert len(await world.database.sql("ledger", "TABLE journal")) == 1
     with pytest.raises(Failure, match="data here already"):
         await world.restore(replace=False)
+    with monkeypatch.context() as patch, pytest.raises(asyncio.CancelledError):
+        patch.setattr(marking, "mark", killed)
+        await world.restore("payments")
+    # Another restore ends that one, and must not forget that payments went back.
     assert await world.restore("ledger") > first > 1
+    assert await world.database.sql("payments", "SELECT FROM restore WHERE cause = 'restored'")
 
 
 async def test_a_backup_is_private_and_refused_unless_it_is_whole(world):

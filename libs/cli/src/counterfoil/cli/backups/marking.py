@@ -17,10 +17,15 @@ from counterfoil.readmodel.rebuilds.store import note_restore
 
 async def mark(target: Target, restored: Collection[str]) -> int:
     """Gives the new epoch. Doing it twice only uses up another, and more references."""
+    restored = set(restored)
     for service in SERVICES:
-        async with connected(target.dsn(service), service):  # `migrate` would wait for ever
+        # Connected first, since `migrate` would wait for ever.
+        async with connected(target.dsn(service), service) as connection:
             shared = import_module(f"counterfoil.{service}.app").SHARED_TABLES
             await migrate(target.dsn(service), service, *shared)
+            # A restore that was cut short put it back too, whether or not this one names it.
+            if "loading" in await restores.causes(connection):
+                restored.add(service)
     async with connected(target.dsn("ledger"), "ledger") as tx, tx.transaction():
         if not await tx.fetch("SELECT FROM books"):
             raise Failure("There are no books here: the ledger has never run on this database.")

@@ -67,10 +67,8 @@ def _check_kind(of_backup: bool, of_place: bool, place: str) -> None:
 async def _postgres_alone(folder: Folder, sandbox: bool) -> AsyncIterator[Place]:
     with folder.claim(sandbox):
         addresses = Addresses(folder, ports.free_span())
-        supervisor, postgres = (
-            Supervisor(folder, folder.state(), lambda _: None),
-            Postgres(addresses),
-        )
+        supervisor = Supervisor(folder, folder.state(), lambda _: None)
+        postgres = Postgres(addresses)
         await supervisor.take_over()
         try:
             await asyncio.to_thread(postgres.create_cluster)

@@ -6,7 +6,7 @@ had spent, or use an id that was refused. The rails are let go last, after an au
 
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from counterfoil.cli import rebuilding
+from counterfoil.cli.backups.reach import Reach
 from counterfoil.cli.backups.witnesses import Witnesses
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES
@@ -31,6 +32,7 @@ from counterfoil.ledger.books import read_books
 from counterfoil.ledger.restores import epochs, redoing
 from counterfoil.ledger.restores.redoing import Redoer
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.restores import holding
 from counterfoil.payments.restores import recovering as lost_payments
 
 _SHORTEST_WAIT = 60
@@ -82,11 +84,10 @@ class Recovery:
         region = (await read_books(pools["ledger"])).region
         settings = self.settings.model_copy(update={"region": region})
         ledger, saga = Redoer(pools["ledger"], settings, region), Saga(pools["payments"], settings)
-        async for events in self._published(pools, "ledger", redoing.TYPES):
-            await ledger.events(events)
-        reinstated: set[str] = set()
-        async for events in self._published(pools, "payments", payments.ALL):
-            reinstated.update(await lost_payments.reinstate(pools["payments"], events))
+        gaps = await self._redo_ledger(pools, ledger, Reach(pools["ledger"], region))
+        if gaps and not self.accept_losses:
+            return Recovered(False, dict(ledger.done), gaps)
+        reinstated = await self._reinstate_payments(pools)
         people = Reinstating(pools["customers"], settings)
         witnesses = Witnesses(pools, ledger, saga, region)
         async for events in self._published(pools, "customers", customers.ALL):
@@ -95,18 +96,41 @@ class Recovery:
         await witnesses.testify(await self._since(pools["ledger"]))
         if self.accept_losses:
             await ledger.force(witnesses.cover)
-        done = ledger.done + people.done + Counter(payments=len(reinstated))
-        report = Recovered(False, dict(done), {id: why.detail for id, why in ledger.lost.items()})
+        done = ledger.done + people.done + Counter(payments=reinstated)
+        lost = gaps | {id: why.detail for id, why in ledger.lost.items()}
+        report = Recovered(False, dict(done), lost)
         report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
         report.to_do += witnesses.covers
-        if await restores.causes(pools["payments"]) - {"epoch"}:
+        if await _went_back(pools["payments"]):
             doubted = await lost_payments.doubt(pools["payments"], saga)
             self.say(f"Payments that their rails will be asked about first: {doubted:,}")
         return report
 
+    async def _redo_ledger(
+        self, pools: dict[str, Pool], ledger: Redoer, reach: Reach
+    ) -> dict[str, str]:
+        """Stops before a gap, so that a run which reads further back keeps the order."""
+        async with aclosing(self._published(pools, "ledger", redoing.TYPES)) as published:
+            async for events in published:
+                await reach.check(events)
+                if reach.gaps and not self.accept_losses:
+                    break
+                await ledger.events(events)
+        return reach.gaps
+
+    async def _reinstate_payments(self, pools: dict[str, Pool]) -> int:
+        pool, reinstated = pools["payments"], set[str]()
+        async for events in self._published(pools, "payments", payments.ALL):
+            reinstated.update(await lost_payments.reinstate(pool, events))
+            # It went back, though nobody named it. Its rails must be asked before they are sent to.
+            if reinstated and not await _went_back(pool):
+                async with transaction(pool) as tx:
+                    await holding.begin(tx, "noticed")
+        return len(reinstated)
+
     async def _published(
         self, pools: dict[str, Pool], owner: str, types: Sequence[MessageType[Any]]
-    ) -> AsyncIterator[list[Any]]:
+    ) -> AsyncGenerator[list[Any], None]:
         if self.kafka is None:
             return
         topic = self.settings.naming.topic(topics.events(owner))
@@ -134,6 +158,10 @@ class Recovery:
         await audit.record(pool, "repairs", "restore", "rails_released", "rails", None, detail)
         await restores.end(pool)
         report.released = True
+
+
+async def _went_back(pool: Pool) -> bool:
+    return bool(await restores.causes(pool) - {"epoch"})
 
 
 async def _hold(pools: dict[str, Pool]) -> None:
