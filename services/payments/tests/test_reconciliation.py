@@ -11,7 +11,7 @@ from counterfoil.cli.sandbox.sftp import sftp_server
 from counterfoil.cli.sandbox.sftp_home import home, sender_settings
 from counterfoil.common.database import open_pool
 from counterfoil.ledger.history import listing
-from counterfoil.payments.reconciliation import breaks, loading, references, rules, store
+from counterfoil.payments.reconciliation import breaks, loading, matching, references, rules, store
 from counterfoil.payments.reconciliation.model import Span
 from support.bank_rail import MINA, bank_line
 from support.basics import eventually, new_id, ok
@@ -222,6 +222,25 @@ async def test_breaks_wait_out_their_grace_and_clear_when_the_other_side_comes(d
         for days, names in ((36_500, {"Würth"}), (30, {None})):
             await store.erase(pool, days)
             assert {item["counterparty"] for item in await desk.items(side="statement")} == names
+
+
+async def test_a_run_has_no_work_until_something_that_it_depends_on_changes(desk, monkeypatch):
+    await desk.book(Line(2, "1.00"), Line(4, "2.00"))
+    await desk.load(camt(1, 3, "0", []))
+    await desk.run()
+    await desk.run()
+    with monkeypatch.context() as patch:
+        patch.delattr(matching, "gather")
+        assert (await desk.run())["breaks_open"] == 0
+    for change in (desk.save(grace_days=1), desk.load(camt(4, 5, "0", []))):
+        await change
+        assert [(await desk.run())["breaks_opened"] for _ in range(2)] == [1, 0]
+
+
+async def test_a_lines_text_is_kept_as_the_bank_wrote_it(desk):
+    await desk.load(b'Date,Amount,Reference,Name\n2025-03-01,-1.00,"A\tB\nC",\\N \\. \\\n')
+    (item,) = await desk.items()
+    assert (item["reference"], item["counterparty"]) == ("A B C", "\\N \\. \\")
 
 
 async def test_a_person_ends_each_break_and_the_balance_is_still_proved(desk):

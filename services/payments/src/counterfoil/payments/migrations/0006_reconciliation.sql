@@ -104,6 +104,8 @@ CREATE TABLE item_news (
 
 CREATE TABLE reconciliation_run (
     ended_at timestamptz NOT NULL,
+    -- What it depended on, if it found nothing to do.
+    basis    text,
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row)
 );
 

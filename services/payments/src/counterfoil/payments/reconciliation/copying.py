@@ -97,40 +97,38 @@ async def _insert(
     tx: Connection, account: int, currency: str, entries: Sequence[ListedEntry]
 ) -> None:
     payments = await _payments(tx, {entry.operation_id for entry in entries if entry.operation_id})
-    rows = []
-    for entry in entries:
-        own = payments.get(entry.operation_id or "", [])
-        units = parse_written(entry.amount)[0] * (1 if entry.direction == "debit" else -1)
-        keys = references.keys_of([entry.journal, entry.reference, *own])
-        rows.append(
-            (
-                *(account, entry.effective_date, True, units, currency, list(keys)),
-                *(references.key_of(entry.reference), own[0] if own else entry.reference),
-                *(entry.journal, entry.reverses, entry.operation_id if own else None, entry.kind),
-            )
-        )
+    rows = [_item(entry, payments.get(entry.operation_id or "", [])) for entry in entries]
     await tx.execute(
         """
         WITH added AS (
-            INSERT INTO item (account, day, ours, amount, currency, keys, batch, reference,
+            INSERT INTO item (account, currency, ours, day, amount, keys, batch, reference,
                               journal, reverses, payment, kind)
-            SELECT * FROM json_to_recordset($1) AS _(
-                account integer, day date, ours boolean, amount numeric, currency text,
-                keys bigint[], batch bigint, reference text,
+            SELECT $1, $2, true, * FROM json_to_recordset($3) AS _(
+                day date, amount numeric, keys bigint[], batch bigint, reference text,
                 journal uuid, reverses uuid, payment uuid, kind text
             )
             RETURNING account, day
         )
         INSERT INTO item_news SELECT account, min(day), max(day) FROM added GROUP BY 1
         """,
-        json.encode([dict(zip(_COLUMNS, row, strict=True)) for row in rows]).decode(),
+        *(account, currency, json.encode(rows).decode()),
     )
 
 
-_COLUMNS = (
-    *("account", "day", "ours", "amount", "currency", "keys", "batch", "reference"),
-    *("journal", "reverses", "payment", "kind"),
-)
+def _item(entry: ListedEntry, names: Sequence[str]) -> dict[str, object]:
+    """`names` are its payment's, if it is of one."""
+    units = parse_written(entry.amount)[0]
+    return {
+        "day": entry.effective_date,
+        "amount": units if entry.direction == "debit" else -units,
+        "keys": references.keys_of([entry.journal, entry.reference, *names]),
+        "batch": references.key_of(entry.reference),
+        "reference": names[0] if names else entry.reference,
+        "journal": entry.journal,
+        "reverses": entry.reverses,
+        "payment": entry.operation_id if names else None,
+        "kind": entry.kind,
+    }
 
 
 async def _payments(tx: Connection, ids: Collection[str]) -> dict[str, list[str]]:
@@ -160,7 +158,7 @@ async def _payments(tx: Connection, ids: Collection[str]) -> dict[str, list[str]
 
 
 async def _forget(tx: Connection, account: int) -> None:
-    """The ledger has been restored from a backup, so its versions may now be of other entries."""
+    """There has been a restore, so the ledger's versions may now be of other entries."""
     await working.lock_matches(tx)
     await working.by_sets(tx)
     await store.remove(tx, account, statement=None)

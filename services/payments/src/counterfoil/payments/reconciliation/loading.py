@@ -13,10 +13,11 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
 from counterfoil.common.money import parse_signed
+from counterfoil.common.vocabulary import Door
 from counterfoil.payments.rails.files import store as files
 from counterfoil.payments.reconciliation import accounts, overlaps, rules, spooling, store, working
-from counterfoil.payments.reconciliation.model import Account, Door, Span, plain_identifier
-from counterfoil.payments.reconciliation.spooling import Tally, storable
+from counterfoil.payments.reconciliation.model import Account, Span, plain_identifier
+from counterfoil.payments.reconciliation.spooling import Spooled, storable
 from counterfoil.payments.statements.model import Profile, Statement
 
 _STATEMENTS = Counter("counterfoil_statements", "Statements that came.", ["door", "outcome"])
@@ -57,7 +58,7 @@ class Loader:
             _STATEMENTS.labels(arrival.door, "loaded" if fresh else "repeated").inc()
         return list(dict(kept)), any(fresh for _, fresh in kept)
 
-    async def _read(self, arrival: Arrival) -> list[tuple[Statement, Tally]]:
+    async def _read(self, arrival: Arrival) -> list[tuple[Statement, Spooled]]:
         """A CSV is read with its account's profile, though it may take a reading to know which."""
         saved, floats = await accounts.every(self._pool), await accounts.floats(self._pool)
         known = await files.decimals(self._pool)
@@ -67,7 +68,7 @@ class Loader:
         def profile_of(code: str | None) -> Profile | None:
             return saved[code].profile if code in saved else None
 
-        async def read(profile: Profile | None) -> list[tuple[Statement, Tally]]:
+        async def read(profile: Profile | None) -> list[tuple[Statement, Spooled]]:
             currency = currency_of(certain) if certain else None
             return await asyncio.to_thread(
                 spooling.spool, arrival.path, arrival.rows, profile, currency, known
@@ -79,7 +80,7 @@ class Loader:
                 rules.account_for(_identifier(s), s.currency, arrival.account, saved, floats)
             )
             for s, _ in statements
-            if s.format.lower() == "csv"
+            if s.format == "csv"
         ]
         if any(profile != profiles[0] for profile in profiles):
             raise Problem("wrong_account", "its accounts have different profiles; send each alone")
@@ -93,49 +94,47 @@ def _identifier(statement: Statement) -> str | None:
 
 
 async def _keep_all(
-    tx: Connection, arrival: Arrival, read: list[tuple[Statement, Tally]]
+    tx: Connection, arrival: Arrival, read: list[tuple[Statement, Spooled]]
 ) -> list[tuple[str, bool]]:
     await accounts.lock(tx)
     await working.by_sets(tx)
     await tx.execute(f"CREATE TEMP TABLE arrived ({spooling.COLUMNS}) ON COMMIT DROP")
     with await asyncio.to_thread(arrival.rows.open, "rb") as rows:
-        await tx.copy_to_table("arrived", source=rows, format="csv", timeout=working.PATIENCE)
+        await tx.copy_to_table("arrived", source=rows, null="", timeout=working.PATIENCE)
     if len(read) > 1:
         await tx.execute("CREATE INDEX ON arrived (statement)", timeout=working.PATIENCE)
     await tx.execute("ANALYZE arrived (statement)")
     await overlaps.prepare(tx)
     saved, floats, kept = await accounts.every(tx), await accounts.floats(tx), []
-    for statement, tally in read:
+    for statement, spooled in read:
         identifier = _identifier(statement)
         code = rules.account_for(identifier, statement.currency, arrival.account, saved, floats)
         if code not in saved or (identifier and not saved[code].identifiers):
             await accounts.enrol(tx, code, identifier)
             saved = await accounts.every(tx)
-        kept.append(await _keep(tx, arrival, saved[code], statement, tally))
+        kept.append(await _keep(tx, arrival, saved[code], statement, spooled))
     return kept
 
 
 async def _keep(
-    tx: Connection, arrival: Arrival, account: Account, statement: Statement, tally: Tally
+    tx: Connection, arrival: Arrival, account: Account, statement: Statement, spooled: Spooled
 ) -> tuple[str, bool]:
     opening, closing = (
         None if text is None else parse_signed(text, account.currency, account.decimals)
         for text in (statement.opening, statement.closing)
     )
-    # A bank may book a line on a day outside the period that it states.
-    first = min([statement.first_day or date.max, *tally.days])
-    last = max([statement.last_day or date.min, *tally.days])
-    if statement.format.lower().startswith("mt") and first < min([last, *tally.days]):
+    first, last = statement.first_day or date.max, statement.last_day or date.min
+    if statement.format == "mt940" and first < min(last, spooled.earliest):
         # Its opening balance may be dated on the day that the statement before it closed.
         first += timedelta(1)
     days = (first, last) if first <= last else (None, None)
     id = derive_id(
-        "statement", account.code, f"{days} {opening} {closing}", tally.content.hexdigest()
+        "statement", account.code, f"{days} {opening} {closing}", spooled.content.hexdigest()
     )
     if await tx.fetchval("SELECT true FROM statement WHERE id = $1", id):
         return id, False
     apart: set[int] = set()
-    if tally.lines and opening is not None and closing is not None:
+    if spooled.lines and opening is not None and closing is not None:
         apart = await _apart(tx, account, statement, Span(0, id, first, last, opening, closing))
     known = await overlaps.drop_known(
         tx, statement.index, statement.format, account.number, (first, last), apart
@@ -147,7 +146,7 @@ async def _keep(
         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING number
         """,
         *(id, account.number, arrival.sender, arrival.door, statement.format),
-        *(storable(statement.id), *days, opening, closing, tally.lines, known, statement.adds_up),
+        *(storable(statement.id), *days, opening, closing, spooled.lines, known, statement.adds_up),
         [storable(problem) for problem in statement.problems],
     )
     await _insert_lines(tx, account.number, number, statement.index)

@@ -216,21 +216,21 @@ async def gather(tx: Connection) -> None:
 async def match(tx: Connection) -> None:
     """What is left in `work` is unmatched, and marked with what is known about it."""
     await tx.execute(_SET_ASIDE, timeout=PATIENCE)
-    await apply(tx, "reference", _by_reference("NOT aside"))
+    await _apply(tx, "reference", _by_reference("NOT aside"))
     await tx.execute("ANALYZE work (number, account, ours, aside, twin, partner, match_days)")
-    await apply(tx, "batch", _GROUPS)
-    await apply(tx, "reference", _in_turn("day"))
-    await apply(tx, "reference", _in_turn("match_days"))
+    await _apply(tx, "batch", _GROUPS)
+    await _apply(tx, "reference", _in_turn("day"))
+    await _apply(tx, "reference", _in_turn("match_days"))
     # The bank may have seen a journal that we have since reversed.
-    await apply(tx, "reference", _by_reference("true"))
+    await _apply(tx, "reference", _by_reference("true"))
     await tx.execute(_PUT_BACK, timeout=PATIENCE)
     await _mark_suspects(tx)
     for (days,) in await tx.fetch("SELECT DISTINCT match_days FROM covered"):
-        await apply(tx, "amount_and_date", _by_amount(days, batches=False, aside=False))
-        await apply(tx, "amount_and_date", _by_amount(days, batches=True, aside=False))
-        await apply(tx, "amount_and_date", _by_amount(days, batches=False, aside=True))
+        await _apply(tx, "amount_and_date", _by_amount(days, batches=False, aside=False))
+        await _apply(tx, "amount_and_date", _by_amount(days, batches=True, aside=False))
+        await _apply(tx, "amount_and_date", _by_amount(days, batches=False, aside=True))
     await tx.execute(_PUT_BACK, timeout=PATIENCE)
-    await apply(tx, "reversal", _REVERSALS)
+    await _apply(tx, "reversal", _REVERSALS)
 
 
 async def _mark_suspects(tx: Connection) -> None:
@@ -248,7 +248,7 @@ async def _mark_suspects(tx: Connection) -> None:
     )
 
 
-async def apply(tx: Connection, rule: Rule, query: str) -> None:
+async def _apply(tx: Connection, rule: Rule, query: str) -> None:
     await tx.execute(
         f"""
         WITH found (number, match) AS MATERIALIZED ({query}),
@@ -272,7 +272,8 @@ async def save(tx: Connection) -> tuple[int, int]:
     ((lines, entries),) = await tx.fetch(
         f"""
         WITH saved AS (
-            UPDATE item SET match = matched.match, rule = matched.rule FROM matched
+            UPDATE item SET match = matched.match, rule = matched.rule
+            FROM (SELECT * FROM matched ORDER BY number) matched
             WHERE item.number = matched.number RETURNING ours
         )
         SELECT count(*) {_LINE}, count(*) {_ENTRY} FROM saved

@@ -8,6 +8,7 @@ from counterfoil.common.chart import FLOAT_PREFIX, AccountCode
 from counterfoil.common.fields import MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, Side
 from counterfoil.payments.statements.model import Profile
 
 MAX_BYTES = 512 * 2**20
@@ -15,10 +16,6 @@ MAX_STATEMENTS = 5000
 # How far apart two items may be and still be about one payment, when only a reference says so.
 REACH_DAYS = 35
 
-Door = Literal["upload", "sftp"]
-Side = Literal["ledger", "statement"]
-BreakKind = Literal["missing_here", "missing_there", "amount", "currency", "duplicate"]
-BreakStatus = Literal["open", "cleared", "resolved"]
 Rule = Literal["reference", "batch", "amount_and_date", "reversal", "hand", "journal", "accepted"]
 
 

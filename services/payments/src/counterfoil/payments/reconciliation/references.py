@@ -8,12 +8,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
 
-from msgspec import json
-
 _SHORTEST, _SHORTEST_WORD, _LONGEST_TEXT, _MOST_WORDS = 3, 5, 35, 50
 _NOISE = re.compile(r"[\W_]+")
 _HEX = re.compile(r"[0-9A-F]{16}(?:[0-9A-F]{16})?")
-_BETWEEN_WORDS = re.compile(r"[\s,;:+?()=#]+")
+_WORD = re.compile(rf"[^\s,;:+?()=#]{{{_SHORTEST_WORD},}}")
 _DIGIT = re.compile(r"[0-9]")
 _NOT_A_REFERENCE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{2,4}|-?[\d.]+\.\d\d")
 _NOTHING = re.compile(r"0+|NONREF|NOREF|NOTPROVIDED|NONE|NULL")
@@ -45,14 +43,11 @@ def keys_of(references: Iterable[str | None], text: str | None = None) -> set[in
 
 def _words(text: str) -> list[str]:
     words = [text] if len(text) <= _LONGEST_TEXT else []
-    for word in _BETWEEN_WORDS.split(text) if _DIGIT.search(text) else ():
-        if len(word) >= _SHORTEST_WORD and not _NOT_A_REFERENCE.fullmatch(word):
+    for word in filter(_DIGIT.search, _WORD.findall(text)):
+        if not _NOT_A_REFERENCE.fullmatch(word):
+            words.append(word)
             # A slash may be part of a reference, or may set it apart, as in /EREF/PAY-000042/.
-            for part in dict.fromkeys((word, *word.split("/"))):
+            for part in word.split("/") if "/" in word else ():
                 if len(part) >= _SHORTEST_WORD and _DIGIT.search(part):
                     words.append(part)
     return words[:_MOST_WORDS]
-
-
-def as_array(keys: set[int]) -> str:
-    return f"{{{json.encode(keys).decode()[1:-1]}}}"

@@ -14,6 +14,7 @@ from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Side
 from counterfoil.payments.rails.files.receiving import on_disk
 from counterfoil.payments.reconciliation import (
     accounts,
@@ -29,9 +30,7 @@ from counterfoil.payments.reconciliation.model import (
     MAX_BYTES,
     AssignRequest,
     Break,
-    BreakKind,
     BreakReference,
-    BreakStatus,
     Counterparts,
     FloatCode,
     Item,
@@ -44,7 +43,6 @@ from counterfoil.payments.reconciliation.model import (
     ResolveBreakRequest,
     Run,
     SettingsRequest,
-    Side,
     Withdrawn,
     WithdrawRequest,
 )

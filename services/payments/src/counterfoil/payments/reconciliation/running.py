@@ -10,6 +10,15 @@ from counterfoil.payments.reconciliation import accounts, breaks, copying, match
 from counterfoil.payments.reconciliation.model import Run
 
 _TURN_SECONDS = 60
+_OPEN_BREAKS = "SELECT count(*) FROM break WHERE status = 'open'"
+# All that a run depends on besides the items, or nothing if some of those have come or gone.
+_BASIS = """
+    SELECT row(
+        array(SELECT it FROM reconciled it ORDER BY number),
+        array(SELECT it FROM ledger_copy it ORDER BY account),
+        (SELECT max(number) FROM statement), (SELECT count(*) FROM decision)
+    )::text WHERE NOT EXISTS (SELECT FROM item_news)
+"""
 
 
 async def run(pool: Pool, region: str) -> Run:
@@ -46,10 +55,24 @@ async def _try(pool: Pool) -> Run | None:
 
 
 async def _reconcile(tx: Connection) -> Run:
+    """A run that changed nothing is not made again on the same basis."""
     await working.lock_matches(tx)
+    basis, before = await tx.fetchval(_BASIS), await tx.fetchval(_OPEN_BREAKS)
+    done = nothing = Run(0, 0, 0, 0, before)
+    if not await tx.fetch("SELECT FROM reconciliation_run WHERE basis = $1", basis):
+        done = await _match_and_review(tx, before)
+    await tx.execute(
+        """
+        INSERT INTO reconciliation_run VALUES (clock_timestamp(), $1)
+        ON CONFLICT (only_row) DO UPDATE SET ended_at = excluded.ended_at, basis = $1
+        """,
+        basis if done == nothing else None,
+    )
+    return done
+
+
+async def _match_and_review(tx: Connection, before: int) -> Run:
     await working.by_sets(tx)
-    count = "SELECT count(*) FROM break WHERE status = 'open'"
-    before = await tx.fetchval(count)
     await matching.gather(tx)
     if before:
         await breaks.resolve_by_journals(tx)
@@ -62,11 +85,5 @@ async def _reconcile(tx: Connection) -> Run:
         for gap in await proof.gaps(tx, account)
     ]
     opened = await breaks.review(tx, holes)
-    await tx.execute(
-        """
-        INSERT INTO reconciliation_run VALUES (clock_timestamp())
-        ON CONFLICT (only_row) DO UPDATE SET ended_at = excluded.ended_at
-        """
-    )
-    after = await tx.fetchval(count)
+    after = await tx.fetchval(_OPEN_BREAKS)
     return Run(lines, entries, opened, before + opened - after, after)
