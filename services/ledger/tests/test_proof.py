@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from counterfoil.common.database import connected, open_pool
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger import audit
-from counterfoil.ledger.proof.model import Head
 from counterfoil.ledger.proof.sealing import seal
 from support.basics import eventually, new_id, ok
 from support.books import code

@@ -1,17 +1,18 @@
 """What the System page says first, for each way that things go wrong."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
-from msgspec.structs import replace
 
 from counterfoil.client import errors
 from counterfoil.client.answers import RegionLag, Seal
-from counterfoil.client.answers import system as said
+from counterfoil.common.telemetry import statuses as said
+from counterfoil.common.telemetry.status import GroupLag, Outbox, Queues
 from counterfoil.readmodel.console.system.rules import Seen, concerns
 
 NOW = datetime.now(UTC)
-QUEUES = said.Queues("any", True, 0, said.Outbox(0, 0))
+QUEUES = Queues("any", True, 0, Outbox(0, 0))
 LEDGER = said.LedgerStatus(QUEUES, date(2028, 1, 1), 0, None, None, Seal(0, 0, 0, "", None))
 PAYMENTS = said.PaymentsStatus(QUEUES, 0, 0, [], 0, None, 0)
 READMODEL = said.ReadModelStatus(QUEUES, NOW, 400, None, [])
@@ -22,9 +23,9 @@ WELL = {
     "readmodel": READMODEL,
     "relay": said.RelayStatus([], []),
 }
-CUT_OFF = replace(LEDGER, queues=said.Queues("ledger", False, 0, said.Outbox(9, 40)))
-REGIONS = RegionLag(NOW, 400, "eu"), RegionLag(NOW, 40_000, "us"), RegionLag(None, None, "ap")
-BEHIND = [said.GroupLag("counterfoil.ledger", 12_000, 5)]
+CUT_OFF = replace(LEDGER, queues=Queues("ledger", False, 0, Outbox(9, 40)))
+REGIONS = RegionLag("eu", NOW, 400), RegionLag("us", NOW, 40_000), RegionLag("ap", None, None)
+BEHIND = [GroupLag("counterfoil.ledger", 12_000, 5)]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from counterfoil.common.migrating import migrate
 from counterfoil.common.references import Allocator
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.statuses import CustomersStatus
 from counterfoil.customers import deeds
 from counterfoil.customers.accounts import routes as account_routes
 from counterfoil.customers.accounts.saga import COMMANDS, Saga
@@ -33,7 +34,6 @@ from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
 from counterfoil.customers.loans.store import LOANS
 from counterfoil.customers.restores.holding import look_back
-from counterfoil.customers.status import CustomersStatus
 from counterfoil.customers.tables import any_overdue
 
 SHARED_TABLES = ("outbox", "dead_letters", "assets", "references", "audit", "restores")

@@ -16,6 +16,7 @@ from counterfoil.common.messages import commands, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.statuses import LedgerStatus
 from counterfoil.ledger import deeds, status
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
@@ -81,7 +82,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         )
 
         @service.reports()
-        async def get_status() -> status.LedgerStatus:
+        async def get_status() -> LedgerStatus:
             return await status.read(pool, settings, await service.queues(pool))
 
         journal_routes.add_routes(api, pool, door)

@@ -7,12 +7,12 @@ progress can be shown. Each query returns one sentence for each fault between $1
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from counterfoil.common.database import Connection
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger import horizon
 from counterfoil.ledger.days import audit as totals
 from counterfoil.ledger.history import audit as snapshots
 from counterfoil.ledger.interest import audit as interest
 from counterfoil.ledger.proof import audit as seals
-from counterfoil.ledger.proof.model import Head
 
 # Told what is being checked, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]

@@ -7,8 +7,8 @@ from counterfoil.common.bus.transport import Transport
 from counterfoil.common.errors import Problem
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings, unset
+from counterfoil.common.telemetry.statuses import RelayStatus
 from counterfoil.outbox_relay.relay import Relay, Traffic
-from counterfoil.outbox_relay.status import RelayStatus
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.statuses import PaymentsStatus
 from counterfoil.payments import deeds, status
 from counterfoil.payments.consumers import LedgerEvents
 from counterfoil.payments.crossings.consumers import Crossings
@@ -80,7 +81,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         _run_parts(service, hosts.values(), PARTS if settings.parts is None else settings.parts)
 
         @service.reports()
-        async def get_status() -> status.PaymentsStatus:
+        async def get_status() -> PaymentsStatus:
             return await status.read(pool, await service.queues(pool))
 
         # After the dead letters' and the status routes, which /v1/payments/{id} would hide.

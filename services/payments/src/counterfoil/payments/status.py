@@ -3,60 +3,17 @@
 All of it is read from the database, so any process can report on a part that none is running.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from counterfoil.common.database import Pool
 from counterfoil.common.telemetry.measuring import counting
-from counterfoil.common.telemetry.status import MOST_COUNTED, Queues, Reading
+from counterfoil.common.telemetry.status import MOST_COUNTED, Queues
+from counterfoil.common.telemetry.statuses import PaymentsStatus, RailStatus
 from counterfoil.payments.payments.engine import LONGEST_WAIT
 from counterfoil.payments.rails import hosting
 
 # How long our own work may wait, a counterparty may take, and a webhook may go undelivered.
 _OURS, _THEIRS, _WEBHOOK = timedelta(minutes=5), timedelta(days=1), timedelta(minutes=15)
-
-
-@dataclass
-class RailStatus:
-    """`unattended` payments have been due a try for five minutes, so no process is keeping up.
-
-    `unanswered` ones are being tried, and the other side has not decided them in a day.
-    """
-
-    rail: str
-    unattended: int
-    unanswered: int
-
-
-@dataclass
-class PaymentsStatus:
-    """`stalled` payments have waited five minutes for the ledger or another region, or to begin
-    when scheduled.
-
-    A webhook endpoint is failing when a delivery has waited 15 minutes. Counting stops at 10,000.
-    """
-
-    queues: Queues
-    parked: int
-    stalled: int
-    rails: list[RailStatus]
-    open_breaks: int
-    oldest_break_at: datetime | None
-    failing_webhooks: int
-
-    def readings(self) -> Iterator[Reading]:
-        yield from self.queues.readings()
-        stuck = [(self.parked, {"cause": "parked"}), (self.stalled, {"cause": "stalled"})]
-        for each in self.rails:
-            stuck.append((each.unattended, {"cause": "unattended", "rail": each.rail}))
-            stuck.append((each.unanswered, {"cause": "unanswered", "rail": each.rail}))
-        for count, labels in stuck:
-            yield Reading("stuck_payments", "Payments that are not moving.", count, labels)
-        yield Reading("open_breaks", "Reconciliation breaks that are open.", self.open_breaks)
-        opened = self.oldest_break_at.timestamp() if self.oldest_break_at else 0
-        yield Reading("oldest_break_timestamp_seconds", "When it was opened, or 0.", opened)
-        yield Reading("failing_webhooks", "Endpoints that are behind.", self.failing_webhooks)
 
 
 async def read(pool: Pool, queues: Queues) -> PaymentsStatus:

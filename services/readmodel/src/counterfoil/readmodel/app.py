@@ -12,6 +12,7 @@ from counterfoil.common.messages import markers, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
+from counterfoil.common.telemetry.statuses import ReadModelStatus
 from counterfoil.readmodel import freshness, status
 from counterfoil.readmodel.book import routes as book_routes
 from counterfoil.readmodel.console.app import console
@@ -37,7 +38,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             return (await freshness.read(pool)).as_of is not None
 
         @service.reports()
-        async def get_status() -> status.ReadModelStatus:
+        async def get_status() -> ReadModelStatus:
             return await status.read(pool, transport, await service.queues(pool), naming)
 
         advance = partial(freshness.advance, pool, transport)

@@ -14,7 +14,7 @@ from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.topics import Naming
-from counterfoil.readmodel.book.model import RegionLag
+from counterfoil.common.telemetry.statuses import RegionLag
 
 
 @dataclass

@@ -12,9 +12,9 @@ from counterfoil.cli.target import Target
 from counterfoil.cli.verify import agreement, clearing
 from counterfoil.common.database import FAULTS, Connection, reading
 from counterfoil.common.errors import Problem
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger import audit as ledger
 from counterfoil.ledger.books import read_books
-from counterfoil.ledger.proof.model import Head
 from counterfoil.readmodel import audit as readmodel
 from counterfoil.readmodel import freshness, parts
 

@@ -13,7 +13,7 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
 from counterfoil.cli.verify.audit import Report, verify
 from counterfoil.common.database import FAULTS, connected
-from counterfoil.ledger.proof.model import Head
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger.status import record_audit
 
 

@@ -1,10 +1,10 @@
 """Dead letters, replays and rebuilds."""
 
 from datetime import datetime
-from typing import Literal
 
 from msgspec import Struct
 
+from counterfoil.common.telemetry.statuses import Rebuild as Rebuild
 from counterfoil.common.vocabulary import LetterStatus
 
 
@@ -25,11 +25,3 @@ class DeadLetter(Struct):
 class Replayed(Struct):
     id: str
     events: int
-
-
-class Rebuild(Struct):
-    """`awaiting` names the services whose replay has not been seen to end."""
-
-    id: str
-    status: Literal["building", "done", "abandoned"]
-    awaiting: list[str]

@@ -13,9 +13,12 @@ from counterfoil.common.messages.ledger import (
     PostedBatch,
     Refusal,
 )
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.common.vocabulary import (
     AccountStatus,
 )
+
+Seal = Head
 
 
 class Asset(Struct):
@@ -111,14 +114,6 @@ class Outcome(Struct):
     hold: HoldChange | None
     change: AccountChange | None
     batch: PostedBatch | None
-
-
-class Seal(Struct):
-    seal: int
-    through: int
-    records: int
-    hash: str
-    sealed_at: datetime | None
 
 
 class UsedIds(Struct):

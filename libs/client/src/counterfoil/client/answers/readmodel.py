@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from counterfoil.common.telemetry.statuses import RegionLag as RegionLag
+
 
 class _Derived(Struct):
     """All that was committed before `as_of` is counted."""
@@ -42,10 +44,6 @@ class Headroom(_Derived):
     required_reserve: str
     headroom: str
     settled: bool
-
-
-class RegionLag(_Derived):
-    region: str
 
 
 class Book(_Derived):

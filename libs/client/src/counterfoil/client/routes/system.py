@@ -1,12 +1,12 @@
-from counterfoil.client.answers.system import (
+from counterfoil.client.blocking import Twin, blocking
+from counterfoil.client.session import Request, Session
+from counterfoil.common.telemetry.statuses import (
     CustomersStatus,
     LedgerStatus,
     PaymentsStatus,
     ReadModelStatus,
     RelayStatus,
 )
-from counterfoil.client.blocking import Twin, blocking
-from counterfoil.client.session import Request, Session
 
 
 class AsyncSystem:

@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator, Callable
 from uuid import UUID
 
 from counterfoil.common.database import Connection
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger.proof import store
-from counterfoil.ledger.proof.model import GENESIS, Head, items, link
+from counterfoil.ledger.proof.model import GENESIS, items, link
 
 
 async def faults(

@@ -4,24 +4,11 @@ Whoever controls the database can rewrite records and seals together. They canno
 match a head that was exported earlier and kept somewhere else.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
 from hashlib import sha256
 
 GENESIS = bytes(32)
 # A manifest item is a record's id and then the start of its digest.
 ID_BYTES, DIGEST_BYTES = 16, 6
-
-
-@dataclass
-class Head:
-    """`hash` covers `records` records, which are all those numbered up to `through`."""
-
-    seal: int
-    through: int
-    records: int
-    hash: str
-    sealed_at: datetime | None
 
 
 def link(previous: bytes, through: int, records: int, digest: bytes) -> bytes:

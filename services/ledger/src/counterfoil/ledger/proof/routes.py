@@ -3,8 +3,8 @@ from starlette.responses import Response
 from counterfoil.common.database import Pool
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger.proof import sealing, store
-from counterfoil.ledger.proof.model import Head
 
 
 def add_routes(api: Api, pool: Pool) -> None:

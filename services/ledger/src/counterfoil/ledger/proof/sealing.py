@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable
 
 from counterfoil.common.database import Pool, planned_afresh
+from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger import horizon
 from counterfoil.ledger.proof import store
-from counterfoil.ledger.proof.model import Head, link
+from counterfoil.ledger.proof.model import link
 
 _NUMBERS_A_SEAL = 5000
 _BURST_A_SECOND = 1000

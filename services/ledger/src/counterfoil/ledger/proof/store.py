@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from counterfoil.common.database import Connection, Pool
-from counterfoil.ledger.proof.model import DIGEST_BYTES, GENESIS, Head
+from counterfoil.common.telemetry.statuses import Head
+from counterfoil.ledger.proof.model import DIGEST_BYTES, GENESIS
 
 # Rows are hashed in PostgreSQL's binary form, which no session setting affects. It includes type
 # ids, so amounts are cast from their domain, whose id differs from one database to the next.

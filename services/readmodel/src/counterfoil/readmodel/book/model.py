@@ -3,6 +3,7 @@ from datetime import datetime
 
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.money import Currency, SignedAmount
+from counterfoil.common.telemetry.statuses import RegionLag
 
 
 @dataclass
@@ -48,15 +49,6 @@ class Headroom:
     required_reserve: SignedAmount
     headroom: SignedAmount
     settled: bool
-    as_of: datetime | None
-    lag_ms: int | None
-
-
-@dataclass
-class RegionLag:
-    """All that the region committed before `as_of` is counted. Null until it is heard from."""
-
-    region: str
     as_of: datetime | None
     lag_ms: int | None
 

@@ -8,8 +8,8 @@ from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, created
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
+from counterfoil.common.telemetry.statuses import Rebuild
 from counterfoil.readmodel.rebuilds import store
-from counterfoil.readmodel.rebuilds.store import Rebuild
 
 
 class RebuildRequest(Strict):

@@ -2,29 +2,16 @@
 goes on being served. When every owner's replay has ended, the new one takes its place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages import topics
+from counterfoil.common.telemetry.statuses import Rebuild
 from counterfoil.readmodel import parts
 
 _PROJECTED = ("balance", "payment", "customer", "total", "tally", "trend")
 _ROWS_A_DELETE = 10_000
-
-
-@dataclass
-class Rebuild:
-    """`awaiting` names the services whose replay, with this id, has not been seen to end.
-
-    Another region's are named with it, as `us.ledger`.
-    """
-
-    id: str
-    status: Literal["building", "done", "abandoned"]
-    awaiting: list[str]
 
 
 async def lock_generations(tx: Connection) -> dict[str, int]:

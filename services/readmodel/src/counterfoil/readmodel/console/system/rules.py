@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from counterfoil.client import errors
-from counterfoil.client.answers.system import (
+from counterfoil.client.errors import CounterfoilError
+from counterfoil.common.messages import topics
+from counterfoil.common.telemetry.status import MOST_COUNTED, GroupLag, Queues
+from counterfoil.common.telemetry.statuses import (
     CustomersStatus,
-    GroupLag,
     LedgerStatus,
     PaymentsStatus,
-    Queues,
     ReadModelStatus,
     RelayStatus,
 )
-from counterfoil.client.errors import CounterfoilError
-from counterfoil.common.messages import topics
-from counterfoil.common.telemetry.status import MOST_COUNTED
 from counterfoil.readmodel.console.templates import duration, explain
 
 Tone = Literal["good", "warn", "bad", "quiet"]
