@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from math import log
 from pathlib import Path
 
-# By the benchmark's name: the target, and pgledger's ratio from another machine.
+# By the benchmark's name: the target, and pgledger's ratio from an earlier comparison.
 TARGETS = {
     "Ledger alone: one transfer a request": (1.3, 0.46),
     "Ledger alone: one transfer a request, all on one account": (1.3, 0.21),
@@ -25,7 +25,7 @@ TARGETS = {
     "Verify": (10, None),
 }
 TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50)
-WIDTH, LEFT, RIGHT, TOP, ROW = 940, 390, 740, 96, 30
+WIDTH, LEFT, RIGHT, TOP, ROW = 960, 405, 745, 96, 30
 
 # It has a background of its own, so it is legible whatever the page's is.
 STYLE = """
@@ -63,11 +63,11 @@ def mark(kind: str, x: float, y: float) -> str:
 
 
 def heading() -> Iterator[str]:
-    yield text(20, 28, "Rates as multiples of B, which is pgbench on the same server", "title")
+    yield text(20, 28, "Rates as multiples of B, pgbench on the same server (log scale)", "title")
     for kind, x, words in (
         ("ours", 26, "Measured"),
         ("target", 126, "Target"),
-        ("theirs", 206, "pgledger: not measured in this run, but against B on another machine"),
+        ("theirs", 206, "pgledger, from an earlier comparison with B: not measured in this run"),
     ):
         yield mark(kind, x, 56) + text(x + 12, 56, words, "faint")
     for x, words in ((RIGHT + 60, "Ratio"), (RIGHT + 115, "Target"), (WIDTH - 20, "A second")):
@@ -99,8 +99,7 @@ def chart(runs: list[dict]) -> Iterator[str]:
         yield text(x_of(tick), bottom + 16, f"{tick:g} B", "faint middle")
     for number, name in enumerate(TARGETS):
         yield from row(TOP + ROW * (number + 0.5), rates[name], name)
-    machine = f"{runs[0]['machine']}. The scale is logarithmic."
-    yield text(20, bottom + 16, machine, "faint") + "</svg>"
+    yield text(20, bottom + 16, runs[0]["machine"], "faint") + "</svg>"
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from counterfoil.common.messages.ledger import JOURNAL_POSTED
 
 _COMMANDS, _EVENTS = topics.commands("bench"), topics.events("ledger")
 _HEADERS = [("ce_type", POST_TRANSFER.name.encode())]
-_MOST_UNANSWERED = 10 * BATCH
+_MOST_UNANSWERED = 20 * BATCH
 
 
 async def measure(rig: Rig) -> None:
