@@ -16,6 +16,7 @@ from support.paying import WAIT, soon
 from support.restoring import Outlasting
 
 OMAR = "00000002"
+SAVER = {"code": "saver", "kind": "deposit", "annual_rate": "0.365", "cycle": "daily"}
 
 
 @pytest.fixture
@@ -66,8 +67,7 @@ async def history(line):
 async def test_a_ledger_restored_behind_its_consumers_is_held_and_then_made_whole(world):
     async with world.running() as line:
         books, ledger = line.books, line.bank.ledger
-        terms = {"code": "saver", "kind": "deposit", "annual_rate": "0.365", "cycle": "daily"}
-        ok(await ledger.post("/v1/products", json={"id": new_id(), **terms}))
+        ok(await ledger.post("/v1/products", json={"id": new_id(), **SAVER}))
         await world.back_up()
         ok(await ledger.post("/v1/assets", json={"code": "GOLD", "decimals": 6}))
         await books.open("ada", product="saver", metadata={"tier": "a"})
@@ -117,6 +117,33 @@ async def test_a_ledger_restored_behind_its_consumers_is_held_and_then_made_whol
         assert world.paid() == ["40.00"]
         with pytest.raises(Failure, match="Nothing waits"):
             await world.recover()
+
+
+@pytest.mark.parametrize("made_again", [True, pytest.param(False, marks=pytest.mark.long)])
+async def test_a_lost_product_costs_no_interest_and_a_freeze_shuts_no_journal_out(
+    world, made_again
+):
+    await world.back_up()
+    async with world.running() as line:
+        ok(await line.bank.ledger.post("/v1/products", json={"id": new_id(), **SAVER}))
+        await line.books.open("ada", product="saver")
+        await line.books.fund("ada", "1000.00")
+        await world.next_day(line)
+        ok(await line.books.transfer("ada", OMAR, "1001.00"))
+        ok(await line.books.control("freeze", OMAR))
+        await world.audit()
+    await world.restore("ledger")
+
+    async with world.running() as line:
+        with pytest.raises(Problem, match="there is no product saver"):
+            await world.recover()
+        if made_again:
+            ok(await line.bank.ledger.post("/v1/products", json={"id": new_id(), **SAVER}))
+        report = await world.recover(accept_losses=not made_again)
+        assert (report.released, report.lost, report.differences) == (True, {}, [])
+        assert len(report.to_do) == (0 if made_again else 1)
+        assert await line.books.balances("ada", OMAR) == ["0.00", "1001.00"]
+        assert (await line.books.account(OMAR))["status"] == "frozen"
 
 
 async def test_without_kafka_payments_are_posted_again_and_what_funded_them_is_parked(world):

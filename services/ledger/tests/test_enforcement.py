@@ -84,6 +84,15 @@ REFUSED = {
         "SELECT nextval('record_number'), now(), id, 1, '', 'a', 'b', 'c' FROM journal",
         "outcome_pkey",
     ),
+    **{
+        f"an account in {currency} and region {region}": (
+            "INSERT INTO account (epoch, debit_normal, code, currency, region, actor) "
+            f"SELECT 1, true, 'asset.a.{currency}', '{currency}', {region}, '' FROM books",
+            "a registered asset",
+        )
+        for currency, region in (("NONE", "region"), ("EUR", "'elsewhere'"))
+    },
+    "another region for the books": ("UPDATE books SET region = 'elsewhere'", "is refused"),
     "past a temporary position table": (
         "CREATE TEMPORARY TABLE position AS SELECT * FROM position; "
         "UPDATE position SET floor = NULL; "

@@ -17,7 +17,8 @@ ITS_NUMBER = f"(SELECT number FROM outcome WHERE id = '{SPEND}')"
 
 async def faults(database, head=None):
     async with connected(database.dsn("ledger"), "ledger") as tx, tx.transaction():
-        return "\n".join([fault async for fault in audit.faults(tx, head)])
+        checks = audit.faults(tx), audit.seal_faults(tx, head)
+        return "\n".join([fault for check in checks async for fault in check])
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 import pytest
 
+from counterfoil.ledger import upkeep
 from counterfoil.ledger.reports import reader
 from support.basics import eventually, every_item, ok, refusal
 from support.books import Books, code, journal, transfer
@@ -245,7 +246,10 @@ async def test_a_report_that_cannot_be_made_says_why(days, monkeypatch):
         assert refusal(await days.http.get(f"/v1/reports/{path}")) == expected
 
 
-async def test_journals_are_folded_before_any_report_asks(database):
+async def test_journals_are_folded_unasked_even_in_a_burst_that_never_ends(database, monkeypatch):
+    monkeypatch.setattr(upkeep, "_BURST_A_SECOND", 0.001)
+    monkeypatch.setattr(upkeep, "_LULL_SECONDS", 3600)
+    monkeypatch.setattr(upkeep, "_PATIENCE_SECONDS", 0.5)
     async with in_process(database, "ledger") as services:
         books = Books(services.ledger)
         await books.open("float", "mina")

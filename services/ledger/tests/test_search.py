@@ -1,11 +1,15 @@
 import asyncio
+import random
+from datetime import date, timedelta
 
 import pytest
 
+from counterfoil.cli import rebuilding
 from counterfoil.common.database import connected
-from counterfoil.ledger.journals import scanning, search
+from counterfoil.ledger.journals import blocks, search
 from support.basics import eventually, every_item, new_id, ok, refusal
-from support.books import Books, code
+from support.books import Books, code, transfer
+from support.days import faults
 from support.in_process import in_process
 
 OPERATION = new_id()
@@ -57,8 +61,10 @@ async def test_journals_are_found_by_each_filter(books, journals, monkeypatch, w
 
 
 async def test_accounts_are_found_and_totalled(books, journals):
-    ok(await books.control("freeze", "omar"))
+    for verb, name in (("freeze", "omar"), ("freeze", "axb"), ("unfreeze", "axb")):
+        ok(await books.control(verb, name))
     ok(await books.hold("mina", "5"))
+    opened = (await books.account("mina"))["opened_at"][:10]
     for query, expected in [
         ({"prefix": "liability.customer.a_"}, ["a_b"]),
         ({"currency": "JPY"}, ["float.JPY", "mina.JPY"]),
@@ -67,7 +73,10 @@ async def test_accounts_are_found_and_totalled(books, journals):
         ({"metadata": "tier:gold: 1", "currency": "EUR"}, ["a_b", "axb"]),
         ({"code": [code("omar"), code("axb"), code("nobody")]}, ["axb", "omar"]),
         ({"code": [code("mina"), code("axb")], "order": "newest"}, ["axb", "mina"]),
+        ({"min_balance": "99.5", "prefix": "liability."}, ["mina.JPY"]),
+        ({"max_balance": "-0.001"}, []),
         ({"opened_to": "2020-01-01"}, []),
+        ({"opened_from": opened, "opened_to": opened, "code": code("mina")}, ["mina"]),
     ]:
         found = await every_item(books.http, "/v1/accounts", limit=1, **query)
         assert [account["code"] for account in found] == list(map(code, expected)), query
@@ -118,7 +127,6 @@ async def test_a_journal_that_commits_after_a_later_one_is_neither_skipped_nor_l
 
 async def test_a_search_that_stops_early_neither_skips_nor_repeats(books, monkeypatch):
     monkeypatch.setattr(search, "_ENTRIES_A_WALK", 3)
-    monkeypatch.setattr(scanning, "_NEAREST", 2)
     ok(await books.transfer("float", "mina", "900", effective_date="2024-01-01"))
     made = []
     for at in range(14):
@@ -143,18 +151,48 @@ async def test_a_search_that_stops_early_neither_skips_nor_repeats(books, monkey
                 assert [j["id"] for j in found] == [m[0] for m in expected][::way], (query, order)
 
 
-async def test_a_short_scan_is_resumed_by_a_full_one(books):
-    first = ok(await books.transfer("float", "mina", "7"))["id"]
-    transfers = [
-        {"id": new_id(), "debit": code("float"), "credit": code("omar"), "amount": "1"}
-        for _ in range(2100)
-    ]
-    ok(await books.http.post("/v1/transfers/batch", json={"transfers": transfers}))
-    query = {"min_amount": "7", "order": "newest", "scan": 2000}
+async def test_a_search_finds_the_same_with_and_without_summaries(books, database):
+    await books.open("float.JPY", "mina.JPY")
+    chance, made = random.Random(3), []
+    for at in range(3000):
+        day = date(2024, 1, 1) + timedelta(at // 300 if at % 700 else 0)
+        amount = {5: 5000, 1600: 123, 2900: 123, 1000: 123 + 32_749}.get(at, chance.randint(1, 99))
+        names = ("float.JPY", "mina.JPY") if at in (600, 2900) else ("float", "mina")
+        made.append(transfer(*names, str(amount), effective_date=str(day)))
+    ok(await books.http.post("/v1/transfers/batch", json={"transfers": made}))
+    await eventually(lambda: database.sql("ledger", "SELECT FROM journal_block WHERE block = 4"))
+
+    async def check():
+        exactly, first_day = {"min_amount": "123", "max_amount": "123"}, {"to": "2024-01-01"}
+        for query, expected in [
+            (exactly, [1600, 2900]),
+            (exactly | {"account": code("mina")}, [1600]),
+            ({"min_amount": "4999.99"}, [5, 1000]),
+            ({"min_amount": "4999.99", "prefix": "asset."}, [5, 1000]),
+            ({"min_amount": "0.001", "max_amount": "0.002"}, []),
+            ({"currency": "JPY"}, [600, 2900]),
+            (first_day, [*range(300), 700, 1400, 2100, 2800]),
+            (first_day | {"min_amount": "100", "kind": "transfer"}, [5]),
+            ({"from": "2024-01-07", "to": "2024-01-07"}, range(1800, 2100)),
+            ({"from": "2024-01-07", "currency": "JPY"}, [2900]),
+        ]:
+            for order, way, more in (("oldest", 1, {}), ("newest", -1, {"scan": 2000})):
+                found = await every_item(books.http, "/v1/journals", order=order, **query, **more)
+                assert [j["id"] for j in found][::way] == [made[at]["id"] for at in expected], query
+
+    await check()
+    assert await faults(database) == []
+    await database.tamper("ledger", "DELETE FROM journal_block WHERE currency = 'JPY'")
+    assert [f"block {600 // blocks.SIZE} is wrong" in f for f in await faults(database)] == [True]
+    await rebuilding.snapshots(database.target())
+    assert await faults(database) == []
+    await database.sql("ledger", "TRUNCATE journal_block")
+    await check()
+    query = {"min_amount": "5000", "max_amount": "5000", "order": "newest", "scan": 2000}
     page = ok(await books.http.get("/v1/journals", params=query))
     assert page["items"] == []
     page = ok(await books.http.get("/v1/journals", params={"cursor": page["next"]}))
-    assert ([journal["id"] for journal in page["items"]], page["next"]) == ([first], None)
+    assert ([journal["id"] for journal in page["items"]], page["next"]) == ([made[5]["id"]], None)
 
 
 async def test_a_reversal_and_an_odd_metadata_key_are_found(books):

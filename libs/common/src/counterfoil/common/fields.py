@@ -70,10 +70,10 @@ def _spelt_out(value: object) -> object:
     raise ValueError("not a date")
 
 
-FIRST_DAY = date(1900, 1, 1)
+FIRST_DAY, LAST_DAY = date(1900, 1, 1), date(2999, 12, 31)
 Day = Annotated[
     date,
-    Field(ge=FIRST_DAY, le=date(2999, 12, 31), strict=False),
+    Field(ge=FIRST_DAY, le=LAST_DAY, strict=False),
     BeforeValidator(_spelt_out),
     MustBe("a date from 1900 to 2999, written YYYY-MM-DD"),
 ]

@@ -27,10 +27,8 @@ from counterfoil.ledger.books import open_books
 from counterfoil.ledger.consumers import Commands
 from counterfoil.ledger.days import routes as day_routes
 from counterfoil.ledger.days.runner import Runner
-from counterfoil.ledger.days.totals import Folding
 from counterfoil.ledger.history import routes as history_routes
 from counterfoil.ledger.history.reader import Reader
-from counterfoil.ledger.history.snapshots import Snapshots
 from counterfoil.ledger.holds import routes as hold_routes
 from counterfoil.ledger.interest import routes as interest_routes
 from counterfoil.ledger.interest.accruing import Interest
@@ -43,6 +41,7 @@ from counterfoil.ledger.proposals.desk import Desk
 from counterfoil.ledger.reports import routes as report_routes
 from counterfoil.ledger.reports.reader import Reports
 from counterfoil.ledger.restores import epochs
+from counterfoil.ledger.upkeep import Upkeep
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing import routes as outcome_routes
 from counterfoil.ledger.writing.door import Door
@@ -50,7 +49,7 @@ from counterfoil.ledger.writing.writer import Writer
 
 SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit", "restores")
 
-EXPIRY_SECONDS, SNAPSHOT_SECONDS, SEAL_SECONDS = 1, 0.5, 2
+EXPIRY_SECONDS, SEAL_SECONDS = 1, 2
 APPROVED_SECONDS = 2
 
 
@@ -68,17 +67,16 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         await restores.refuse_half_loaded(pool)
         books = await open_books(pool, settings)
         assets = await open_assets(writing)
-        snapshots = Snapshots()
+        upkeep = Upkeep(pool)
         accounts = AccountWriter(writing, assets, settings)
-        writer = Writer(writing, assets, books.region, snapshots.note)
+        writer = Writer(writing, assets, books.region, upkeep.note)
         interest = Interest(pool, accounts, writer)
         writer.before_closing = interest.settle
-        folding = Folding(pool)
         runner = Runner(pool, settings, interest)
         api, door, reader = (
             service.api,
             Door(writer),
-            Reader(pool, snapshots, ZoneInfo(settings.time_zone)),
+            Reader(pool, upkeep.want_snapshots, ZoneInfo(settings.time_zone)),
         )
 
         @service.reports()
@@ -104,10 +102,9 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         service.tasks += [
             partial(epochs.look_back, pool, transport, books.region),
             runner.run,
-            folding.run,
+            upkeep.run,
             partial(repeat, APPROVED_SECONDS, desk.resume, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
-            partial(repeat, SNAPSHOT_SECONDS, snapshots.catch_up, pool),
-            partial(repeat, SEAL_SECONDS, Sealer(folding.note).take_turn, pool),
+            partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
         ]
         yield service

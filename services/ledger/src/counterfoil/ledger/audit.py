@@ -12,12 +12,15 @@ from counterfoil.ledger import horizon
 from counterfoil.ledger.days import audit as totals
 from counterfoil.ledger.history import audit as snapshots
 from counterfoil.ledger.interest import audit as interest
+from counterfoil.ledger.journals import blocks
 from counterfoil.ledger.proof import audit as seals
 
 # Told what is being checked, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
 
-_RECORDS_A_STEP, _ACCOUNTS_A_STEP = 50_000, 1000
+_RECORDS_A_STEP = 100 * blocks.SIZE
+# An account's entries lie all over their table, so the fewer the steps, the less is read twice.
+_FEWEST_ACCOUNTS_A_STEP, _MOST_STEPS = 1000, 50
 
 _OF_RECORDS = (
     """
@@ -44,6 +47,7 @@ _OF_RECORDS = (
     WHERE j.lines IS DISTINCT FROM e.lines OR e.unbalanced IS NOT NULL
        OR (e.earliest, e.latest) <> (j.effective_date, j.effective_date)
     """,
+    blocks.CHECK,
 )
 
 _OF_ACCOUNTS = (
@@ -68,9 +72,6 @@ _OF_ACCOUNTS = (
     WHERE sound IS NOT TRUE GROUP BY code
     """,
     """
-    WITH f AS MATERIALIZED (
-        SELECT * FROM folded_position WHERE account BETWEEN $1::bigint AND $2::bigint
-    )
     SELECT format('account %s has ', (SELECT code FROM account WHERE id = f.account)) || CASE
         WHEN p.account IS NULL THEN 'no position' ELSE format(
         'a position of %s minor units at version %s (held %s, floor %s, %s), '
@@ -78,7 +79,8 @@ _OF_ACCOUNTS = (
         p.balance, p.version, p.held, coalesce(p.floor::text, 'none'), p.status,
         f.balance, f.version, f.held, coalesce(f.floor::text, 'none'), f.status
     ) END
-    FROM f LEFT JOIN (SELECT * FROM position WHERE account BETWEEN $1 AND $2) p USING (account)
+    FROM folded_positions($1::bigint, $2::bigint) f
+    LEFT JOIN (SELECT * FROM position WHERE account BETWEEN $1 AND $2) p USING (account)
     WHERE (p.balance, p.version, p.held, p.floor, p.status, p.currency, p.debit_normal)
         IS DISTINCT FROM
           (f.balance, f.version, f.held, f.floor, f.status, f.currency, f.debit_normal)
@@ -93,10 +95,12 @@ _OF_ACCOUNTS = (
     """,
     """
     WITH floors AS MATERIALIZED (
-        SELECT id, code, debit_normal, floor AS first,
-               greatest(floor, (SELECT max(floor) FROM account_change WHERE account = a.id))
-                   AS highest
-        FROM account a WHERE id BETWEEN $1::bigint AND $2::bigint
+        SELECT id, code, debit_normal, floor AS first, greatest(floor, later) AS highest
+        FROM account LEFT JOIN (
+            SELECT account AS id, max(floor) AS later FROM account_change
+            WHERE account BETWEEN $1::bigint AND $2::bigint GROUP BY account
+        ) changes USING (id)
+        WHERE id BETWEEN $1 AND $2
     ), low AS MATERIALIZED (
         SELECT a.*, e.journal, e.version, e.balance - e.held AS available
         FROM floors a JOIN entry e ON e.account = a.id
@@ -130,14 +134,14 @@ _OF_IDS = """
 """
 
 
-async def faults(
-    snapshot: Connection, exported: Head | None = None, progress: Progress = lambda *_: None
-) -> AsyncIterator[str]:
+async def faults(snapshot: Connection, progress: Progress = lambda *_: None) -> AsyncIterator[str]:
+    # A generic plan would take every range for a small one.
+    await snapshot.execute("SET LOCAL plan_cache_mode = force_custom_plan")
     records = await snapshot.fetchval(horizon.HIGHEST)
     accounts = await snapshot.fetchval("SELECT coalesce(max(id), 0) FROM account")
     for name, checks, total, step in (
         ("Journals", _OF_RECORDS, records, _RECORDS_A_STEP),
-        ("Accounts", _OF_ACCOUNTS, accounts, _ACCOUNTS_A_STEP),
+        ("Accounts", _OF_ACCOUNTS, accounts, max(_FEWEST_ACCOUNTS_A_STEP, accounts // _MOST_STEPS)),
     ):
         for first, last in _ranges(total, step):
             for check in checks:
@@ -149,6 +153,13 @@ async def faults(
             yield row[0]
     async for fault in interest.faults(snapshot):
         yield fault
+
+
+async def seal_faults(
+    snapshot: Connection, exported: Head | None = None, progress: Progress = lambda *_: None
+) -> AsyncIterator[str]:
+    """It takes about as long as `faults`, and can run beside it."""
+    records = await snapshot.fetchval(horizon.HIGHEST)
     async for fault in seals.faults(
         snapshot, exported, lambda done: progress("Seals", done, records)
     ):

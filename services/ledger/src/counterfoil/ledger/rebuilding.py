@@ -7,6 +7,7 @@ import asyncpg
 from counterfoil.common.database import Connection, Pool
 from counterfoil.ledger.days import totals
 from counterfoil.ledger.history.snapshots import BLOCK, extend
+from counterfoil.ledger.journals import blocks
 
 
 async def rebuild_positions(tx: Connection) -> int:
@@ -23,7 +24,7 @@ async def rebuild_positions(tx: Connection) -> int:
     )
     mended = await tx.execute(
         """
-        INSERT INTO position AS p SELECT * FROM folded_position
+        INSERT INTO position AS p SELECT * FROM folded_positions(0, 2147483647)
         ON CONFLICT (account) DO UPDATE
         SET (version, debit_normal, currency, status, balance, held, floor) = (
             excluded.version, excluded.debit_normal, excluded.currency, excluded.status,
@@ -46,9 +47,12 @@ async def rebuild_snapshots(pool: Pool) -> None:
     while True:
         try:
             # Reads queue behind a waiting TRUNCATE, so it must not wait out an audit.
-            await pool.execute("SET LOCAL lock_timeout = '200ms'; TRUNCATE snapshot, snapshot_day")
+            await pool.execute(
+                "SET LOCAL lock_timeout = '200ms'; TRUNCATE snapshot, snapshot_day, journal_block"
+            )
             break
         except asyncpg.LockNotAvailableError:
             await asyncio.sleep(1)
     for (account,) in await pool.fetch(f"SELECT account FROM position WHERE version >= {BLOCK}"):
         await extend(pool, account)
+    await blocks.extend(pool)

@@ -83,7 +83,8 @@ class Recovery:
     async def _write_again(self, pools: dict[str, Pool]) -> Recovered:
         region = (await read_books(pools["ledger"])).region
         settings = self.settings.model_copy(update={"region": region})
-        ledger, saga = Redoer(pools["ledger"], settings, region), Saga(pools["payments"], settings)
+        ledger = Redoer(pools["ledger"], settings, self.accept_losses)
+        saga = Saga(pools["payments"], settings)
         gaps = await self._redo_ledger(pools, ledger, Reach(pools["ledger"], region))
         if gaps and not self.accept_losses:
             return Recovered(False, dict(ledger.done), gaps)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -53,12 +53,15 @@ async def verify(
     Unless it is `alone`, this region is also compared with the others.
     """
     peers = {} if alone else await _peers(target)
-    books = Findings()
-    async with _snapshot(target, "ledger") as snapshot:
+    books, seals = Findings(), Findings()
+    async with _snapshot(target, "ledger") as snapshot, _snapshot(target, "ledger") as second:
         ((since, accounts, journals),) = await snapshot.fetch(
             "SELECT now(), (SELECT count(*) FROM account), (SELECT count(*) FROM journal)"
         )
-        await books.collect(ledger.faults(snapshot, head, progress))
+        await _together(
+            books.collect(ledger.faults(snapshot, progress)),
+            seals.collect(ledger.seal_faults(second, head, progress)),
+        )
     deadline = time.monotonic() + wait
     progress("Services", 0, 1)
     while True:
@@ -66,10 +69,18 @@ async def verify(
         await until_fresh(target, deadline, peers)
         last_try = time.monotonic() >= deadline
         others = await _compare(target, since, peers)
-        if not others.count or books.count or last_try:
-            return Report(
-                accounts, journals, books.count + others.count, books.first + others.first
-            )
+        if not others.count or books.count or seals.count or last_try:
+            count = books.count + seals.count + others.count
+            return Report(accounts, journals, count, books.first + seals.first + others.first)
+
+
+async def _together(*checks: Coroutine[None, None, None]) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            for check in checks:
+                group.create_task(check)
+    except ExceptionGroup as failed:
+        raise failed.exceptions[0] from None
 
 
 async def _peers(target: Target) -> dict[str, datetime]:
@@ -102,14 +113,11 @@ async def until_fresh(target: Target, deadline: float, peers: Collection[str] = 
 async def _compare(target: Target, since: datetime, peers: Mapping[str, datetime]) -> Findings:
     findings = Findings()
     async with AsyncExitStack() as stack:
-        taken = {
-            service: await stack.enter_async_context(_snapshot(target, service))
+        shown, customers, payments, books = [
+            await stack.enter_async_context(_snapshot(target, service))
             for service in ("readmodel", "customers", "payments", "ledger")
-        }
-        shown, here = (
-            taken["readmodel"],
-            agreement.Snapshots(**taken, since=since, shown=parts.LIVE),
-        )
+        ]
+        here = agreement.Snapshots(shown, customers, payments, books, since)
         ids = await parts.live(shown)
         await findings.collect(readmodel.faults(shown, ids[""]))
         await findings.collect(agreement.faults(here))
@@ -122,12 +130,9 @@ async def _compare(target: Target, since: datetime, peers: Mapping[str, datetime
             there = agreement.Snapshots(shown, customers, payments, books, began, its)
             await findings.collect(readmodel.faults(shown, ids[region]), f"region {region}: ")
             await findings.collect(agreement.faults(there), f"region {region}: ")
-            await findings.collect(clearing.faults((await _region(here), here), (region, there)))
+            ours = (await read_books(here.ledger)).region
+            await findings.collect(clearing.faults((ours, here), (region, there)))
     return findings
-
-
-async def _region(at: agreement.Snapshots) -> str:
-    return (await read_books(at.ledger)).region
 
 
 @asynccontextmanager

@@ -80,7 +80,7 @@ async def _owed(at: Snapshots, peer: str, but_for: list[str]) -> dict[str, int]:
         FROM account JOIN entry ON entry.account = account.id
         JOIN journal ON journal.number = entry.journal
         WHERE starts_with(code, $1) AND journal.recorded_at < $2
-          AND NOT (journal.owner = 'payments' AND coalesce(operation_id = ANY($3::uuid[]), false))
+          AND (journal.owner = 'payments' AND operation_id = ANY($3::uuid[])) IS NOT TRUE
         GROUP BY 1
         """,
         *(chart.clearing(peer, ""), at.since, but_for),

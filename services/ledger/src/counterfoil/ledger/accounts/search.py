@@ -14,10 +14,17 @@ from counterfoil.common.messages.ledger import AccountStatus
 from counterfoil.common.money import Amount, Currency, SignedAmount, format_balances
 from counterfoil.ledger.accounts.model import Account
 from counterfoil.ledger.accounts.store import ACCOUNTS, read_account
-from counterfoil.ledger.filters import MetadataFilter, Prefix, add_metadata
+from counterfoil.ledger.filters import (
+    MetadataFilter,
+    Prefix,
+    add_amounts,
+    add_metadata,
+    in_minor_units,
+)
 from counterfoil.ledger.holds.store import HELD_NOW
 
 _CODE: TypeAdapter[str] = TypeAdapter(AccountCode)
+_ONCE_GIVEN = "SELECT account FROM account_change WHERE cause = 'control' AND status = {}"
 _ORDERS = {
     "code": ("a.code", "a.code > {}"),
     "newest": ("a.number DESC", "a.number < (SELECT number FROM account WHERE code = {})"),
@@ -61,12 +68,14 @@ async def search(pool: Pool, query: AccountQuery) -> Page[Account]:
     where.add(beyond, query.after(_CODE))
     where.add("a.code = ANY({})", query.code or None)
     where.add("p.status = {}", query.status)
-    where.add("p.balance >= {}::numeric * 10::numeric ^ decimals", query.min_balance)
-    where.add("p.balance <= {}::numeric * 10::numeric ^ decimals", query.max_balance)
-    where.add("a.opened_at::date >= {}", query.opened_from)
-    where.add("a.opened_at::date <= {}", query.opened_to)
+    if query.status != "open":
+        where.add(f"a.id IN ({_ONCE_GIVEN})", query.status)
+    where.add("a.opened_at >= {}::date", query.opened_from)
+    where.add("a.opened_at < {}::date + 1", query.opened_to)
     add_metadata(where, "a.metadata", query.metadata)
     async with planned_afresh(pool) as connection:
+        balances = await in_minor_units(connection, query.min_balance, query.max_balance)
+        add_amounts(where, "p", "balance", balances)
         rows = await connection.fetch(
             f"{ACCOUNTS} WHERE {where} ORDER BY {order} LIMIT ${len(where.values) + 1}",
             *where.values,

@@ -12,9 +12,8 @@ from counterfoil.ledger.holds.store import HELD_NOW
 from counterfoil.ledger.writing.reading import read_metadata
 
 _OPENED = """
-    SELECT a.code, currency, decimals, floor, metadata, opened_at, owner, a.actor, region, epoch,
-           product
-    FROM account a JOIN asset ON asset.code = a.currency
+    code, currency, (SELECT decimals FROM asset WHERE code = a.currency), floor, metadata,
+    opened_at, owner, actor, region, epoch, product
 """
 ACCOUNTS = f"""
     SELECT a.code, a.currency, decimals, balance, {HELD_NOW} AS held, version, p.floor, status,
@@ -27,11 +26,11 @@ def envelope(account: AccountOpened, traceparent: str) -> Envelope:
     return ACCOUNT_OPENED.wrap(account, f"account:{account.code}", account.region, traceparent)
 
 
-async def insert(tx: Connection, openings: Sequence[Opening]) -> set[str]:
-    """The codes that were free."""
+async def insert(tx: Connection, openings: Sequence[Opening]) -> dict[str, AccountOpened]:
+    """By code, those whose codes were free."""
     rows = await tx.fetch(
-        """
-        INSERT INTO account (
+        f"""
+        INSERT INTO account AS a (
             code, currency, debit_normal, floor, owner, actor, metadata, product, region, epoch
         )
         SELECT new.*, books.region, books.epoch
@@ -42,7 +41,7 @@ async def insert(tx: Connection, openings: Sequence[Opening]) -> set[str]:
         -- A conflict would use up an account id, so the usual kind is filtered out first.
         WHERE (SELECT id FROM account WHERE code = new.code) IS NULL
         ORDER BY new.code -- so that two writers queue instead of deadlocking
-        ON CONFLICT (code) DO NOTHING RETURNING code
+        ON CONFLICT (code) DO NOTHING RETURNING {_OPENED}
         """,
         *columns(
             (
@@ -58,18 +57,18 @@ async def insert(tx: Connection, openings: Sequence[Opening]) -> set[str]:
             for new in openings
         ),
     )
-    return {row["code"] for row in rows}
+    return {row["code"]: _opened(row) for row in rows}
 
 
 async def openings(tx: Connection, codes: Collection[str]) -> dict[str, AccountOpened]:
-    rows = await tx.fetch(f"{_OPENED} WHERE a.code = ANY($1)", list(codes))
+    rows = await tx.fetch(f"SELECT {_OPENED} FROM account a WHERE code = ANY($1)", list(codes))
     return {row["code"]: _opened(row) for row in rows}
 
 
 async def history(pool: Pool, traceparent: str) -> AsyncIterator[list[Envelope]]:
     after = ""
     while rows := await pool.fetch(
-        f"{_OPENED} WHERE a.code > $1 ORDER BY a.code LIMIT 1000", after
+        f"SELECT {_OPENED} FROM account a WHERE code > $1 ORDER BY code LIMIT 1000", after
     ):
         yield [envelope(_opened(row), traceparent) for row in rows]
         after = rows[-1]["code"]

@@ -57,13 +57,14 @@ async def _open(tx: Connection, openings: list[Opening]) -> list[Opened | Proble
     results: list[Opened | Problem] = []
     events = []
     inserted = await store.insert(tx, list(first_for_code.values()))
-    accounts = await store.openings(tx, first_for_code)
+    taken = first_for_code.keys() - inserted.keys()
+    accounts = inserted | (await store.openings(tx, taken) if taken else {})
     for opening in openings:
         account = accounts[opening.code]
-        fresh = opening.code in inserted
-        if fresh:
-            inserted.remove(opening.code)
+        if inserted.pop(opening.code, None):
             events.append(store.envelope(account, opening.origin.traceparent))
-        results.append(rules.check_repeat(opening, account) or Opened(account, fresh))
+            results.append(Opened(account, True))
+        else:
+            results.append(rules.check_repeat(opening, account) or Opened(account, False))
     await outbox.write(tx, topics.events("ledger"), events)
     return results

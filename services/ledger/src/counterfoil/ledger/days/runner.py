@@ -24,7 +24,7 @@ from counterfoil.ledger.interest.accruing import Interest
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS, _FOLD_SECONDS = 1, 0.5
+_RETRY_SECONDS, _IDLE_SECONDS, _FOLD_SECONDS = 1, 5, 0.5
 
 
 class Runner:
@@ -37,18 +37,17 @@ class Runner:
     async def run(self) -> None:
         while True:
             self.poke.clear()
+            pause: float = _RETRY_SECONDS
             with surviving("the day's run"):
-                await self.catch_up()
-            await rest(_LOOK_SECONDS, self.poke)
+                left = await store.until_midnight(self._pool, self._settings)
+                if not (await self.days_behind() or await self._interest.is_owed()):
+                    pause = min(left, _IDLE_SECONDS)
+                elif not await restores.open_since(self._pool):
+                    await self._run(None)
+            await rest(pause, self.poke)
 
     async def days_behind(self) -> int:
         return await store.days_behind(self._pool, self._settings)
-
-    async def catch_up(self) -> None:
-        if not (await self.days_behind() or await self._interest.is_owed()):
-            return
-        if not await restores.open_since(self._pool):
-            await self._run(None)
 
     async def run_to(self, day: date) -> int:
         """Run again the days before this one that a restore lost. Gives how many."""
@@ -76,7 +75,6 @@ class Runner:
             day, books = ended + ONE_DAY, await read_books(tx)
             await store.turn(tx, day)
             at = await store.begin(tx, day, self._settings)
-            assert at is not None
             started = DayStarted(day, at, books.region, books.epoch)
             event = DAY_STARTED.wrap(started, f"day:{day}", books.region, new_traceparent())
             await outbox.write(tx, topics.events("ledger"), [event])

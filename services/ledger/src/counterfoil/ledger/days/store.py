@@ -59,6 +59,13 @@ async def today(db: Pool | Connection, settings: Settings) -> date:
     return day_at(await db.fetchval("SELECT clock_timestamp()"), settings)
 
 
+async def until_midnight(pool: Pool, settings: Settings) -> float:
+    now: datetime = await pool.fetchval("SELECT clock_timestamp()")
+    tomorrow = day_at(now, settings) + ONE_DAY
+    midnight = datetime.combine(tomorrow, time.min, ZoneInfo(settings.time_zone))
+    return (midnight - now).total_seconds()
+
+
 async def days_behind(db: Pool | Connection, settings: Settings) -> int:
     """The days that have ended, or should have, and are not finished. It is one reading."""
     ((now, ahead, day, ended),) = await db.fetch(
@@ -87,13 +94,9 @@ async def end_of(db: Connection, day: date, zone: ZoneInfo) -> datetime:
     return turned or datetime.combine(day, time.max, zone)
 
 
-async def begin(db: Pool | Connection, day: date, settings: Settings) -> datetime | None:
-    """When it began, unless it had already."""
-    started: datetime | None = await db.fetchval(
-        """
-        INSERT INTO business_day (day, reserve_ratio) VALUES ($1, $2)
-        ON CONFLICT DO NOTHING RETURNING started_at
-        """,
+async def begin(tx: Connection, day: date, settings: Settings) -> datetime:
+    started: datetime = await tx.fetchval(
+        "INSERT INTO business_day (day, reserve_ratio) VALUES ($1, $2) RETURNING started_at",
         day,
         int(Fraction(settings.reserve_ratio) * MILLION),
     )

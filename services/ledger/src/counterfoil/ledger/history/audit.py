@@ -3,10 +3,13 @@
 from counterfoil.ledger.history.snapshots import BLOCK_BY_DAY, NODE
 
 CHECK = f"""
-    SELECT format('account %s has a wrong snapshot; run `counterfoil rebuild snapshots`', code)
-    FROM account a, LATERAL (SELECT max(node) AS nodes FROM snapshot WHERE account = a.id) built
-    WHERE a.id BETWEEN $1::bigint AND $2::bigint
-      AND CASE WHEN nodes IS NULL THEN false ELSE EXISTS (
+    SELECT format('account %s has a wrong snapshot; run `counterfoil rebuild snapshots`',
+                  (SELECT code FROM account WHERE id = a.id))
+    FROM (
+        SELECT account AS id, max(node) AS nodes FROM snapshot
+        WHERE account BETWEEN $1::bigint AND $2::bigint GROUP BY account
+    ) a
+    WHERE EXISTS (
         SELECT FROM generate_series(1, nodes) AS n
         WHERE (SELECT (days, totals) FROM snapshot WHERE account = a.id AND node = n)
             IS DISTINCT FROM (
@@ -20,5 +23,5 @@ CHECK = f"""
             UNION ALL
             SELECT day, block, places FROM snapshot_day WHERE account = a.id
         ) either GROUP BY day, block, places HAVING count(*) <> 2
-    ) END
+    )
 """

@@ -5,6 +5,9 @@ from counterfoil.common.chart import Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Amount, SignedAmount
 
+# The effective date, version and running balance of an entry in a statement.
+Place = tuple[date, int, str]
+
 
 @dataclass(slots=True)
 class Past:

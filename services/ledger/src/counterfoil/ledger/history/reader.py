@@ -1,32 +1,29 @@
 """Answers questions about an account's past, and asks for the snapshots that it finds missing."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from counterfoil.common.database import Connection, Pool, snapshot
 from counterfoil.common.errors import Problem
+from counterfoil.common.fields import FIRST_DAY, LAST_DAY
 from counterfoil.common.http.problems import found
-from counterfoil.common.money import format_balances, format_optional, parse_written
+from counterfoil.common.money import format_balances, format_optional
 from counterfoil.ledger.accounts.model import Account
 from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.history import store
-from counterfoil.ledger.history.model import AccountEntry, Past, Period
-from counterfoil.ledger.history.snapshots import BLOCK, Snapshots
-
-EARLIEST, LATEST = date(1900, 1, 1), date(2999, 12, 31)
-# The effective date, version and running balance of the last entry given.
-Place = tuple[date, int, str]
+from counterfoil.ledger.history.model import AccountEntry, Past, Period, Place
+from counterfoil.ledger.history.snapshots import BLOCK
 
 _ENTRIES_A_STEP = 2000
 
 
 class Reader:
-    def __init__(self, pool: Pool, snapshots: Snapshots, zone: ZoneInfo) -> None:
+    def __init__(self, pool: Pool, want_snapshots: Callable[[int], None], zone: ZoneInfo) -> None:
         self._pool = pool
         self.zone = zone
-        self._snapshots = snapshots
+        self._want_snapshots = want_snapshots
 
     async def account(self, now: Account, on: date | None, known_at: datetime | None) -> Account:
         """Only entries have an effective date. The rest is as recorded when that day ended."""
@@ -54,7 +51,7 @@ class Reader:
         known_at: datetime | None,
         version: int | None,
     ) -> Period:
-        first, last = days[0] or EARLIEST, days[1] or LATEST
+        first, last = days[0] or FIRST_DAY, days[1] or LAST_DAY
         if first > last:
             raise Problem("invalid_request", "from is later than to")
         async with snapshot(self._pool) as connection:
@@ -64,23 +61,13 @@ class Reader:
                 past, first, last, opening, await store.balance_on(connection, past, last)
             )
 
-    async def entries(self, period: Period, after: Place | None, limit: int) -> list[AccountEntry]:
-        place = after[:2] if after else (period.first_day, 0)
-        balance = parse_written(after[2])[0] if after else period.opening
+    async def entries(
+        self, period: Period, after: Place | None, limit: int, newest_first: bool = False
+    ) -> list[AccountEntry]:
         async with snapshot(self._pool) as connection:
             past = await self._past(connection, period.past.code, None, period.past.version)
-            return await store.by_date(connection, past, place, period.last_day, balance, limit)
-
-    async def latest(self, period: Period, after: Place | None, limit: int) -> list[AccountEntry]:
-        """Newest first. The entry at `after` is read again, to undo its part of the balance."""
-        place = after[:2] if after else (period.last_day, period.past.version)
-        balance, again = (parse_written(after[2])[0], 1) if after else (period.closing, 0)
-        async with snapshot(self._pool) as connection:
-            past = await self._past(connection, period.past.code, None, period.past.version)
-            entries = await store.by_date_backwards(
-                connection, past, place, period.first_day, balance, limit + again
-            )
-        return entries[again:]
+            period = replace(period, past=past)
+            return await store.by_date(connection, period, after, limit, newest_first)
 
     async def every_entry(self, period: Period) -> AsyncIterator[list[AccountEntry]]:
         """A step at a time, holding no connection while a slow caller reads."""
@@ -94,7 +81,7 @@ class Reader:
     ) -> Past:
         past = found(await store.past(connection, code, known_at, version), f"account {code}")
         if past.blocks < past.version // BLOCK:
-            self._snapshots.request(past.id)
+            self._want_snapshots(past.id)
         return past
 
 

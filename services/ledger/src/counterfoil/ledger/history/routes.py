@@ -73,8 +73,7 @@ def add_routes(api: Api, pool: Pool, reader: Reader) -> None:
         if query.format != "json":
             return _file(query, period, reader)
         past = period.past
-        read = reader.latest if query.order == "newest" else reader.entries
-        entries = await read(period, after, query.fetch)
+        entries = await reader.entries(period, after, query.fetch, query.order == "newest")
         page = query.page(entries, lambda entry: (past.version, place_of(entry)))
         statement: Statement = {
             "account": code,

@@ -9,10 +9,9 @@ entries are, for statements.
 They are built off the write path. Until they are, reads scan a longer tail, and are still right.
 """
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from counterfoil.common.database import Connection, Pool, transaction
-from counterfoil.ledger.writing.model import Writes
 
 BLOCK = 256
 _BLOCKS_A_TRANSACTION = 64
@@ -51,32 +50,15 @@ def nodes_covering(blocks: int) -> Iterator[int]:
         blocks &= blocks - 1
 
 
-class Snapshots:
-    """Remembers which accounts have filled a block. What a restart forgets, a read notices."""
-
-    def __init__(self) -> None:
-        self._behind: set[int] = set()
-
-    def note(self, writes: Writes) -> None:
-        self._behind.update([row[2] for row in writes.entries if not row[3] % BLOCK])
-        self._behind.update(
-            r.after.account.id for r in writes.changes if not r.after.version % BLOCK
-        )
-
-    def request(self, account: int) -> None:
-        self._behind.add(account)
-
-    async def catch_up(self, pool: Pool) -> None:
-        behind, self._behind = self._behind, set()
-        for account in behind:
-            await extend(pool, account)
-
-
-async def extend(pool: Pool, account: int) -> None:
+async def extend(
+    pool: Pool, account: int, after_step: Callable[[], Awaitable[None]] | None = None
+) -> None:
     more = True
     while more:
         async with transaction(pool) as tx:
             more = await _extend_some(tx, account)
+        if after_step:
+            await after_step()
 
 
 async def _extend_some(tx: Connection, account: int) -> bool:

@@ -1,10 +1,12 @@
 """Reads an account's past. Call these in one snapshot, which also holds off a rebuild."""
 
 from datetime import date, datetime
+from itertools import accumulate
+from operator import sub
 
 from counterfoil.common.database import Connection, Pool, Row
-from counterfoil.common.money import format_amount
-from counterfoil.ledger.history.model import AccountEntry, Past
+from counterfoil.common.money import format_amount, parse_written
+from counterfoil.ledger.history.model import AccountEntry, Past, Period, Place
 from counterfoil.ledger.history.snapshots import BLOCK, nodes_covering
 from counterfoil.ledger.writing.reading import read_metadata
 
@@ -13,13 +15,33 @@ _WITH_JOURNAL = """
            j.recorded_at, j.metadata
     FROM ({}) e, LATERAL (SELECT * FROM journal WHERE number = e.journal LIMIT 1) j
 """
-_AT_PLACES = _WITH_JOURNAL.format(
+
+
+def _by_date(onward: str, way: str) -> str:
+    """Of account $1, from day $2 and version $3 to day $4, in $5 blocks and a tail up to $6."""
+    version = f"(block - 1)::bigint * {BLOCK} + place"
+    picked = f"""
+        SELECT entry.* FROM (
+            (
+                SELECT day, {version} AS version FROM snapshot_day, unnest(places) AS place
+                WHERE account = $1 AND (day, {version}) {onward} ($2, $3::bigint)
+                  AND (day, block) {onward} ($2, (($3 - 1) / {BLOCK} + 1)::integer)
+                  AND $4 {onward} day AND block <= $5
+                ORDER BY day {way}, block {way}, place {way} LIMIT $7
+            )
+            UNION ALL
+            SELECT effective_date, version FROM entry
+            WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
+              AND (effective_date, version) {onward} ($2, $3) AND $4 {onward} effective_date
+            ORDER BY day {way}, version {way} LIMIT $7
+        ) found, LATERAL (
+            SELECT * FROM entry WHERE account = $1 AND version = found.version LIMIT 1
+        ) entry
     """
-    SELECT entry.* FROM ({}) found, LATERAL (
-        SELECT * FROM entry WHERE account = $1 AND version = found.version LIMIT 1
-    ) entry
-    """
-)
+    return f"{_WITH_JOURNAL.format(picked)} ORDER BY e.effective_date {way}, e.version {way}"
+
+
+_BY_DATE = {False: _by_date(">=", "ASC"), True: _by_date("<=", "DESC")}
 
 
 async def past(
@@ -113,78 +135,27 @@ async def by_version(pool: Pool, past: Past, after: int, limit: int) -> list[Acc
 
 
 async def by_date(
-    snapshot: Connection,
-    past: Past,
-    after: tuple[date, int],
-    last_day: date,
-    balance: int,
-    limit: int,
+    snapshot: Connection, period: Period, after: Place | None, limit: int, newest_first: bool
 ) -> list[AccountEntry]:
-    """The entries after a date and version, with balances that run on from `balance`."""
-    places = f"""
-        (
-            SELECT day, (block - 1)::bigint * {BLOCK} + place AS version
-            FROM snapshot_day, unnest(places) AS place
-            WHERE account = $1 AND (day, block) >= ($2, ($3::bigint / {BLOCK})::integer)
-              AND day <= $4 AND block <= $5
-              AND (day, (block - 1)::bigint * {BLOCK} + place) > ($2, $3)
-            ORDER BY day, block, place LIMIT $7
-        )
-        UNION ALL
-        SELECT effective_date, version FROM entry
-        WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
-          AND (effective_date, version) > ($2, $3) AND effective_date <= $4
-        ORDER BY day, version LIMIT $7
-    """
+    """The period's entries beyond a place, with balances that run on from there."""
+    past = period.past
+    if newest_first:
+        start, end, balance = (period.last_day, past.version), period.first_day, period.closing
+    else:
+        start, end, balance = (period.first_day, 1), period.last_day, period.opening
+    if after:
+        # That entry is read again: going backwards, its part of the balance has to be undone.
+        start, balance, limit = after[:2], parse_written(after[2])[0], limit + 1
     rows = await snapshot.fetch(
-        f"{_AT_PLACES.format(places)} ORDER BY e.effective_date, e.version",
-        *(past.id, *after, last_day, past.blocks, past.version, limit),
+        _BY_DATE[newest_first], past.id, *start, end, past.blocks, past.version, limit
     )
-    entries = []
-    for row in rows:
-        balance += _change(row, past)
-        entries.append(_entry(row, balance, past))
-    return entries
-
-
-async def by_date_backwards(
-    snapshot: Connection,
-    past: Past,
-    start: tuple[date, int],
-    first_day: date,
-    balance: int,
-    limit: int,
-) -> list[AccountEntry]:
-    """The entries up to and at a date and version, latest first. `balance` is that of the first."""
-    places = f"""
-        (
-            SELECT day, (block - 1)::bigint * {BLOCK} + place AS version
-            FROM snapshot_day, unnest(places) AS place
-            WHERE account = $1 AND (day, block) <= ($2, ($3::bigint / {BLOCK} + 1)::integer)
-              AND day >= $4 AND block <= $5
-              AND (day, (block - 1)::bigint * {BLOCK} + place) <= ($2, $3)
-            ORDER BY day DESC, block DESC, place DESC LIMIT $7
-        )
-        UNION ALL
-        SELECT effective_date, version FROM entry
-        WHERE account = $1 AND version > $5::bigint * {BLOCK} AND version <= $6
-          AND (effective_date, version) <= ($2, $3) AND effective_date >= $4
-        ORDER BY day DESC, version DESC LIMIT $7
-    """
-    rows = await snapshot.fetch(
-        f"{_AT_PLACES.format(places)} ORDER BY e.effective_date DESC, e.version DESC",
-        *(past.id, *start, first_day, past.blocks, past.version, limit),
-    )
-    entries = []
-    for row in rows:
-        entries.append(_entry(row, balance, past))
-        balance -= _change(row, past)
-    return entries
-
-
-def _change(row: Row, past: Past) -> int:
-    amount: int = row["amount"]
-    return amount if row["debit"] == past.debit_normal else -amount
+    changes = [r["amount"] if r["debit"] == past.debit_normal else -r["amount"] for r in rows]
+    if newest_first:
+        balances = accumulate(changes, sub, initial=balance)
+    else:
+        balances = accumulate(changes[1:], initial=balance if after else balance + sum(changes[:1]))
+    entries = [_entry(row, running, past) for row, running in zip(rows, balances, strict=False)]
+    return entries[1:] if after else entries
 
 
 def _entry(row: Row, balance: int, past: Past) -> AccountEntry:

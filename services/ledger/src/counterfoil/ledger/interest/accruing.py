@@ -41,7 +41,6 @@ class Interest:
         self._pool = pool
         self._accounts = accounts
         self._writer = writer
-        self._opened: set[str] = set()
 
     async def accrue(self, lease: Lease, day: date) -> None:
         known, after = await products.find(self._pool), 0
@@ -104,10 +103,8 @@ class Interest:
         origin = Origin("ledger", new_traceparent(), rules.OWNER)
         known = await products.find(self._pool, {due.product for due in dues})
         others = [rules.counterpart(due.account, known[due.product].kind) for due in dues]
-        if missing := sorted(set(others) - self._opened):
-            # One that somebody has opened on other terms comes back as a conflict, and will do.
-            await self._accounts.open([(OpenAccount(code=code), origin) for code in missing])
-            self._opened.update(missing)
+        # One that somebody has opened on other terms comes back as a conflict, and will do.
+        await self._accounts.open([(OpenAccount(code=code), origin) for code in set(others)])
         return {d.number: _posting(d, other, origin) for d, other in zip(dues, others, strict=True)}
 
     async def _post(self, batch: dict[int, Posting]) -> list[int]:

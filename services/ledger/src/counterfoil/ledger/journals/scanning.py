@@ -1,12 +1,9 @@
-"""Ways to look at fewer journals, with no index that a write would have to pay for."""
+"""Spans of record numbers, and a walk along one account's entries within one."""
 
 from dataclasses import dataclass, replace
-from datetime import date
 
 from counterfoil.common.database import Connection
 from counterfoil.common.filtering import Conditions
-
-_NEAREST = 5000
 
 
 @dataclass(frozen=True)
@@ -25,17 +22,24 @@ class Span:
     def end(self) -> int:
         return self.low if self.newest_first else self.high
 
+    @property
+    def size(self) -> int:
+        return max(self.high - self.low + 1, 0)
+
+    def within(self, low: int, high: int) -> "Span":
+        return replace(self, low=max(self.low, low), high=min(self.high, high))
+
     def after(self, number: int | None) -> "Span":
         if number is None:
             return self
-        if self.newest_first:
-            return replace(self, high=min(self.high, number - 1))
-        return replace(self, low=max(self.low, number + 1))
+        return (
+            self.within(0, number - 1) if self.newest_first else self.within(number + 1, self.high)
+        )
 
     def before(self, number: int) -> "Span":
-        if self.newest_first:
-            return replace(self, low=max(self.low, number + 1))
-        return replace(self, high=min(self.high, number - 1))
+        return (
+            self.within(number + 1, self.high) if self.newest_first else self.within(0, number - 1)
+        )
 
     def first(self, count: int) -> "Span":
         return self.before(self.high - count if self.newest_first else self.low + count)
@@ -45,27 +49,6 @@ class Span:
 Match = tuple[int, int]
 # The matches, and how far the search went for them.
 Found = tuple[list[Match], Span]
-
-
-async def narrow_to_days(
-    connection: Connection, span: Span, days: tuple[date | None, date | None], wanted: int
-) -> Span:
-    """From the first journal of those days to the last, unless enough of them are close by."""
-    dated = """
-        FROM journal WHERE number BETWEEN $1 AND $2
-        AND effective_date >= coalesce($3::date, '-infinity')
-        AND effective_date <= coalesce($4::date, 'infinity')
-    """
-    near = span.first(_NEAREST)
-    if near == span or wanted == await connection.fetchval(
-        f"SELECT count(*) FROM (SELECT {dated} LIMIT $5) near", near.low, near.high, *days, wanted
-    ):
-        return span
-    # Adding 0 stops the planner from walking the key to each end, so that it uses the dates' index.
-    ((low, high),) = await connection.fetch(
-        f"SELECT min(number + 0), max(number + 0) {dated}", span.low, span.high, *days
-    )
-    return replace(span, low=low or 1, high=high or 0)
 
 
 async def walk_account(

@@ -1,13 +1,11 @@
 """Finds journals. Pages go by record number, within the settled horizon, so none is skipped."""
 
-from fractions import Fraction
-from math import ceil, floor
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.database import Connection, Pool, planned_afresh
+from counterfoil.common.database import Connection, Pool, literal, planned_afresh
 from counterfoil.common.fields import Day, Label
 from counterfoil.common.filtering import Conditions
 from counterfoil.common.http.paging import Page, PageQuery
@@ -15,8 +13,15 @@ from counterfoil.common.ids import Id
 from counterfoil.common.messages.ledger import Journal
 from counterfoil.common.money import Amount, Currency
 from counterfoil.ledger import horizon
-from counterfoil.ledger.filters import MetadataFilter, Prefix, add_metadata
-from counterfoil.ledger.journals import scanning
+from counterfoil.ledger.filters import (
+    Bounds,
+    MetadataFilter,
+    Prefix,
+    add_amounts,
+    add_metadata,
+    in_minor_units,
+)
+from counterfoil.ledger.journals import blocks, scanning
 from counterfoil.ledger.journals.scanning import Found, Match, Span
 from counterfoil.ledger.writing import reading
 
@@ -68,46 +73,71 @@ async def search(pool: Pool, query: JournalQuery) -> Page[Journal]:
 
 
 async def _matching(connection: Connection, query: JournalQuery, rest: Span) -> Found:
+    amounts = await in_minor_units(connection, query.min_amount, query.max_amount)
+    account, version = await _account(connection, query.account)
+    entry = _on_an_entry(query, account, amounts)
     if query.operation_id or query.reverses:
-        return await _within(connection, query, rest), rest
-    span = covered = rest.first(_NUMBERS_A_PAGE)
-    if query.first_day or query.last_day:
-        days = query.first_day, query.last_day
-        span = await scanning.narrow_to_days(connection, span, days, query.fetch)
-    if query.account and not (query.kind or query.metadata):
-        found, walked = await _along_account(connection, query, span)
+        return await _within(connection, query, entry, [rest]), rest
+    covered, days = rest.first(_NUMBERS_A_PAGE), (query.first_day, query.last_day)
+    if not (parts := await blocks.sift(connection, covered, days, query.currency, amounts)):
+        return [], covered
+    shorter = len(parts) == 1 or version <= sum(part.size for part in parts)
+    if query.account and shorter and not (query.kind or query.metadata):
+        span, limits = _hull(parts), (query.scan or _ENTRIES_A_WALK, query.fetch)
+        _add_days(entry, "e", query)
+        found, walked = await scanning.walk_account(connection, account, span, entry, limits)
         return found, covered if walked == span else walked
-    if query.scan and span.first(query.scan) != span:
-        span = covered = span.first(query.scan)
-    return await _within(connection, query, span), covered
+    if query.metadata or query.prefix:  # their indexes cannot be read a part at a time
+        parts = [_hull(parts)]
+    if query.scan and (first := _first(parts, query.scan)) != parts:
+        parts, covered = first, first[-1]
+    return await _within(connection, query, entry, parts), covered
 
 
-async def _within(connection: Connection, query: JournalQuery, span: Span) -> list[Match]:
-    where = Conditions([span.low, span.high, query.fetch])
+def _hull(parts: list[Span]) -> Span:
+    ends = parts[0], parts[-1]
+    return Span(min(end.low for end in ends), max(end.high for end in ends), ends[0].newest_first)
+
+
+def _first(parts: list[Span], records: int) -> list[Span]:
+    taken = []
+    for part in parts:
+        if records > 0:
+            taken.append(part.first(records))
+        records -= part.size
+    return taken
+
+
+async def _within(
+    connection: Connection, query: JournalQuery, entry: Conditions, parts: list[Span]
+) -> list[Match]:
+    where, way = Conditions(entry.values), parts[0].way
     _add_days(where, "j", query)
     where.add("j.kind = {}", query.kind)
     where.add("j.operation_id = {}", query.operation_id)
     where.add("j.reverses = {}", query.reverses)
     add_metadata(where, "j.metadata", query.metadata)
-    if entry := await _on_an_entry(connection, query, Conditions(where.values)):
-        within = "e.journal = j.number AND e.journal BETWEEN $1 AND $2"
+    if entry:
+        within = "e.journal = j.number AND e.journal BETWEEN low AND high"
         where.require(f"EXISTS (SELECT FROM entry e WHERE {within} AND {entry})")
+    lows, highs = literal([part.low for part in parts]), literal([part.high for part in parts])
+    # The planner can see the size of a single part, and choose among the indexes by it.
+    source = (
+        f"(VALUES ({parts[0].low}::bigint, {parts[0].high}::bigint, 1))"
+        if len(parts) == 1
+        else f"unnest('{lows}'::bigint[], '{highs}'::bigint[]) WITH ORDINALITY"
+    )
     rows = await connection.fetch(
         f"""
-        SELECT number, lines FROM journal j WHERE number BETWEEN $1 AND $2 AND {where}
-        ORDER BY number {span.way} LIMIT $3
+        SELECT found.* FROM {source} AS part (low, high, place), LATERAL (
+            SELECT number, lines FROM journal j WHERE number BETWEEN low AND high AND {where}
+            ORDER BY number {way} LIMIT {query.fetch}
+        ) found
+        ORDER BY place, number {way} LIMIT {query.fetch}
         """,
         *where.values,
     )
     return [(number, lines) for number, lines in rows]
-
-
-async def _along_account(connection: Connection, query: JournalQuery, span: Span) -> Found:
-    entry = await _on_an_entry(connection, query, Conditions())
-    _add_days(entry, "e", query)
-    account = await _id_of(connection, query.account)
-    most = query.scan or _ENTRIES_A_WALK
-    return await scanning.walk_account(connection, account, span, entry, (most, query.fetch))
 
 
 def _add_days(where: Conditions, table: str, query: JournalQuery) -> None:
@@ -115,34 +145,20 @@ def _add_days(where: Conditions, table: str, query: JournalQuery) -> None:
     where.add(f"{table}.effective_date <= {{}}", query.last_day)
 
 
-async def _id_of(connection: Connection, code: str | None) -> int:
-    return await connection.fetchval("SELECT id FROM account WHERE code = $1", code) or 0
+async def _account(connection: Connection, code: str | None) -> tuple[int, int]:
+    """Its id and version, or zeros. Given the id, the planner can tell rare from common."""
+    query = "SELECT id, version FROM account JOIN position ON account = id WHERE code = $1"
+    row = await connection.fetchrow(query, code) if code else None
+    return (row[0], row[1]) if row else (0, 0)
 
 
-async def _on_an_entry(
-    connection: Connection, query: JournalQuery, entry: Conditions
-) -> Conditions:
-    """Ids and minor units are worked out first, so that the planner can tell rare from common."""
+def _on_an_entry(query: JournalQuery, account: int, amounts: list[Bounds]) -> Conditions:
+    entry = Conditions()
     entry.add("e.currency = {}", query.currency)
-    if query.account:
-        entry.add("e.account = {}", await _id_of(connection, query.account))
+    entry.add("e.account = {}", account if query.account else None)
     if query.prefix:
-        account = Conditions(entry.values)
-        account.add_prefix("code", query.prefix)
-        entry.require(f"e.account IN (SELECT id FROM account WHERE {account})")
-    if query.min_amount or query.max_amount:
-        choices = []
-        for unit, codes in await connection.fetch(
-            "SELECT round(10::numeric ^ decimals), array_agg(code) FROM asset GROUP BY decimals"
-        ):
-            choice = Conditions(entry.values)
-            choice.add(
-                "e.amount >= {}", query.min_amount and ceil(Fraction(query.min_amount) * unit)
-            )
-            choice.add(
-                "e.amount <= {}", query.max_amount and floor(Fraction(query.max_amount) * unit)
-            )
-            choice.add("e.currency = ANY({})", codes)
-            choices.append(str(choice))
-        entry.require(f"({' OR '.join(choices)})")
+        under = Conditions(entry.values)
+        under.add_prefix("code", query.prefix)
+        entry.require(f"e.account IN (SELECT id FROM account WHERE {under})")
+    add_amounts(entry, "e", "amount", amounts)
     return entry

@@ -21,8 +21,8 @@ CREATE TABLE account (
     epoch        integer NOT NULL,
     debit_normal boolean NOT NULL,
     code         text COLLATE "C" NOT NULL UNIQUE,
-    currency     text COLLATE "C" NOT NULL REFERENCES asset,
-    region       text NOT NULL REFERENCES books,
+    currency     text COLLATE "C" NOT NULL,
+    region       text NOT NULL,
     -- The floor that it opened with. NULL is no floor.
     floor        minor_units,
     owner        text,

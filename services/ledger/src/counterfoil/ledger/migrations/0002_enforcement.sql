@@ -39,6 +39,10 @@ CREATE TRIGGER by_trigger_only BEFORE INSERT ON outcome
 CREATE FUNCTION open_positions() RETURNS trigger LANGUAGE plpgsql
 SET search_path = ledger, pg_temp AS $$
 BEGIN
+    -- Foreign keys would check this a row at a time. Neither an asset nor a region can be removed.
+    IF EXISTS (SELECT currency, region FROM added EXCEPT SELECT code, region FROM asset, books) THEN
+        RAISE EXCEPTION 'an account must be in a registered asset, and in these books'' region';
+    END IF;
     INSERT INTO position (account, debit_normal, currency, floor)
     SELECT id, debit_normal, currency, floor FROM added;
     RETURN NULL;

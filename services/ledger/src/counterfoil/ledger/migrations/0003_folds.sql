@@ -9,20 +9,29 @@ WHERE cause = 'held'
       SELECT FROM account_change WHERE hold = placed.hold AND cause IN ('released', 'expired')
   );
 
-CREATE VIEW folded_position AS
-SELECT greatest(e.version, c.version, 0) AS version, a.id AS account, a.debit_normal, a.currency,
-       coalesce(c.status, 'open') AS status,
-       coalesce(CASE WHEN a.debit_normal THEN e.net_debit ELSE -e.net_debit END, 0) AS balance,
-       coalesce((SELECT sum(amount) FROM folded_open_hold WHERE account = a.id), 0) AS held,
-       CASE WHEN c.version IS NULL THEN a.floor ELSE c.floor END AS floor
-FROM account a
-CROSS JOIN LATERAL (
-    SELECT max(version) AS version, sum(CASE WHEN debit THEN amount ELSE -amount END) AS net_debit
-    FROM entry WHERE account = a.id
-) e
-LEFT JOIN LATERAL (
-    SELECT * FROM account_change WHERE account = a.id ORDER BY version DESC LIMIT 1
-) c ON true;
+-- Of the accounts with ids from $1 to $2.
+CREATE FUNCTION folded_positions(bigint, bigint) RETURNS SETOF "position" LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT greatest(e.version, c.version, 0), a.id, a.debit_normal, a.currency,
+           coalesce(c.status, 'open'),
+           coalesce(CASE WHEN a.debit_normal THEN e.net_debit ELSE -e.net_debit END, 0),
+           coalesce(h.held, 0), CASE WHEN c.version IS NULL THEN a.floor ELSE c.floor END
+    FROM account a
+    LEFT JOIN (
+        SELECT account, max(version) AS version,
+               sum(CASE WHEN debit THEN amount ELSE -amount END) AS net_debit
+        FROM entry WHERE account BETWEEN $1 AND $2 GROUP BY account
+    ) e ON e.account = a.id
+    LEFT JOIN (
+        SELECT DISTINCT ON (account) account, version, status, floor FROM account_change
+        WHERE account BETWEEN $1 AND $2 ORDER BY account DESC, version DESC
+    ) c ON c.account = a.id
+    LEFT JOIN (
+        SELECT account, sum(amount) AS held FROM folded_open_hold
+        WHERE account BETWEEN $1 AND $2 GROUP BY account
+    ) h ON h.account = a.id
+    WHERE a.id BETWEEN $1 AND $2;
+END;
 
 -- An account at each of its versions.
 CREATE VIEW account_history AS

@@ -33,7 +33,8 @@ END $$;
 
 CREATE TRIGGER change_period AFTER INSERT ON period_change
     FOR EACH ROW EXECUTE FUNCTION change_period();
-CREATE TRIGGER by_trigger_only BEFORE UPDATE OF closed_through OR DELETE OR TRUNCATE ON books
+CREATE TRIGGER by_trigger_only
+    BEFORE UPDATE OF closed_through, region OR DELETE OR TRUNCATE ON books
     FOR EACH STATEMENT WHEN (pg_trigger_depth() = 0) EXECUTE FUNCTION refuse_direct_write();
 
 CREATE FUNCTION refuse_closed_period() RETURNS trigger LANGUAGE plpgsql

@@ -28,7 +28,7 @@ from counterfoil.ledger.interest.rules import OWNER as INTEREST
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import rules
 from counterfoil.ledger.writing import drafts
-from counterfoil.ledger.writing.model import Capture, Draft, Posting, Result, Reversal
+from counterfoil.ledger.writing.model import Capture, Control, Draft, Posting, Result, Reversal
 from counterfoil.ledger.writing.writer import Writer
 
 TYPES = [t for t in ledger.ALL if t.model in (AccountOpened, AssetRegistered, DayStarted)]
@@ -41,18 +41,18 @@ _AT_ONCE = 1000
 
 
 class Redoer:
-    def __init__(self, pool: Pool, settings: Settings, region: str) -> None:
+    def __init__(self, pool: Pool, settings: Settings, accept_losses: bool) -> None:
         self._pool = pool
         self._settings = settings
-        self._region = region
+        self._accept_losses = accept_losses
         self._assets = Assets(pool)
         self._accounts = AccountWriter(pool, self._assets, settings)
-        self._writer = Writer(pool, self._assets, region, lambda _: None, rules.Redoing)
+        self._writer = Writer(pool, self._assets, settings.region, lambda _: None, rules.Redoing)
         interest = Interest(pool, self._accounts, self._writer)
         self._writer.before_closing = interest.settle
         self._runner = Runner(pool, settings, interest)
         self._trace = new_traceparent()
-        self._unopened: dict[str, tuple[OpenAccount, Origin]] = {}
+        # In the order that they first happened.
         self._stuck: dict[str, Draft] = {}
         self.done: Counter[str] = Counter()
         # By id or account code, why it could not be written again.
@@ -60,7 +60,7 @@ class Redoer:
 
     async def events(self, events: Sequence[Any]) -> None:
         """In the order that they were published."""
-        ours = (event for event in events if event.region == self._region)
+        ours = (event for event in events if event.region == self._settings.region)
         for kind, run in groupby(ours, lambda e: None if isinstance(e, Result) else type(e)):
             if kind is None:
                 await self.outcomes([event for event in run if event.owner != INTEREST])
@@ -98,14 +98,21 @@ class Redoer:
         rows = await self._pool.fetch("SELECT code FROM account WHERE code = ANY($1)", codes)
         there = {row[0] for row in rows}
         missing = [each for each in wanted if each[0].code not in there]
-        for each, result in zip(missing, await self._accounts.open(missing), strict=True):
-            code = each[0].code
-            if isinstance(result, Problem):
-                self.lost[code] = result
-                self._unopened.setdefault(code, each)
-            else:
-                self.lost.pop(code, None)
+        for (request, by), result in zip(missing, await self._accounts.open(missing), strict=True):
+            if not isinstance(result, Problem):
+                self.lost.pop(request.code, None)
                 self.done["accounts"] += result.fresh
+            elif result.code not in ("unknown_product", "wrong_product"):
+                self.lost[request.code] = result
+            elif self._accept_losses:
+                await self.open([(request.model_copy(update={"product": None}), by)])
+            else:
+                # To go on would run the lost days without it, and its interest would be gone.
+                raise Problem(
+                    result.code,
+                    f"{request.code} cannot be opened again: {result.detail}. Make the product, "
+                    "with its rates, and run this again, or pass --accept-losses.",
+                )
 
     async def refused(self, ids: Collection[str]) -> dict[str, bool]:
         """For each of these ids that has an outcome, whether that is a refusal."""
@@ -133,13 +140,10 @@ class Redoer:
 
     async def force(self, cover: Cover) -> None:
         """Make up for what nobody has a record of: accounts, and the money that was in them."""
-        await self.open(
-            [(o.model_copy(update={"product": None}), by) for o, by in self._unopened.values()]
-        )
         await self.retry()
         for id, draft in list(self._stuck.items()):
             tried = set()
-            await self._post([draft])
+            await self._write([draft])
             while id in self._stuck and (problem := self.lost[id]).detail not in tried:
                 tried.add(problem.detail)
                 match problem.code, problem.detail.split():
@@ -147,18 +151,36 @@ class Redoer:
                         await self.open([(OpenAccount(code=code), draft.origin)])
                     case "insufficient_funds", [code, "is", amount, "short"]:
                         await cover(id, code, amount)
-                await self._post([draft])
+                await self._write([draft])
         await self.retry()
 
     async def _post(self, drafted: list[Draft]) -> None:
+        """A freeze, floor or closing waits for all before it, which it could shut out for good."""
+        for is_control, run in groupby(drafted, lambda draft: isinstance(draft, Control)):
+            if not is_control:
+                await self._write(list(run))
+                continue
+            for control in run:
+                if (first := next(iter(self._stuck), control.id)) == control.id:
+                    await self._write([control])
+                else:
+                    self._stick(control, Problem("unavailable", f"it waits for {first}"))
+
+    def _stick(self, draft: Draft, why: Problem) -> None:
+        # An event comes before a witness's command, and knows the effective date.
+        self._stuck.setdefault(draft.id, draft)
+        self.lost[draft.id] = why
+
+    async def _write(self, drafted: list[Draft]) -> None:
         for start in range(0, len(drafted), _AT_ONCE):
             some = drafted[start : start + _AT_ONCE]
             for draft, result in zip(some, await self._writer.post(some), strict=True):
                 if isinstance(result, Problem):
-                    self._stuck[draft.id], self.lost[draft.id] = draft, result
+                    self._stick(draft, result)
                     continue
                 self._stuck.pop(draft.id, None)
                 self.lost.pop(draft.id, None)
+                self.compare(draft.id, draft.fingerprint is None, type(result.result) is Refusal)
                 self.done[_heading(result.result)] += result.fresh
 
     def _opening(self, event: AccountOpened) -> tuple[OpenAccount, Origin]:
