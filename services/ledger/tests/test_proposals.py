@@ -151,3 +151,15 @@ async def test_an_approval_that_was_cut_short_is_posted_once_after_a_restart(dat
 
         await eventually(both_posted)
         assert await books.balances("omar") == ["3.00"]
+
+
+async def test_one_whose_approval_a_restore_lost_cannot_be_turned_down(books, staff, database):
+    id = ok(await staff.propose("maker"))["id"]
+    ok(await staff.decide("checker", "approve", id))
+    await database.tamper(
+        "ledger", "UPDATE proposal SET status = 'pending', decided_at = NULL, decided_by = NULL"
+    )
+    for who, verb in (("checker", "reject"), ("maker", "withdraw")):
+        assert refusal(await staff.decide(who, verb, id)) == (409, "already_decided")
+    assert ok(await staff.decide("checker", "approve", id))["status"] == "posted"
+    assert await books.balances("mina", "omar") == ["6.00", "4.00"]

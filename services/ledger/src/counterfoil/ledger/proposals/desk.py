@@ -4,7 +4,7 @@ An approval commits first. Its journal then goes through the writer under an id 
 the proposal's, so the request and any number of later tries post it once between them.
 """
 
-from counterfoil.common.database import Pool, transaction
+from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem, or_raise
 from counterfoil.common.http.problems import found
 from counterfoil.common.messages.ledger import Journal, Refusal
@@ -18,6 +18,7 @@ from counterfoil.ledger.proposals.model import (
     ProposedEntry,
     Verdict,
 )
+from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing.writer import Writer
 
 _RESUMED_AT_ONCE = 100
@@ -45,6 +46,9 @@ class Desk:
         async with transaction(self._pool) as tx:
             proposal = found(await store.find(tx, id, lock=True), f"proposal {id}")
             if rules.is_new_decision(proposal, verdict, actor):
+                if verdict != "approved" and await _is_posted(tx, id):
+                    detail = "this proposal was posted before a restore; approve it to record that"
+                    raise Problem("already_decided", detail)
                 proposal = await store.decide(tx, id, verdict, actor, note)
         if proposal.status != "approved":
             return proposal
@@ -88,3 +92,9 @@ class Desk:
         # A problem is not an outcome, so its proposal stays approved and is tried again.
         for outcome in outcomes:
             or_raise(outcome)
+
+
+async def _is_posted(tx: Connection, proposal: str) -> bool:
+    """A restore can lose an approval, and still recover its journal."""
+    outcomes = await reading.outcomes(tx, [rules.journal_id(proposal)])
+    return any(isinstance(outcome.result, Journal) for outcome in outcomes.values())
