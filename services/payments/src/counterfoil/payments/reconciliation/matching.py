@@ -272,8 +272,7 @@ async def save(tx: Connection) -> tuple[int, int]:
     ((lines, entries),) = await tx.fetch(
         f"""
         WITH saved AS (
-            UPDATE item SET match = matched.match, rule = matched.rule
-            FROM (SELECT * FROM matched ORDER BY number) matched
+            UPDATE item SET match = matched.match, rule = matched.rule FROM matched
             WHERE item.number = matched.number RETURNING ours
         )
         SELECT count(*) {_LINE}, count(*) {_ENTRY} FROM saved
