@@ -19,6 +19,7 @@ from counterfoil.payments.rails.acquirer import rules
 from counterfoil.payments.rails.acquirer.calling import AcquirerRail, connect
 from counterfoil.payments.rails.acquirer.model import Options
 from counterfoil.payments.rails.model import Instruction, Parties, Party
+from counterfoil.payments.retry_after import seconds_to_wait
 from support.basics import new_id
 from support.listening import listening
 
@@ -35,8 +36,8 @@ def instruction(key=KEY, action="charge", amount="10.00", currency="EUR", origin
 @asynccontextmanager
 async def rail_at(url, api_key="secret", **more):
     options = Options(url=url, api_key=api_key, callback_secret="", **more)
-    async with connect(options, direct=True) as http:
-        yield AcquirerRail(options, http)
+    async with connect(options, direct=True) as clients:
+        yield AcquirerRail(options, clients)
 
 
 @asynccontextmanager
@@ -164,12 +165,15 @@ async def test_other_calls_wait_when_the_acquirer_asks_for_it():
         ("Thu Jan  1 00:20:00 1970", None, 200),
         ("Sun, 06 Nov 1994 08:49:37 GMT", "Sun, 06 Nov 1994 08:49:07 GMT", 30),
         ("Thu, 01 Jan 1970 00:00:01 GMT", None, 0),
-        ("9" * 400, None, 86_400),
-        *((junk, None, 0) for junk in (None, "", "-5", "nan", "soon", "1 Jan 99999999999 00:00")),
+        ("9" * 5000, None, 86_400),
+        ("Tue, 01 Jan 99999999999 00:02:00 GMT", None, 0),
+        *((junk, None, 0) for junk in (None, " ", "-5", "nan", "²", "soon")),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_retry_after_is_read_as_seconds_or_a_date(header, date, seconds):
-    assert rules.seconds_to_wait(header, date, now=1000) == seconds
+    headers = {name: text for name, text in {"retry-after": header, "date": date}.items() if text}
+    assert seconds_to_wait(headers, now=1000) == seconds
 
 
 def test_a_card_number_is_refused_in_place_of_a_token():

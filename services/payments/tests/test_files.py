@@ -9,7 +9,7 @@ import pytest
 from counterfoil.common.database import open_pool
 from counterfoil.common.directory import Directory
 from counterfoil.payments.payments.intake import Intake
-from counterfoil.payments.rails.files import paying, reading, store
+from counterfoil.payments.rails.files import chunks, paying, reading, store
 from support.basics import eventually, every_item, ok, refusal
 from support.books import code
 from support.files import (
@@ -144,7 +144,37 @@ async def test_lines_and_files_are_paid_in_order_and_a_failed_line_stops_no_othe
     assert [line["line"] for line in await lines_of(bank, file, limit=5)] == list(range(1, 19))
     failed = await lines_of(bank, file, status="failed", limit=1)
     assert [line["code"] for line in failed] == ["insufficient_funds", "unknown_account"]
+    completed = await lines_of(bank, file, status="completed", limit=4)
+    assert [line["line"] for line in completed] == [*range(1, 16), 18]
+    assert await lines_of(bank, file, status="pending") == []
     assert await bank.books.balances("pia") == ["100.00"]
+
+
+async def test_lines_are_found_by_the_status_that_they_have_now(bank, small_chunks):
+    file = await until_counted(bank, ok(await upload(bank, payroll(*["1"] * 5))), completed=5)
+    ok(await upload(bank, payroll("1", id="M2")))
+    fourth = (await lines_of(bank, file))[3]
+    # As if the other file's payment had been begun in the same transaction, and both came back.
+    await bank.database.sql(
+        "payments",
+        """UPDATE payment SET status = 'returned',
+            created_at = (SELECT created_at FROM payment WHERE id = $1)
+        WHERE id = $1 OR created_at = (SELECT max(created_at) FROM payment)""",
+        fourth["payment"],
+    )
+    assert [line["line"] for line in await lines_of(bank, file, status="returned")] == [4]
+
+
+async def test_a_line_that_made_no_payment_is_found_as_failed(database):
+    """The rail that was to carry it is gone by the time that the file is paid."""
+    rails = {"bank": {"bic": "BANKGB2L"}}
+    async with in_process(database, "payments", rails=rails, sandbox=True, parts=[]) as before:
+        lines = transfer("omar", "1"), transfer(ABROAD, "2")
+        file = ok(await upload(before, pain(group("mina", *lines)), wait=False))
+    async with in_process(database, "payments") as after:
+        (failed,) = await eventually(lambda: lines_of(after, file, status="failed"))
+        assert (failed["line"], failed["code"], failed["payment"]) == (2, "unknown_rail", None)
+        assert [line["line"] for line in await lines_of(after, file, status="pending")] == [1]
 
 
 async def test_a_later_day_schedules_its_lines_and_does_not_hold_up_the_report(bank):
@@ -201,16 +231,17 @@ async def test_only_so_many_lines_await_the_ledger(database, small_chunks, monke
 
         await eventually(looked_again)
         assert await count_payments(alone) == 4
-        assert [bool(line["payment"]) for line in await lines_of(alone, file)].count(True) == 4
+        pending = await lines_of(alone, file, status="pending", limit=3)
+        assert [bool(line["payment"]) for line in pending] == [True] * 4 + [False] * 6
 
 
 STEPS = [
-    (store, "insert_chunks"),
-    (store, "next_work"),
+    (chunks, "insert"),
+    (chunks, "next_work"),
     (Intake, "accept"),
-    (store, "mark_begun"),
-    (store, "count_outcomes"),
-    (store, "end_files"),
+    (chunks, "mark_begun"),
+    (chunks, "count_outcomes"),
+    (chunks, "end_files"),
 ]
 
 
@@ -233,7 +264,7 @@ async def test_a_kill_after_any_step_resumes_without_doubling(database, small_ch
                 if name == STEPS[0][1]:
                     await bank.start("payments", parts=["core"])
                 resent = await upload(again, content)
-                assert resent.status_code == (201 if name == "insert_chunks" else 200)
+                assert resent.status_code == (201 if name == "insert" else 200)
                 assert resent.json()["counts"]["completed"] == 5
         assert await count_payments(bank) == 5 * len(STEPS)
         assert await bank.books.balances("omar") == [f"{5 * len(STEPS)}.00"]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Literal
 
 Behaviour = Literal[
@@ -30,3 +31,10 @@ class Script:
 
     def take(self) -> Behaviour:
         return self.coming.popleft() if self.coming else self.usual
+
+
+def less_one_unit(amount: str) -> str:
+    """The least amount is left as it is: to move nothing would be a refusal."""
+    whole, _, fraction = amount.partition(".")
+    units = max(int(whole + fraction) - 1, 1)
+    return format(Decimal(f"{units}E-{len(fraction)}"), "f")

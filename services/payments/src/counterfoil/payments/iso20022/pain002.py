@@ -8,7 +8,7 @@ from typing import Literal
 
 from counterfoil.payments.iso20022 import writing
 from counterfoil.payments.iso20022.pain001 import NO_ID, Defect
-from counterfoil.payments.iso20022.writing import leaf, node
+from counterfoil.payments.iso20022.writing import escape, leaf, node
 
 FORMAT, _MESSAGE = "pain.002.001.10", "CstmrPmtStsRpt"
 LONGEST_ID = 35
@@ -28,9 +28,9 @@ class Original:
 
 @dataclass(slots=True)
 class Transaction:
-    """`id` names this status, and `reference` is ours for the payment."""
+    """`number` names this status, and `reference` is ours for the payment."""
 
-    id: str
+    number: int
     group: str | None
     instruction_id: str | None
     end_to_end_id: str | None
@@ -80,16 +80,14 @@ class Body:
         if (group := each.group or NO_ID) != self._group:
             before = f"{self._end_group()}<OrgnlPmtInfAndSts>{leaf('OrgnlPmtInfId', group)}\n"
             self._group = group
-        status = node(
-            "TxInfAndSts",
-            leaf("StsId", each.id),
-            leaf("OrgnlInstrId", each.instruction_id),
-            leaf("OrgnlEndToEndId", each.end_to_end_id or NO_ID),
-            leaf("TxSts", each.status),
-            _reason(each.reason) if each.reason else "",
-            leaf("AcctSvcrRef", each.reference),
+        # Spelled out, since `node` and `leaf` would take most of a long report's time.
+        return (
+            f"{before}<TxInfAndSts><StsId>{each.number}</StsId>"
+            f"{leaf('OrgnlInstrId', each.instruction_id)}"
+            f"<OrgnlEndToEndId>{escape(each.end_to_end_id or NO_ID)}</OrgnlEndToEndId>"
+            f"<TxSts>{each.status}</TxSts>{_reason(each.reason) if each.reason else ''}"
+            f"{leaf('AcctSvcrRef', each.reference)}</TxInfAndSts>\n"
         )
-        return f"{before}{status}\n"
 
     def end(self) -> str:
         return f"{self._end_group()}{writing.closing(_MESSAGE)}\n"

@@ -1,18 +1,17 @@
 """Writes a message as text, so that a long one can be sent as it is made.
 
-Only `leaf` and `money` take values, and they escape them. What is absent writes nothing.
+`leaf` and `money` take values, and escape them. What is absent writes nothing.
 """
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 
 NAMESPACE = "urn:iso:std:iso:20022:tech:xsd:"
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SPECIAL = re.compile(r'[&<>"\x00-\x08\x0a-\x1f\ud800-\udfff\ufffe\uffff]')
 # Line ends are written as references, so a message is always one line.
-_ESCAPES = str.maketrans(
-    {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;"}
-)
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;"}
 
 
 def opening(format: str, name: str) -> str:
@@ -31,23 +30,33 @@ def document(format: str, name: str, *children: str) -> str:
 def node(path: str, *children: str) -> str:
     """`node("A/B", x)` is `<A><B>x</B></A>`. The children are XML already."""
     xml = "".join(children)
-    if xml:
-        for name in reversed(path.split("/")):
-            xml = f"<{name}>{xml}</{name}>"
-    return xml
+    return _tags(path) % xml if xml else ""
 
 
 def leaf(path: str, value: str | int | None) -> str:
-    return "" if value is None else node(path, _escape(str(value)))
+    return "" if value is None else node(path, escape(str(value)))
 
 
 def money(name: str, amount: str, currency: str) -> str:
-    return f'<{name} Ccy="{_escape(currency)}">{_escape(amount)}</{name}>'
+    return f'<{name} Ccy="{escape(currency)}">{escape(amount)}</{name}>'
 
 
 def moment(when: datetime) -> str:
     return when.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _escape(text: str) -> str:
-    return _NOT_IN_XML.sub(" ", text).translate(_ESCAPES)
+def escape(text: str) -> str:
+    """What XML cannot hold becomes a space."""
+    return _SPECIAL.sub(_spelled, text)
+
+
+@cache
+def _tags(path: str) -> str:
+    xml = "%s"
+    for name in reversed(path.split("/")):
+        xml = f"<{name}>{xml}</{name}>"
+    return xml
+
+
+def _spelled(special: re.Match[str]) -> str:
+    return _ESCAPES.get(special[0], " ")

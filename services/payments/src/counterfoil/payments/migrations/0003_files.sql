@@ -33,11 +33,15 @@ CREATE TABLE file_chunk (
     -- MessagePack. `names` has all that is personal, and is erased after its retention.
     lines     bytea NOT NULL,
     names     bytea,
-    -- Set when its payments have been begun: their ids, and why any line made none.
+    -- Set when its payments have been begun: each line's id, whether it waits for a later day, and
+    -- why any line made no payment.
     begun_at  timestamptz,
-    at_once   uuid[],
-    scheduled uuid[],
+    payments  uuid[],
+    scheduled boolean[],
     refusals  jsonb,
+    -- The span of its payments' `created_at`, by which an index finds those with some status.
+    made_from timestamptz,
+    made_to   timestamptz,
     -- The last of them to go to the ledger, until the ledger has answered it.
     in_flight uuid,
     -- Counted from the payments, again at `count_at` while any is unfinished.
@@ -51,10 +55,11 @@ CREATE TABLE file_chunk (
 -- Compressing these would take longer than reading the file.
 ALTER TABLE file_chunk
     ALTER lines SET STORAGE EXTERNAL, ALTER names SET STORAGE EXTERNAL,
-    ALTER at_once SET STORAGE EXTERNAL, ALTER scheduled SET STORAGE EXTERNAL;
+    ALTER payments SET STORAGE EXTERNAL;
 CREATE INDEX file_chunk_to_count ON file_chunk (count_at) WHERE count_at IS NOT NULL;
 
 -- A digest of each line of the files that have no message id, and the file that had it.
+-- They are kept for good: without its marks, a corrected copy of an old list would pay again.
 CREATE TABLE file_mark (
     mark bytea PRIMARY KEY,
     file uuid NOT NULL

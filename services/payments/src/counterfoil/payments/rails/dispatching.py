@@ -23,8 +23,9 @@ from counterfoil.payments.rails.store import Dispatch
 
 log = logging.getLogger(__name__)
 
-# Another process may have given this rail work, so it looks this often even when not told to.
-_LOOK_SECONDS = 0.25
+# It is not told of a retry that falls due, or of work from another process. So it also looks, less
+# often the longer it has found nothing.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 _ROUNDS_AT_ONCE = 4
 _LONGEST_RETRY_AFTER = 86_400.0
 
@@ -49,6 +50,7 @@ class Dispatcher:
     async def run(self) -> None:
         """Several rounds may be out at once, so that one call that hangs does not stop the rest."""
         told, room = self.saga.calls[self.name], asyncio.Semaphore(_ROUNDS_AT_ONCE)
+        pause = _SHORTEST_PAUSE
         async with asyncio.TaskGroup() as rounds:
             while True:
                 await room.acquire()
@@ -58,10 +60,12 @@ class Dispatcher:
                     claimed = await self._claim()
                 if claimed:
                     rounds.create_task(to_its_end(self._round(claimed, room)))
+                    pause = _SHORTEST_PAUSE
                     continue
                 room.release()
                 if claimed is None:
-                    await rest(_LOOK_SECONDS, told)
+                    await rest(pause, told)
+                    pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     async def _claim(self) -> list[_Try] | None:
         """None if there was nothing to do."""

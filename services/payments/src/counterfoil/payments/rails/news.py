@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from counterfoil.common.assets import Assets
+from counterfoil.common.batching import Batcher
 from counterfoil.common.chart import CUSTOMER_PREFIX, currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import RECOVERED, UUID, derive_id, fingerprint
@@ -33,18 +33,19 @@ _DECIMAL = re.compile(r"[0-9]{1,78}(\.[0-9]{1,36})?")
 _REASON = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
-@dataclass
 class News:
-    rail: str
-    assets: Assets
-    saga: Saga
-
-    @property
-    def actor(self) -> str:
-        return f"rail:{self.rail}"
+    def __init__(self, rail: str, assets: Assets, saga: Saga) -> None:
+        self.rail, self.assets, self.saga = rail, assets, saga
+        self.actor = f"rail:{rail}"
+        # Callbacks come one to a request, and share a transaction when they come together.
+        self._reports = Batcher("rail reports", self._write_reports)
 
     async def report(self, reports: Sequence[Report]) -> set[str]:
         """Gives the keys that are not this rail's."""
+        ours = await self._reports.submit(reports)
+        return {report.key for report, is_ours in zip(reports, ours, strict=True) if not is_ours}
+
+    async def _write_reports(self, reports: list[Report]) -> list[bool]:
         known = await self.assets.decimals({r.currency for r in reports if r.currency})
         keys = {report.key for report in reports}
         async with self._locked(keys, may_begin=2 * len(reports)) as (work, dispatches):
@@ -52,7 +53,7 @@ class News:
                 if dispatch := dispatches.get(report.key):
                     work.note(dispatch.payment, self.actor, report.note)
                     self._hear(work, dispatch, report, known)
-        return keys - dispatches.keys()
+        return [report.key in dispatches for report in reports]
 
     async def credit(self, credits: Sequence[Credit], traceparent: str) -> None:
         known = await self.assets.decimals({credit.currency for credit in credits})

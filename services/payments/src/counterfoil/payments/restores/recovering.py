@@ -16,7 +16,6 @@ from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.rails import store as dispatches
 from counterfoil.payments.rails.bank import store as bank
-from counterfoil.payments.rails.bank.composing import uetr_of
 from counterfoil.payments.restores import rules
 
 _AT_ONCE = 1000
@@ -130,4 +129,4 @@ async def _reinstate_dispatch(tx: Connection, payment: Payment) -> None:
         step.status == "pending" and payment.status == "pending",
     )
     if payment.rail == "bank":
-        await bank.remember(tx, [uetr_of(step.id)], [step.id])
+        await bank.remember(tx, [step.id])

@@ -37,10 +37,6 @@ async def now(pool: Pool) -> datetime:
     return time
 
 
-async def has_backlog(pool: Pool) -> bool:
-    return await pool.fetchval("SELECT id FROM webhook_backlog ORDER BY id LIMIT 1") is not None
-
-
 async def take_backlog(tx: Connection) -> list[tuple[list[str], bytes, datetime]]:
     """The oldest rows, up to a size: each one's endpoints, packed events and time."""
     rows = await tx.fetch(
@@ -96,15 +92,13 @@ async def lease(pool: Pool, endpoint: str, seconds: float, limit: int) -> list[D
     return [Due(*row) for row in rows]
 
 
-async def record(
-    tx: Connection, results: Sequence[tuple[Tried, DeliveryStatus, float | None]]
-) -> None:
+async def record(pool: Pool, results: Sequence[tuple[Tried, DeliveryStatus, float | None]]) -> None:
     """Every attempt is logged. One whose lease was lost, or replayed over, decides nothing."""
     rows = [
         (tried.due.id, tried.due.lease, status, pause, json.encode([tried.attempt]).decode())
         for tried, status, pause in results
     ]
-    await tx.execute(
+    await pool.execute(
         """
         UPDATE webhook_delivery AS it SET
             attempts = CASE WHEN jsonb_array_length(attempts) < $6 THEN attempts

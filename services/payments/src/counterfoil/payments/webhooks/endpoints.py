@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec import json
+
 from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
 from counterfoil.payments.webhooks.model import Endpoint, EndpointRequest, EndpointStatus
@@ -96,8 +98,8 @@ async def set_status(tx: Connection, id: str, status: EndpointStatus, actor: str
         await audit.record(tx, "settings", actor, f"webhook_{status}", id)
 
 
-async def rest(tx: Connection, id: str, seconds: float) -> None:
-    await tx.execute(
+async def rest(pool: Pool, id: str, seconds: float) -> None:
+    await pool.execute(
         """
         UPDATE webhook_endpoint
         SET resting_until = greatest(resting_until, now() + make_interval(secs => $2))
@@ -157,15 +159,18 @@ async def secrets_of(pool: Pool, endpoint: str) -> list[str]:
     return [row[0] for row in rows]
 
 
-async def with_work(pool: Pool) -> dict[str, tuple[str, bool]]:
-    """By enabled endpoint, its URL and whether a delivery is due."""
-    rows = await pool.fetch(
+async def with_work(pool: Pool) -> tuple[bool, bool, dict[str, str]]:
+    """Whether there is a backlog, whether any is enabled, and the URL of each with work due."""
+    ((backlog, enabled, due),) = await pool.fetch(
         """
-        SELECT id::text, url, coalesce(resting_until <= now(), true) AND EXISTS (
-            SELECT FROM webhook_delivery
-            WHERE endpoint = it.id AND status = 'pending' AND due_at <= now()
-        )
+        SELECT (SELECT min(id) FROM webhook_backlog) IS NOT NULL, count(*) > 0,
+               json_object_agg(id, url) FILTER (
+                   WHERE coalesce(resting_until <= now(), true) AND EXISTS (
+                       SELECT FROM webhook_delivery
+                       WHERE endpoint = it.id AND status = 'pending' AND due_at <= now()
+                   )
+               )
         FROM webhook_endpoint AS it WHERE status = 'enabled'
         """
     )
-    return {id: (url, is_due) for id, url, is_due in rows}
+    return backlog, enabled, json.decode(due or "{}")

@@ -7,7 +7,7 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import fingerprint, id_conflict
-from counterfoil.payments.webhooks import deliveries, endpoints, posting, rules
+from counterfoil.payments.webhooks import deliveries, endpoints, resolving, rules
 from counterfoil.payments.webhooks.endpoints import Minted
 from counterfoil.payments.webhooks.model import (
     Endpoint,
@@ -30,7 +30,7 @@ async def create(
     """The endpoint, and whether it is new."""
     meaning = fingerprint(request.url, sorted(set(request.types or ())), request.description)
     if await endpoints.minted(pool, id) is None:
-        await posting.check(request.url, sandbox)
+        await resolving.check(request.url, sandbox)
     async with transaction(pool) as tx:
         await endpoints.hold_events(tx)
         earlier = await endpoints.minted(tx, id)

@@ -4,17 +4,18 @@ import random
 from base64 import b64encode
 from collections.abc import Sequence
 from datetime import datetime
-from email.utils import mktime_tz, parsedate_tz
 from secrets import token_bytes
 
 from msgspec import Raw, json
 from standardwebhooks import Webhook
 
 from counterfoil.common.messages.envelope import Envelope
-from counterfoil.payments.webhooks.model import DAY, DeliveryStatus, Due, Tried
+from counterfoil.payments.webhooks.model import DeliveryStatus, Due, Tried
 
 # Requests that one process has open to one endpoint.
 AT_ONCE = 16
+# Seconds. Less than servers usually allow, so that we are the ones to hang up.
+KEEP_ALIVE = 1.5
 GONE = 410
 _SLOW_DOWN = (429, 503)
 
@@ -29,7 +30,7 @@ def body_of(event: Envelope, time: datetime) -> bytes:
 
 
 def headers_of(due: Due, secrets: Sequence[str], now: datetime) -> dict[str, str]:
-    signatures = [Webhook(secret).sign(due.id, now, due.body.decode()) for secret in secrets]
+    signatures = [Webhook(secret).sign(due.id, now, due.body) for secret in secrets]
     return {
         "content-type": "application/json",
         "user-agent": "Counterfoil",
@@ -37,17 +38,6 @@ def headers_of(due: Due, secrets: Sequence[str], now: datetime) -> dict[str, str
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": " ".join(signatures),
     }
-
-
-def seconds_in(retry_after: str, now: datetime) -> float:
-    """A `Retry-After` of seconds or a date, up to a day. Anything else is zero."""
-    if retry_after.isascii() and retry_after.isdecimal():
-        return min(float(retry_after), DAY)
-    try:
-        moment = parsedate_tz(retry_after)
-        return min(max(mktime_tz(moment) - now.timestamp(), 0), DAY) if moment else 0
-    except (ValueError, OverflowError, IndexError):
-        return 0
 
 
 def succeeded(tried: Tried) -> bool:
@@ -63,9 +53,13 @@ def after(tried: Tried, pauses: Sequence[float]) -> tuple[DeliveryStatus, float 
     return "pending", max(pauses[tried.due.tries] * random.uniform(1, 1.1), tried.asked)
 
 
-def rest_after(tried: Sequence[Tried], pauses: Sequence[float]) -> float:
+def failures_after(before: int, tried: Sequence[Tried]) -> int:
+    """How many tries in a row have now failed."""
+    return 0 if any(map(succeeded, tried)) else before + len(tried)
+
+
+def rest_after(tried: Sequence[Tried], failures: int, pauses: Sequence[float]) -> float:
     """The seconds for which the whole endpoint is left alone."""
     asked = [each.asked for each in tried if each.attempt.status in _SLOW_DOWN]
     # Otherwise a long queue for a dead receiver would take all the processor, failing.
-    is_down = len(tried) == AT_ONCE and not any(map(succeeded, tried))
-    return max([pauses[0] if is_down else 0, *asked])
+    return max([pauses[0] if failures >= AT_ONCE else 0, *asked])

@@ -28,7 +28,7 @@ class Target(NamedTuple):
     host: str
     port: int
     path: str
-    # For the `Host` header.
+    # The host and port, as a URL has them.
     authority: str
 
 
@@ -59,9 +59,13 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
     return address.is_global and not special
 
 
-def require_tls(target: Target) -> None:
+def require_allowed(target: Target) -> None:
+    """All that can be told without looking its name up."""
     if target.scheme != "https":
         raise Problem("target_not_allowed", "outside the sandbox, a webhook's URL must be https")
+    # A host that ends in a number is an address, or it would not have been parsed.
+    if ":" in target.host or target.host.rpartition(".")[2].isdigit():
+        require_public(target.host, [target.host])
 
 
 def require_public(host: str, addresses: Iterable[str]) -> None:

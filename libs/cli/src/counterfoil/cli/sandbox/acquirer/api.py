@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from hashlib import sha256
@@ -23,7 +22,7 @@ from starlette.routing import Route
 
 from counterfoil.cli.sandbox.acquirer import callbacks
 from counterfoil.cli.sandbox.acquirer.book import Book, Entry, Kind
-from counterfoil.cli.sandbox.script import Behaviour, Script
+from counterfoil.cli.sandbox.script import Behaviour, Script, less_one_unit
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.calls import read_body
 
@@ -157,7 +156,7 @@ class Acquirer:
         elif behaviour == "refuse" or (entry.kind != "refund" and not order.token):
             entry.status, entry.reason = "declined", "do_not_honor"
         elif behaviour == "settle_short":
-            entry.amount = _less_one_unit(order.amount)
+            entry.amount = less_one_unit(order.amount)
         return entry
 
     def _call_back(self, entry: Entry, copies: int = 1, delay: float = 0) -> asyncio.Event:
@@ -188,13 +187,6 @@ class Acquirer:
             )
         declined = entry.status == "declined"
         return JSONResponse(callbacks.shown(entry), status or (402 if declined else 201))
-
-
-def _less_one_unit(amount: str) -> str:
-    """The least amount is left as it is: to move nothing would be a refusal."""
-    whole, _, fraction = amount.partition(".")
-    units = max(int(whole + fraction) - 1, 1)
-    return format(Decimal(f"{units}E-{len(fraction)}"), "f")
 
 
 def _problem(status: int, code: str) -> Response:

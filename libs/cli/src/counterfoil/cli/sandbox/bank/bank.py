@@ -15,7 +15,7 @@ from uuid import uuid4
 from counterfoil.cli.sandbox.bank import messages, statement
 from counterfoil.cli.sandbox.bank.model import Entry, Request
 from counterfoil.cli.sandbox.logbook import Logbook
-from counterfoil.cli.sandbox.script import Script
+from counterfoil.cli.sandbox.script import Script, less_one_unit
 from counterfoil.common.bus.direct import DirectTransport
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
@@ -51,7 +51,7 @@ class Bank:
         """By currency, how much our account at the bank has risen."""
         net: dict[str, Decimal] = defaultdict(Decimal)
         for entry in self.record:
-            net[entry.currency] += Decimal(entry.amount) * (-1 if entry.kind == "paid" else 1)
+            net[entry.currency] += entry.change
         return dict(net)
 
     def statement(self, currency: str, opening: str = "0", since: date = date.min) -> bytes:
@@ -121,7 +121,7 @@ class Bank:
         behaviour = self.script.take()
         if behaviour in ("time_out", "down"):
             return []
-        amount = _one_unit_less(request.amount) if behaviour == "settle_short" else request.amount
+        amount = less_one_unit(request.amount) if behaviour == "settle_short" else request.amount
         payee = (request.currency, request.account, request.name)
         entry = Entry(request.key, "paid", amount, *payee, uuid4().hex, messages.now())
         if behaviour == "refuse":
@@ -170,9 +170,3 @@ def _outcome(request: Request, entry: Entry) -> bytes:
 
 def _news_of(entry: Entry) -> bytes:
     return messages.credit(entry) if entry.kind == "received" else messages.payment_return(entry)
-
-
-def _one_unit_less(amount: str) -> str:
-    """The smallest amount is paid in full, since nothing cannot be settled."""
-    unit = Decimal(1).scaleb(-len(amount.partition(".")[2]))
-    return f"{max(Decimal(amount) - unit, unit):f}"

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 
@@ -18,6 +19,11 @@ class Entry:
     # The id of the message that tells of it, so that telling it again is a repeat.
     message: str
     at: str
+
+    @property
+    def change(self) -> Decimal:
+        """What it did to our account at the bank, unless it was refused."""
+        return Decimal(self.amount) * (-1 if self.kind == "paid" else 1)
 
 
 @dataclass(slots=True)

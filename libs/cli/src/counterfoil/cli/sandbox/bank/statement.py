@@ -15,7 +15,8 @@ _NAMESPACE = "urn:iso:std:iso:20022:tech:xsd:camt.053.001.08"
 def camt053(record: Sequence[Entry], currency: str, opening: Decimal, since: date) -> bytes:
     ours = [entry for entry in record if entry.currency == currency]
     shown = [entry for entry in ours if entry.at[:10] >= since.isoformat()]
-    closing = opening + sum(map(_signed, ours))
+    closing = opening + sum(entry.change for entry in ours)
+    before = closing - sum(entry.change for entry in shown)
     at, id = now(), uuid4().hex
     began = (ours[0].at if ours else at)[:10]
     first = min(at[:10], max(began, since.isoformat()))
@@ -23,14 +24,10 @@ def camt053(record: Sequence[Entry], currency: str, opening: Decimal, since: dat
         f'<?xml version="1.0" encoding="UTF-8"?>\n<Document xmlns="{_NAMESPACE}"><BkToCstmrStmt>\n'
         f"<GrpHdr><MsgId>{id}</MsgId><CreDtTm>{at}</CreDtTm></GrpHdr>\n<Stmt><Id>{id}</Id>"
         f"<Acct><Id><Othr><Id>SANDBOX-{currency}</Id></Othr></Id><Ccy>{currency}</Ccy></Acct>\n"
-        f"{_balance('OPBD', closing - sum(map(_signed, shown)), currency, first)}"
+        f"{_balance('OPBD', before, currency, first)}"
         f"{_balance('CLBD', closing, currency, at[:10])}{''.join(map(_entry, shown))}"
         "</Stmt></BkToCstmrStmt></Document>\n"
     ).encode()
-
-
-def _signed(entry: Entry) -> Decimal:
-    return Decimal(entry.amount) * (-1 if entry.kind == "paid" else 1)
 
 
 def _money(amount: Decimal, currency: str) -> str:
@@ -51,7 +48,7 @@ def _entry(entry: Entry) -> str:
     else:
         role, id = "Cdtr", f"<TxId>{UUID(entry.key).hex}</TxId>"
     return (
-        f"<Ntry>{_money(_signed(entry), entry.currency)}<Sts><Cd>BOOK</Cd></Sts>"
+        f"<Ntry>{_money(entry.change, entry.currency)}<Sts><Cd>BOOK</Cd></Sts>"
         f"<BookgDt><Dt>{entry.at[:10]}</Dt></BookgDt><AcctSvcrRef>{entry.message}</AcctSvcrRef>"
         f"<BkTxCd><Prtry><Cd>{entry.kind}</Cd></Prtry></BkTxCd><NtryDtls><TxDtls><Refs>{id}</Refs>"
         f"<RltdPties><{role}><Pty><Nm>{escape(entry.name)}</Nm></Pty></{role}></RltdPties>"

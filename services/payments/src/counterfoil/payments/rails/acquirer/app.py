@@ -28,8 +28,8 @@ async def attach(host: Host) -> Rail | None:
         raise _wrong("URL", "must have no login, query or fragment")
     if not re.fullmatch(r"\s*[!-~]+\s*", options.api_key.get_secret_value()):
         raise _wrong("API_KEY", "must be ASCII, with no spaces")
-    http = await host.resources.enter_async_context(connect(options, direct=sandbox))
-    return AcquirerRail(options, http)
+    clients = await host.resources.enter_async_context(connect(options, direct=sandbox))
+    return AcquirerRail(options, clients)
 
 
 def _signer(options: Options) -> Webhook:

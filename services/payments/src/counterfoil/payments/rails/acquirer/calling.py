@@ -2,14 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import partial
 
 import httpx
 
 from counterfoil.payments.rails.acquirer import rules
 from counterfoil.payments.rails.acquirer.model import Options
 from counterfoil.payments.rails.model import Action, Instruction, Note, Parties, Patience, Report
+from counterfoil.payments.retry_after import seconds_to_wait
 
 MAX_ANSWER = 64 * 1024
 
@@ -25,9 +28,14 @@ class _TooLarge(Exception):
     pass
 
 
-def connect(options: Options, *, direct: bool) -> httpx.AsyncClient:
-    """`direct` leaves out the environment's proxy. No redirect is followed."""
-    return httpx.AsyncClient(
+@asynccontextmanager
+async def connect(options: Options, *, direct: bool) -> AsyncIterator[list[httpx.AsyncClient]]:
+    """A client for each call at once: a shared one looks over all its connections at every step.
+
+    `direct` leaves out the environment's proxy. No redirect is followed.
+    """
+    client = partial(
+        httpx.AsyncClient,
         base_url=str(options.url),
         headers={
             "Authorization": f"Bearer {options.api_key.get_secret_value().strip()}",
@@ -35,23 +43,25 @@ def connect(options: Options, *, direct: bool) -> httpx.AsyncClient:
             # A compressed answer could be of any size.
             "Accept-Encoding": "identity",
         },
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=options.concurrency),
         timeout=None,
         trust_env=not direct,
+        verify=httpx.create_ssl_context(trust_env=not direct),
     )
+    async with AsyncExitStack() as stack:
+        yield [await stack.enter_async_context(client()) for _ in range(options.concurrency)]
 
 
 class AcquirerRail:
-    def __init__(self, options: Options, http: httpx.AsyncClient) -> None:
+    def __init__(self, options: Options, clients: list[httpx.AsyncClient]) -> None:
         self.patience = Patience(
             options.pauses,
             timedelta(seconds=options.key_lifetime),
             batch=options.concurrency,
             deadline=options.timeout * _ROUNDS + 1,
         )
-        self._http = http
+        self._free = list(clients)
         self._timeout = options.timeout
-        self._slots = asyncio.Semaphore(options.concurrency)
+        self._slots = asyncio.Semaphore(len(clients))
         self._quiet_until = 0.0
 
     def check(self, action: Action, amount: str, currency: str, parties: Parties) -> None:
@@ -76,7 +86,11 @@ class AcquirerRail:
                 if (wait := self._quiet_until - time.monotonic()) > 0:
                     note = Note("Not called: the acquirer had asked us to wait")
                     return Report(instruction.key, "unknown", note, retry_after=wait)
-                answer = await self._exchange(instruction, body)
+                http = self._free.pop()
+                try:
+                    answer = await self._exchange(http, instruction, body)
+                finally:
+                    self._free.append(http)
         except (TimeoutError, httpx.HTTPError, _TooLarge) as error:
             summary = f"{'Sent' if sending else 'Asked'}: {_why(error)}"
             note = Note(summary, body.decode() if body else None)
@@ -86,7 +100,9 @@ class AcquirerRail:
             self._quiet_until = max(self._quiet_until, time.monotonic() + quiet)
         return rules.read_answer(instruction, answer, body)
 
-    async def _exchange(self, instruction: Instruction, body: bytes | None) -> rules.Answer:
+    async def _exchange(
+        self, http: httpx.AsyncClient, instruction: Instruction, body: bytes | None
+    ) -> rules.Answer:
         headers = {"Idempotency-Key": instruction.key}
         if instruction.traceparent:
             headers["traceparent"] = instruction.traceparent
@@ -97,15 +113,14 @@ class AcquirerRail:
         # httpx's own timeouts are for each read, so an answer that trickles would never end.
         async with (
             asyncio.timeout(self._timeout),
-            self._http.stream(method, path, content=body, headers=headers) as response,
+            http.stream(method, path, content=body, headers=headers) as response,
         ):
             answer = bytearray()
             async for chunk in response.aiter_raw():
                 answer += chunk
                 if len(answer) > MAX_ANSWER:
                     raise _TooLarge
-        said = response.headers
-        wait = rules.seconds_to_wait(said.get("retry-after"), said.get("date"), time.time())
+        wait = seconds_to_wait(response.headers, time.time())
         return rules.Answer(response.status_code, bytes(answer), wait)
 
 

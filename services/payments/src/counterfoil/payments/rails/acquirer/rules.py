@@ -6,7 +6,6 @@ come from a proxy, or from a server that failed after it had acted.
 
 import re
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 
 from msgspec import json
 from pydantic import ValidationError
@@ -22,8 +21,6 @@ from counterfoil.payments.rails.model import (
     Report,
     Return,
 )
-
-LONGEST_WAIT = 86_400
 
 _CARRY_AN_OPERATION = {200, 201, 202, 402}
 # Reasons go into events, so one that could be a sentence or an account number is dropped.
@@ -105,14 +102,6 @@ def return_of(reversal: Reversal, body: bytes) -> Return:
     )
 
 
-def seconds_to_wait(retry_after: str | None, date: str | None, now: float) -> float:
-    """RFC 9110. A date is read against the answer's own `Date`, since clocks differ."""
-    if retry_after and re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
-        return min(float(retry_after), LONGEST_WAIT)
-    until = _timestamp(retry_after)
-    return min(max(until - (_timestamp(date) or now), 0), LONGEST_WAIT) if until else 0
-
-
 def as_text(body: bytes) -> str:
     """PostgreSQL's text cannot hold NUL."""
     return body.decode(errors="replace").replace("\0", "\ufffd")
@@ -148,11 +137,3 @@ def _code_in(answer: Answer) -> str | None:
 
 def _code(reason: str | None) -> str | None:
     return reason if reason and _REASON.fullmatch(reason) else None
-
-
-def _timestamp(http_date: str | None) -> float | None:
-    try:
-        moment = parsedate_tz(http_date)
-        return mktime_tz(moment) if moment else None
-    except (ValueError, OverflowError):
-        return None

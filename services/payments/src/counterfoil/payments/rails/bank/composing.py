@@ -19,6 +19,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.payments.iso20022.amounts import MOST_DIGITS, fits
 from counterfoil.payments.iso20022.latin import transliterate
 from counterfoil.payments.iso20022.writing import document, leaf, moment, money, node
+from counterfoil.payments.rails.bank.model import BIC
 from counterfoil.payments.rails.model import Action, Instruction, Parties, Party
 
 TRANSFER, QUESTION = "pacs.008.001.08", "pacs.028.001.03"
@@ -27,7 +28,7 @@ ASKING = "ASK"
 
 _CURRENCIES = frozenset(currency.code for currency in Currency)
 _LIKE_AN_IBAN = re.compile(r"[A-Z]{2}[0-9]{2}[A-Z0-9]{1,30}")
-_BIC = re.compile(r"[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?")
+_BIC = re.compile(BIC)
 _CLEARING_CODE = re.compile(r"[0-9]{3,35}")
 _SPACING = re.compile(r"[\s-]")
 _LINE = 140

@@ -3,6 +3,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field
 
+BIC = r"[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?"
+
 Seconds = Annotated[float, Field(ge=0, le=30 * 86_400)]
 
 
@@ -12,7 +14,7 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     # The BIC of the bank that we send to.
-    bic: Annotated[str, Field(pattern=r"^[A-Z0-9]{4}[A-Z]{2}[A-Z0-9]{2}([A-Z0-9]{3})?$")]
+    bic: Annotated[str, Field(pattern=f"^{BIC}$")]
     # A little over three days in all, which outlasts a weekend.
     pauses: Annotated[list[Seconds], Field(min_length=1)] = [300, 900, 3600, 14_400, *[86_400] * 3]
     # For how long we may send a copy. The bank must remember a transfer for far longer.

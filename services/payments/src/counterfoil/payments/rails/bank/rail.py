@@ -14,7 +14,7 @@ from counterfoil.common.messages.topics import TO_BANK
 from counterfoil.payments.iso20022 import schemas
 from counterfoil.payments.iso20022.reading import Document
 from counterfoil.payments.rails.bank import composing, store
-from counterfoil.payments.rails.bank.composing import ASKING, QUESTION, TRANSFER, Composer, uetr_of
+from counterfoil.payments.rails.bank.composing import ASKING, QUESTION, TRANSFER, Composer
 from counterfoil.payments.rails.bank.model import Options
 from counterfoil.payments.rails.model import Action, Instruction, Note, Parties, Patience, Report
 
@@ -41,7 +41,7 @@ class BankRail:
             envelopes.append(_envelope(instruction, instruction.key, TRANSFER, xml))
             reports.append(Report(instruction.key, "unknown", Note(f"sent {TRANSFER}", xml)))
         async with transaction(self._pool) as tx:
-            await store.count_copies(tx, [uetr_of(key) for key in keys], keys)
+            await store.count_copies(tx, keys)
             await outbox.write(tx, TO_BANK, envelopes)
         return reports
 
@@ -52,9 +52,8 @@ class BankRail:
             xml = self._checked(self._composer.question(instruction, id, datetime.now(UTC)))
             envelopes.append(_envelope(instruction, id, QUESTION, xml))
             reports.append(Report(instruction.key, "unknown", Note(f"sent {QUESTION}", xml)))
-        keys = [instruction.key for instruction in instructions]
         async with transaction(self._pool) as tx:
-            await store.remember(tx, [uetr_of(key) for key in keys], keys)
+            await store.remember(tx, [instruction.key for instruction in instructions])
             await outbox.write(tx, TO_BANK, envelopes)
         return reports
 

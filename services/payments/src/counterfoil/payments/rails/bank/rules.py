@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from counterfoil.common.ids import derive_id
 from counterfoil.payments.iso20022.pacs import Entry
+from counterfoil.payments.iso20022.pain001 import given
 from counterfoil.payments.iso20022.parts import Part
 from counterfoil.payments.rails.bank.composing import ASKING, uetr_of
 from counterfoil.payments.rails.bank.model import Sent
@@ -72,7 +73,7 @@ def credit(entry: Entry, account: str | None, note: Note) -> Credit:
     assert entry.money is not None
     part = entry.part
     paths = {"end_to_end_id": "PmtId/EndToEndId", "uetr": "PmtId/UETR", "tx_id": "PmtId/TxId"}
-    references = {name: id for name, path in paths.items() if (id := _id(part, path))}
+    references = {name: id for name, path in paths.items() if (id := given(part.text(path)))}
     parties = Parties(_party(part, "Dbtr"), _party(part, "Cdtr"), part.remittance(), references)
     return Credit(_identity(entry), account, *entry.money, parties, note)
 
@@ -80,11 +81,11 @@ def credit(entry: Entry, account: str | None, note: Note) -> Credit:
 def _identity(entry: Entry) -> str:
     """The same for a transfer that is sent again, even in another message, if its ids allow."""
     part = entry.part
-    if uetr := _id(part, "PmtId/UETR"):
+    if uetr := given(part.text("PmtId/UETR")):
         return uetr
     # A TxId is unique only to its bank, and only for a time.
     day = part.text("IntrBkSttlmDt") or entry.header.text("IntrBkSttlmDt")
-    if (id := _id(part, "PmtId/TxId")) and day:
+    if (id := given(part.text("PmtId/TxId"))) and day:
         return derive_id("transfer", part.agent("DbtrAgt") or "", day, id)
     return _place(entry)
 
@@ -93,7 +94,7 @@ def returned(entry: Entry, sent: Sent | None, note: Note) -> Return:
     assert entry.money is not None
     key = sent.key if sent else None
     original = key or entry.part.text("OrgnlUETR", "OrgnlTxId") or entry.original_message
-    id = _id(entry.part, "RtrId")
+    id = given(entry.part.text("RtrId"))
     identity = derive_id("return", original, id) if id and original else _place(entry)
     reason = _code(entry.reason_codes)
     summary = " ".join(filter(None, (note.summary, reason)))
@@ -104,11 +105,6 @@ def _place(entry: Entry) -> str:
     header, part = entry.header, entry.part
     sender = header.agent("InstgAgt") or part.agent("InstgAgt") or part.agent("DbtrAgt") or ""
     return derive_id(part.name, sender, header.need("MsgId"), entry.position or 0)
-
-
-def _id(part: Part, path: str) -> str | None:
-    id = part.text(path)
-    return None if id is None or id.upper() == "NOTPROVIDED" else id
 
 
 def _party(part: Part, role: str) -> Party:

@@ -1,31 +1,23 @@
 from collections.abc import Collection, Sequence
 
 from counterfoil.common.database import Connection, Pool
+from counterfoil.payments.rails.bank.composing import uetr_of
 from counterfoil.payments.rails.bank.model import Sent
 
-
-async def count_copies(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]) -> None:
-    await tx.execute(
-        """
-        INSERT INTO bank_transfer (uetr, key)
-        SELECT * FROM unnest($1::uuid[], $2::uuid[]) ORDER BY 1
-        ON CONFLICT (uetr) DO UPDATE SET copies = bank_transfer.copies + 1
-        """,
-        uetrs,
-        keys,
-    )
+_INSERT = """
+    INSERT INTO bank_transfer (uetr, key) SELECT * FROM unnest($1::uuid[], $2::uuid[]) ORDER BY 1
+    ON CONFLICT (uetr) DO
+"""
 
 
-async def remember(tx: Connection, uetrs: Sequence[str], keys: Sequence[str]) -> None:
+async def count_copies(tx: Connection, keys: Sequence[str]) -> None:
+    uetrs = list(map(uetr_of, keys))
+    await tx.execute(f"{_INSERT} UPDATE SET copies = bank_transfer.copies + 1", uetrs, keys)
+
+
+async def remember(tx: Connection, keys: Sequence[str]) -> None:
     """A restore may have lost the row of a transfer that left, and its answer must find one."""
-    await tx.execute(
-        """
-        INSERT INTO bank_transfer (uetr, key)
-        SELECT * FROM unnest($1::uuid[], $2::uuid[]) ORDER BY 1 ON CONFLICT DO NOTHING
-        """,
-        uetrs,
-        keys,
-    )
+    await tx.execute(f"{_INSERT} NOTHING", list(map(uetr_of, keys)), keys)
 
 
 async def find(pool: Pool, uetrs: Collection[str]) -> dict[str, Sent]:

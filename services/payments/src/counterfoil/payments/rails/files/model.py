@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, msgpack
+from msgspec import Raw, Struct, msgpack
 
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.ids import Id
@@ -46,14 +46,19 @@ class Names(Struct, array_like=True, gc=False):
     customer_name: str | None = None
 
 
-_LINES, _NAMES = msgpack.Decoder(list[Line]), msgpack.Decoder(list[Names])
+_ITEMS = msgpack.Decoder(list[Raw]).decode
+_LINE, _NAMES = msgpack.Decoder(Line).decode, msgpack.Decoder(Names).decode
 
 
-def unpack(lines: bytes, names: bytes | None) -> list[tuple[Line, Names]]:
-    """Names that have been erased are blank."""
-    decoded = _LINES.decode(lines)
-    people = _NAMES.decode(names) if names else [Names()] * len(decoded)
-    return list(zip(decoded, people, strict=True))
+def unpack(
+    lines: bytes, names: bytes | None, places: Sequence[int] | None = None
+) -> list[tuple[Line, Names]]:
+    """Only those at `places` are decoded, if it is given. Names that were erased are blank."""
+    packed, people = _ITEMS(lines), _ITEMS(names) if names else None
+    return [
+        (_LINE(packed[at]), _NAMES(people[at]) if people else Names())
+        for at in places or range(len(packed))
+    ]
 
 
 @dataclass
@@ -121,15 +126,6 @@ class File:
 
 
 @dataclass(slots=True)
-class Chunk:
-    """`refusals` has, by line number, the code and detail of each line that made no payment."""
-
-    first: int
-    lines: list[tuple[Line, Names]]
-    refusals: dict[int, tuple[str, str]]
-
-
-@dataclass(slots=True)
 class Work:
     """A chunk to pay, with what it needs of its file."""
 
@@ -138,27 +134,33 @@ class Work:
     rail: str
     traceparent: str
     received_at: datetime
-    chunk: Chunk
+    first: int
+    lines: list[tuple[Line, Names]]
 
 
 @dataclass
 class Begun:
-    """The payments of a chunk. `in_flight` is the last that went to the ledger."""
+    """The payments of a chunk, in its order. `in_flight` is the last that went to the ledger."""
 
-    at_once: list[str] = field(default_factory=list)
-    scheduled: list[str] = field(default_factory=list)
+    payments: list[str]
+    scheduled: list[bool]
+    made_at: list[datetime] = field(default_factory=list)
     refusals: dict[int, tuple[str, str]] = field(default_factory=dict)
     in_flight: str | None = None
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(Struct, gc=False):
     """How a line's payment stands."""
 
+    payment: str | None
     reference: str | None
     status: PaymentStatus
     code: str | None
     detail: str | None
+
+
+# A line with its number and outcome.
+Standing = tuple[int, Line, Names, Outcome]
 
 
 @dataclass(slots=True)

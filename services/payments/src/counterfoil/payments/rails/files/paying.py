@@ -12,7 +12,7 @@ from counterfoil.common.database import Pool, surviving, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.payments.payments.intake import Intake
-from counterfoil.payments.rails.files import rules, store
+from counterfoil.payments.rails.files import chunks, rules, store
 from counterfoil.payments.rails.files.model import Begun, File, Work
 
 # No further chunk is begun while this many lines await the ledger.
@@ -42,39 +42,34 @@ class Payer:
 
     async def _step(self) -> float:
         """Do what there is to do, and give the seconds to wait before looking again."""
-        paying, until_due = await store.backlog(self._pool)
+        paying, until_due = await chunks.backlog(self._pool)
         until_due = _IDLE_SECONDS if until_due is None else until_due
         if paying or until_due <= 0:
             async with transaction(self._pool) as turn:
-                if not await store.take_turn(turn):
+                if not await chunks.take_turn(turn):
                     return _BUSY_SECONDS
                 if until_due <= 0:
-                    await store.count_outcomes(self._pool)
-                if ids := await store.end_files(self._pool):
+                    await chunks.count_outcomes(self._pool)
+                if ids := await chunks.end_files(self._pool):
                     self.waiters.announce(await store.ended(self._pool, ids))
-                if work := await store.next_work(self._pool, MOST_IN_FLIGHT):
+                if work := await chunks.next_work(self._pool, MOST_IN_FLIGHT):
                     begun = await self._begin(work)
-                    await store.mark_begun(self._pool, work.file, work.chunk.first, begun)
+                    await chunks.mark_begun(self._pool, work.file, work.first, begun)
                     return 0
         return min(max(until_due, _SHORTEST_PAUSE), _IDLE_SECONDS)
 
     async def _begin(self, work: Work) -> Begun:
-        first, metadata = work.chunk.first, {"file": work.file}
-        requests = [
-            (
-                rules.payment_id(work.file, number),
-                rules.request(line, names, work.rail, work.received_at, metadata),
-            )
-            for number, (line, names) in enumerate(work.chunk.lines, first)
-        ]
+        metadata = {"file": work.file}
+        ids = [rules.payment_id(work.file, work.first + at) for at in range(len(work.lines))]
+        asked = [rules.request(*line, work.rail, work.received_at, metadata) for line in work.lines]
+        requests = list(zip(ids, asked, strict=True))
         results = await self._intake.accept(work.sender, work.traceparent, requests)
-        begun = Begun()
-        for number, ((id, request), result) in enumerate(
-            zip(requests, results, strict=True), first
-        ):
-            (begun.scheduled if request.execute_at else begun.at_once).append(id)
+        begun = Begun(ids, [request.execute_at is not None for request in asked])
+        for at, result in enumerate(results):
             if isinstance(result, Problem):
-                begun.refusals[number] = result.code, result.detail
-            elif not request.execute_at:
-                begun.in_flight = id
+                begun.refusals[work.first + at] = result.code, result.detail
+                continue
+            begun.made_at.append(result.payment.created_at)
+            if not begun.scheduled[at]:
+                begun.in_flight = ids[at]
         return begun

@@ -13,7 +13,7 @@ from counterfoil.common.database import Connection, transaction
 from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
-from counterfoil.payments.rails.files import reading, rules, store
+from counterfoil.payments.rails.files import chunks, reading, rules, store
 from counterfoil.payments.rails.files.model import Arrival, File, Findings, unpack
 from counterfoil.payments.rails.files.reading import Spool
 from counterfoil.payments.rails.hosting import Host
@@ -23,12 +23,12 @@ _FILES = Counter("counterfoil_files", "Payment files that came.", ["door", "outc
 
 
 @asynccontextmanager
-async def on_disk(chunks: AsyncIterable[bytes]) -> AsyncIterator[Path]:
+async def on_disk(blocks: AsyncIterable[bytes]) -> AsyncIterator[Path]:
     with TemporaryDirectory(prefix="counterfoil-file-") as folder:
         path = Path(folder, "file")
         with path.open("wb") as file:  # noqa: ASYNC230  (it only reaches the page cache)
-            async for chunk in chunks:
-                file.write(chunk)
+            async for block in blocks:
+                file.write(block)
         yield path
 
 
@@ -84,7 +84,7 @@ class Receiver:
                 if fresh := await store.insert(tx, id, arrival, found, self._rail, "paying"):
                     if found.message_id is None:
                         await _mark_lines(tx, id, arrival.sender, found.place, spool)
-                    await store.insert_chunks(tx, id, spool)
+                    await chunks.insert(tx, id, spool)
         except rules.Faulty as fault:
             found.defects.add(*fault.args)
             return False

@@ -80,11 +80,7 @@ def add_read_routes(host: Host) -> None:
     async def list_file_lines(id: Id, query: Annotated[FileLineQuery, Query()]) -> Page[FileLine]:
         """In the file's order. A refused file has none."""
         await get_file(id)
-        lines: list[FileLine] = []
-        async for chunk in reporting.lines(pool, id, query.after(_LINE) or 0):
-            lines += (line for line in chunk if query.status in (None, line.status))
-            if len(lines) >= query.fetch:
-                break
+        lines = await reporting.lines(pool, id, query.status, query.after(_LINE) or 0, query.fetch)
         return query.page(lines, lambda line: line.line)
 
     @api.read(

@@ -241,11 +241,11 @@ def reason_of(code: str | None, detail: str | None = None) -> str:
     return _REASONS.get(code or "", "NARR")
 
 
-def shown(number: int, id: str, line: Line, names: Names, outcome: Outcome) -> FileLine:
-    rejected = outcome.status in ("failed", "returned")
+def shown(number: int, line: Line, names: Names, outcome: Outcome) -> FileLine:
+    rejected = _STATUSES[outcome.status] == "RJCT"
     return FileLine(
         number,
-        id if outcome.reference else None,
+        outcome.payment,
         outcome.reference,
         outcome.status,
         outcome.code,
@@ -265,18 +265,14 @@ def shown(number: int, id: str, line: Line, names: Names, outcome: Outcome) -> F
     )
 
 
-def reported(line: FileLine, now: datetime) -> Transaction:
-    status = _STATUSES[line.status]
-    if line.status == "pending" and line.execute_at and line.execute_at > now:
+def reported(number: int, line: Line, outcome: Outcome, now: datetime) -> Transaction:
+    status, why = _STATUSES[outcome.status], None
+    if status == "RJCT":
+        why = Defect(reason_of(outcome.code, outcome.detail), outcome.code or outcome.status)
+    elif status == "ACSP" and line.execute_at and line.execute_at > now:
         status = "ACCP"
     return Transaction(
-        str(line.line),
-        line.payment_information_id,
-        line.instruction_id,
-        line.end_to_end_id,
-        status,
-        Defect(line.reason, line.code or line.status) if line.reason else None,
-        line.reference,
+        number, line.group, line.instruction_id, line.end_to_end_id, status, why, outcome.reference
     )
 
 

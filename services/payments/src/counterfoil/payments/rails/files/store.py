@@ -1,23 +1,13 @@
-from collections.abc import Iterable, Sequence
+"""The SQL of files. That of their lines is in `chunks` and `outcomes`."""
+
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import json
 
-from counterfoil.common.database import Connection, Pool, Row, literal
+from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.payments.iso20022.pain001 import Defect
-from counterfoil.payments.rails.files.model import (
-    CHUNK_LINES,
-    Arrival,
-    Begun,
-    Chunk,
-    Counts,
-    File,
-    FileStatus,
-    Findings,
-    Outcome,
-    Work,
-    unpack,
-)
+from counterfoil.payments.rails.files.model import Arrival, Counts, File, FileStatus, Findings
 
 _FILES = """
     SELECT f.id::text, status, sender, door, name, format, message_id, f.lines, totals, problems,
@@ -52,20 +42,6 @@ async def insert(
         found.defects.count,
     )
     return bool(inserted)
-
-
-async def insert_chunks(
-    tx: Connection, file: str, chunks: Iterable[tuple[int, int, bytes, bytes]]
-) -> None:
-    for chunk in chunks:
-        await tx.execute(
-            """
-            INSERT INTO file_chunk (file, first, size, awaited, lines, names)
-            VALUES ($1, $2, $3, $3, $4, $5)
-            """,
-            file,
-            *chunk,
-        )
 
 
 async def lock_sender(tx: Connection, sender: str) -> None:
@@ -132,137 +108,10 @@ async def page(
     return [_file(row) for row in rows]
 
 
-async def chunk_with(pool: Pool, file: str, line: int) -> Chunk | None:
-    row = await pool.fetchrow(
-        """
-        SELECT first, lines, names, refusals FROM file_chunk
-        WHERE file = $1 AND first <= $2 AND first > $2 - $3::int AND first + size > $2
-        """,
-        file,
-        line,
-        CHUNK_LINES,
-    )
-    return _chunk(row) if row else None
-
-
-async def outcomes(pool: Pool, payments: Sequence[str]) -> dict[str, Outcome]:
-    rows = await pool.fetch(
-        """
-        SELECT id::text, reference, status, code,
-               CASE WHEN code IS NOT NULL THEN convert_from(body, 'UTF8')::json ->> 'detail' END
-        FROM payment WHERE id = ANY($1::text::uuid[])
-        """,
-        literal(payments),
-    )
-    return {id: Outcome(*outcome) for id, *outcome in rows}
-
-
-async def backlog(pool: Pool) -> tuple[bool, float | None]:
-    """Whether any file is being paid, and the seconds until a chunk is to be counted."""
-    row = await pool.fetchrow(
-        """
-        SELECT EXISTS (SELECT FROM file WHERE status = 'paying'),
-               extract(epoch FROM (SELECT min(count_at) FROM file_chunk) - now())::float8
-        """
-    )
-    assert row
-    return row[0], row[1]
-
-
-async def take_turn(tx: Connection) -> bool:
-    """Until the transaction ends, which it does if its process dies or hangs."""
-    return bool(await tx.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('pay files'))"))
-
-
 async def lead(session: Connection, work: str) -> bool:
     """Whether this session is the one that collects from SFTP servers, until it ends."""
     query = "SELECT pg_try_advisory_lock(hashtext($1))"
     return bool(await session.fetchval(query, work, timeout=10))
-
-
-async def next_work(pool: Pool, most_in_flight: int) -> Work | None:
-    """The first chunk that has not been begun, unless too many lines await the ledger."""
-    row = await pool.fetchrow(
-        """
-        SELECT f.id::text, sender, rail, traceparent, received_at, c.*
-        FROM (SELECT * FROM file WHERE status = 'paying' ORDER BY turn) f, LATERAL (
-            SELECT first, lines, names, refusals FROM file_chunk
-            WHERE file = f.id AND begun_at IS NULL ORDER BY first LIMIT 1
-        ) c
-        WHERE $1 > (
-            SELECT coalesce(sum(size), 0) FROM file_chunk
-            WHERE count_at IS NOT NULL AND in_flight IS NOT NULL
-        )
-        ORDER BY turn LIMIT 1
-        """,
-        most_in_flight,
-    )
-    if row is None:
-        return None
-    return Work(
-        row["id"], row["sender"], row["rail"], row["traceparent"], row["received_at"], _chunk(row)
-    )
-
-
-async def mark_begun(pool: Pool, file: str, first: int, begun: Begun) -> None:
-    await pool.execute(
-        """
-        UPDATE file_chunk
-        SET begun_at = clock_timestamp(), count_at = clock_timestamp(), in_flight = $3,
-            at_once = $4::text::uuid[], scheduled = $5::text::uuid[], refusals = $6
-        WHERE file = $1 AND first = $2 AND begun_at IS NULL
-        """,
-        file,
-        first,
-        begun.in_flight,
-        literal(begun.at_once),
-        literal(begun.scheduled),
-        json.encode(begun.refusals).decode() if begun.refusals else None,
-    )
-
-
-async def count_outcomes(pool: Pool) -> None:
-    """Count the chunks that are due. The older one is, the longer until it is due again."""
-    await pool.execute(
-        """
-        WITH due AS MATERIALIZED (
-            SELECT file, first,
-                   -- The ledger answers in order, so one payment tells of those before it.
-                   coalesce((SELECT status = 'pending' AND due_at IS NOT NULL
-                             FROM payment WHERE id = in_flight), false) AS flying,
-                   now() + least(interval '10 ms' + (now() - begun_at) / 20, '1 min') AS again
-            FROM file_chunk WHERE count_at <= now() ORDER BY count_at LIMIT 20
-        ), put_off AS (
-            UPDATE file_chunk c SET count_at = least(again, now() + interval '1 s')
-            FROM due WHERE (c.file, c.first) = (due.file, due.first) AND flying
-        )
-        UPDATE file_chunk c
-        SET in_flight = NULL, (awaited, completed, failed, attention, count_at) = (
-            SELECT count(*) FILTER (WHERE status = 'pending' AND n <= cardinality(c.at_once)),
-                   count(*) FILTER (WHERE status = 'completed'),
-                   count(*) FILTER (WHERE status IS NULL OR status IN ('failed', 'returned')),
-                   count(*) FILTER (WHERE status = 'needs_attention'),
-                   CASE WHEN bool_or(status IN ('pending', 'needs_attention')) THEN again END
-            FROM (
-                SELECT n, (SELECT status FROM payment p WHERE p.id = line.id)
-                FROM unnest(c.at_once || c.scheduled) WITH ORDINALITY AS line (id, n) OFFSET 0
-            ) lines
-        )
-        FROM due WHERE (c.file, c.first) = (due.file, due.first) AND NOT flying
-        """
-    )
-
-
-async def end_files(pool: Pool) -> list[str]:
-    rows = await pool.fetch(
-        """
-        UPDATE file f SET status = 'done', ended_at = clock_timestamp()
-        WHERE status = 'paying'
-          AND (SELECT true FROM file_chunk WHERE file = f.id AND awaited > 0 LIMIT 1) IS NULL
-        RETURNING id::text
-        """
-    )
-    return [row[0] for row in rows]
 
 
 async def claimed(pool: Pool, claims: Sequence[str]) -> dict[str, tuple[str, FileStatus]]:
@@ -305,11 +154,6 @@ async def erase(pool: Pool, days: int) -> None:
         days,
     ):
         pass
-
-
-def _chunk(row: Row) -> Chunk:
-    refusals = json.decode(row["refusals"] or "{}", type=dict[int, tuple[str, str]])
-    return Chunk(row["first"], unpack(row["lines"], row["names"]), refusals)
 
 
 def _file(row: Row) -> File:
