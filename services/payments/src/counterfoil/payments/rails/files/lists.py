@@ -1,30 +1,31 @@
 """CSV payment lists. They give the same transfers as a pain.001."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import partial
-from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
 from counterfoil.common.chart import currency_of, is_account_code
 from counterfoil.common.errors import Problem
 from counterfoil.common.money import decimals_of, format_amount
-from counterfoil.common.tabular.amounts import Amounts
+from counterfoil.common.tabular.amounts import Amounts, Unit
 from counterfoil.common.tabular.cells import (
-    TOTALS,
     BrokenFile,
-    Row,
     Unreadable,
-    keyword,
     quoted,
+    says_total,
     squeezed,
     too_wide,
 )
-from counterfoil.common.tabular.dates import Dates, look_like_dates
+from counterfoil.common.tabular.columns import (
+    cells_at,
+    first_header,
+    positions,
+    refuse_unread_dates,
+)
+from counterfoil.common.tabular.dates import Dates
 from counterfoil.common.tabular.delimited import find_table, lines_of
 from counterfoil.payments.iso20022.amounts import Total, plain
 from counterfoil.payments.iso20022.pain001 import Debtor, Defects, Transfer, given
@@ -56,14 +57,7 @@ _EXPECTED = (
 )
 _CHARSET = "Content-Type: text/csv; charset=cp1252, or the SFTP sender's encoding setting"
 _AS_A_NUMBER = re.compile(r"[0-9.,]+[eE]\+[0-9]+|[0-9]+[.,]0+|[0-9]{1,3}(?:[.,][0-9]{3})+")
-_MOST_COLUMNS, _MOST_ROWS, _MOST_DEFECTS = 256, 2 * MAX_LINES, 10_000
-_ROWS_SAMPLED = 100
-
-
-@dataclass(slots=True)
-class _Money:
-    currency: str
-    decimals: int
+_MOST_ROWS, _MOST_DEFECTS = 2 * MAX_LINES, 10_000
 
 
 class PaymentList:
@@ -76,21 +70,21 @@ class PaymentList:
         self.count = 0
         self.defects = Defects()
         lines = partial(lines_of, path, encoding, _CHARSET)
-        self._table = table = find_table(lines, _find_header, _role_of, _EXPECTED)
-        self._at = _positions(table.header)
+        header = partial(first_header, is_header=_is_header)
+        self._table = table = find_table(lines, header, _role_of, _EXPECTED)
+        self._at = positions(table.header, map(_role_of, table.header))
+        unread = {at: name for at, name in enumerate(table.header) if at not in self._at.values()}
         if "date" not in self._at:
-            self._refuse_unread_dates()
+            refuse_unread_dates(table.rows(), unread, "pay at once")
         self._about_banks = [
-            at
-            for at, heading in enumerate(table.header)
-            if at not in self._at.values() and _ABOUT_A_BANK.search(squeezed(heading[:200]))
+            at for at, name in unread.items() if _ABOUT_A_BANK.search(squeezed(name[:200]))
         ]
         # Each row gets a blank cell at its end, which stands for the columns that are absent.
         self._pick = itemgetter(*(self._at.get(role, -1) for role in _HEADINGS))
         named = _AMOUNT_IN.fullmatch(squeezed(table.header[self._at["amount"]]))
         self._named_currency = (named[1] or named[2]).upper() if named else ""
         self._decimals = decimals
-        self._money: _Money | None = None
+        self._money: Unit | None = None
         self._total = Total()
         advice = "write it with no thousands separator, and with other than three decimals"
         self._amounts = Amounts(None, partial(self._column, "amount"), None, advice)
@@ -142,7 +136,7 @@ class PaymentList:
             raise Unreadable(f"the message id {quoted(id)} is not that of the rows above it")
         self.message_id = self.message_id or id
 
-    def _money_of(self, currency: str, source: str) -> _Money:
+    def _money_of(self, currency: str, source: str) -> Unit:
         if currency and self._named_currency not in ("", currency):
             raise Unreadable(f"the amounts are in {self._named_currency}, not {quoted(currency)}")
         currency = currency or self._named_currency
@@ -151,17 +145,17 @@ class PaymentList:
         currency = currency or currency_of(source)
         if not currency.isalnum() or len(currency) > 12:
             raise Unreadable(f"{quoted(currency)} is not a currency code such as EUR")
-        return _Money(currency, decimals_of(currency, self._decimals))
+        return Unit(currency, decimals_of(currency, self._decimals))
 
     def _is_total(self, number: int, row: list[str], source: str, to: str, amount: str) -> bool:
         """A row that names no account is the list's control sum, and is checked as one."""
-        if len(to) > 12 or any(cell and not _says_total(cell) for cell in (source, to)):
+        if len(to) > 12 or any(cell and not says_total(cell) for cell in (source, to)):
             return False
         others = [cell for cell in row if cell.strip() not in ("", amount)]
-        if self._money is None or (others and not any(map(_says_total, others))):
+        if self._money is None or (others and not any(map(says_total, others))):
             return False
         if amount and not self.defects.count:
-            widest = _Money(self._money.currency, 18)
+            widest = Unit(self._money.currency, 18)
             stated = plain(format_amount(self._amounts.units(amount, widest), widest.decimals))
             if stated != str(self._total):
                 cause = f"the total is {quoted(amount)}, but the amounts add up to {self._total}"
@@ -169,21 +163,7 @@ class PaymentList:
         return True
 
     def _column(self, role: str) -> Iterator[str]:
-        position = self._at[role]
-        return (row[position] for _, row in self._table.rows() if position < len(row))
-
-    def _refuse_unread_dates(self) -> None:
-        """The payments would go today."""
-        rows: list[list[str]] = []
-        with suppress(BrokenFile):  # reported when the rows are read
-            rows.extend(row for _, row in islice(self._table.rows(), _ROWS_SAMPLED))
-        for at, heading in enumerate(self._table.header):
-            cells = [row[at] for row in rows if at < len(row)]
-            if at not in self._at.values() and look_like_dates(heading, cells):
-                raise Unreadable(
-                    f"no column is named date, but the column {quoted(heading)} seems to hold "
-                    "dates. Name it date or, to pay at once, remove it"
-                )
+        return cells_at(self._table.rows(), [self._at[role]])
 
 
 def _role_of(heading: str) -> str | None:
@@ -191,28 +171,8 @@ def _role_of(heading: str) -> str | None:
     return "amount" if _AMOUNT_IN.fullmatch(name) else _ROLES.get(name)
 
 
-def _find_header(rows: Iterable[Row]) -> Row | None:
-    for number, row in rows:
-        if {"source", "destination", "amount"} <= set(map(_role_of, row[:_MOST_COLUMNS])):
-            if len(row) > _MOST_COLUMNS:
-                raise BrokenFile(number, f"there are more than {_MOST_COLUMNS} columns")
-            return number, row
-    return None
-
-
-def _positions(header: list[str]) -> dict[str, int]:
-    at: dict[str, int] = {}
-    for position, heading in enumerate(header):
-        if role := _role_of(heading):
-            if role in at:
-                both = f"{quoted(header[at[role]])} and {quoted(heading)}"
-                raise Unreadable(f"the columns {both} both give the {role}; rename one")
-            at[role] = position
-    return at
-
-
-def _says_total(cell: str) -> bool:
-    return keyword(cell).rstrip(":") in TOTALS
+def _is_header(row: list[str]) -> bool:
+    return {"source", "destination", "amount"} <= set(map(_role_of, row))
 
 
 def _account(cell: str, role: str) -> str:
