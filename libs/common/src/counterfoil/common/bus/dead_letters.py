@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 from counterfoil.common.database import Pool, Row
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.envelope import Record
-
-Status = Literal["parked", "replayed", "discarded"]
+from counterfoil.common.vocabulary import LetterStatus
 
 _PREVIEW_BYTES = 2000
 
@@ -24,7 +22,7 @@ class DeadLetter:
     offset: int | None
     preview: str
     cause: str
-    status: Status
+    status: LetterStatus
     parked_at: datetime
     closed_by: str | None
     closed_at: datetime | None
@@ -58,7 +56,7 @@ async def park(pool: Pool, consumer: str, record: Record, cause: str) -> None:
 
 
 async def page(
-    pool: Pool, status: Status, after: tuple[datetime, str] | None, limit: int
+    pool: Pool, status: LetterStatus, after: tuple[datetime, str] | None, limit: int
 ) -> list[DeadLetter]:
     """Oldest first, which is the order to replay them in."""
     rows = await pool.fetch(
@@ -89,7 +87,7 @@ async def find(pool: Pool, id: str) -> tuple[DeadLetter, Record] | None:
     return _dead_letter(row), Record(row["topic"], row["key"], row["value"], headers)
 
 
-async def close(pool: Pool, id: str, status: Status, actor: str) -> DeadLetter:
+async def close(pool: Pool, id: str, status: LetterStatus, actor: str) -> DeadLetter:
     rows = await pool.fetch(
         f"""
         UPDATE dead_letter SET status = $2, closed_by = $3, closed_at = now()

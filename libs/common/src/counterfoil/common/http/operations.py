@@ -10,7 +10,7 @@ from starlette.responses import Response
 from counterfoil.common.audit import store as audit
 from counterfoil.common.auth import OPERATE
 from counterfoil.common.bus import dead_letters
-from counterfoil.common.bus.dead_letters import DeadLetter, Status
+from counterfoil.common.bus.dead_letters import DeadLetter
 from counterfoil.common.bus.history import History, Target, publish_again
 from counterfoil.common.bus.inbox import Inbox, cause_of
 from counterfoil.common.database import Pool, is_passing
@@ -22,10 +22,11 @@ from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import Record
+from counterfoil.common.vocabulary import LetterStatus
 
 
 class DeadLetterQuery(PageQuery):
-    status: Status = "parked"
+    status: LetterStatus = "parked"
 
 
 class ReplayRequest(Strict):

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
@@ -8,10 +8,7 @@ from counterfoil.common.chart import AccountCode
 from counterfoil.common.fields import Day, Label, MustBe, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
-
-Kind = Literal["deposit", "loan", "reserve"]
-Cycle = Literal["daily", "monthly", "annual"]
-DayCount = Literal["actual/365", "actual/360"]
+from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 AnnualRate = Annotated[
     str,
@@ -23,7 +20,7 @@ AnnualRate = Annotated[
 class ProductRequest(Strict):
     id: Id | None = None
     code: Label
-    kind: Kind
+    kind: ProductKind
     annual_rate: AnnualRate
     cycle: Cycle = Field(description="How often interest is posted. It accrues daily.")
     day_count: DayCount = "actual/365"
@@ -54,7 +51,7 @@ class Product:
 
     id: Id
     code: str
-    kind: Kind
+    kind: ProductKind
     cycle: Cycle
     day_count: DayCount
     annual_rate: str

@@ -11,7 +11,8 @@ from fractions import Fraction
 from counterfoil.common.chart import currency_of, type_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
-from counterfoil.ledger.interest.model import Cycle, Kind, Product
+from counterfoil.common.vocabulary import Cycle, ProductKind
+from counterfoil.ledger.interest.model import Product
 
 # The lowest multiple of 365 and 360, twelve decimals of a rate, and six of a ratio.
 PARTS = 26_280 * 10**12 * 10**6
@@ -80,7 +81,7 @@ def replay(
     return posted, accrued, earned
 
 
-def check_account(code: str, product: str, kind: Kind | None) -> Problem | None:
+def check_account(code: str, product: str, kind: ProductKind | None) -> Problem | None:
     if kind is None:
         return Problem("unknown_product", f"there is no product {product}")
     wanted = "liability" if kind == "deposit" else "asset"
@@ -97,6 +98,6 @@ def journal_id(account: str, due: int) -> str:
     return derive_id("interest", account, due)
 
 
-def counterpart(account: str, kind: Kind) -> str:
+def counterpart(account: str, kind: ProductKind) -> str:
     """The account that interest is paid from or earned into."""
     return f"{'expense' if kind == 'deposit' else 'revenue'}.interest.{kind}.{currency_of(account)}"

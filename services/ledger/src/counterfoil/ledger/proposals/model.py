@@ -9,9 +9,9 @@ from counterfoil.common.fields import Day, MetadataKey, Reason, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.commands import MAX_ENTRIES, EntryRequest
 from counterfoil.common.money import Amount
+from counterfoil.common.vocabulary import ProposalStatus
 
 Verdict = Literal["approved", "rejected", "withdrawn"]
-ProposalStatus = Literal["pending", "approved", "posted", "refused", "rejected", "withdrawn"]
 
 
 class ProposalRequest(Strict):

@@ -12,14 +12,10 @@ from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import VERSION, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
+from counterfoil.common.vocabulary import ProposalStatus
 from counterfoil.ledger.proposals import store
 from counterfoil.ledger.proposals.desk import Desk
-from counterfoil.ledger.proposals.model import (
-    DecisionRequest,
-    Proposal,
-    ProposalRequest,
-    ProposalStatus,
-)
+from counterfoil.ledger.proposals.model import DecisionRequest, Proposal, ProposalRequest
 
 _PROPOSE, _APPROVE = "ledger:propose", "ledger:approve"
 

@@ -3,11 +3,11 @@ from msgspec import json
 from counterfoil.common.database import Connection, Pool, Row, planned_afresh
 from counterfoil.common.filtering import Conditions
 from counterfoil.common.ids import id_conflict
+from counterfoil.common.vocabulary import ProposalStatus
 from counterfoil.ledger.proposals.model import (
     Proposal,
     ProposalRefusal,
     ProposalRequest,
-    ProposalStatus,
     ProposedEntry,
     Verdict,
 )

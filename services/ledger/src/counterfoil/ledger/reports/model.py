@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from counterfoil.common.money import Amount, Currency, SignedAmount
+from counterfoil.common.vocabulary import Basis
 
 Item = TypeVar("Item")
 
 # `accrued` is interest that has been earned and is in no journal yet.
-Basis = Literal["posted", "accrued"]
 
 
 @dataclass(slots=True)

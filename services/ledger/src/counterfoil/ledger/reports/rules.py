@@ -17,11 +17,10 @@ from counterfoil.common.chart import (
 )
 from counterfoil.common.cover import float_cover
 from counterfoil.common.money import canonical, format_amount
-from counterfoil.ledger.interest.model import Kind
+from counterfoil.common.vocabulary import Basis, ProductKind
 from counterfoil.ledger.interest.rules import PARTS, counterpart
 from counterfoil.ledger.reports.model import (
     BalanceSheet,
-    Basis,
     CurrencyBooks,
     FloatCover,
     FxExposure,
@@ -39,7 +38,7 @@ _BASES: tuple[Basis, ...] = ("posted", "accrued")
 _EXTRA_PLACES, _RATIO_PLACES, _DAYS_A_YEAR = 6, 6, 365
 
 
-def accrued(kind: Kind, currency: str, before: int, after: int) -> list[Total]:
+def accrued(kind: ProductKind, currency: str, before: int, after: int) -> list[Total]:
     """From the parts accrued at each end. Each is cut to whole units, so that periods add up."""
     units = trunc(Fraction(after, PARTS)) - trunc(Fraction(before, PARTS))
     type, net = ("liability", -units) if kind == "deposit" else ("asset", units)
@@ -125,7 +124,7 @@ def margin(
     currency: str,
     decimals: int,
     deposits: int,
-    interest: Mapping[Kind, tuple[int, int]],
+    interest: Mapping[ProductKind, tuple[int, int]],
 ) -> InterestMargin:
     """`interest` is the parts that were earned and restated."""
 
@@ -149,7 +148,7 @@ def margin(
     )
 
 
-_KINDS: tuple[Kind, ...] = ("loan", "reserve", "deposit")
+_KINDS: tuple[ProductKind, ...] = ("loan", "reserve", "deposit")
 # A heading, its basis, and its amount on the normal side.
 _Line = tuple[str, Basis, int]
 

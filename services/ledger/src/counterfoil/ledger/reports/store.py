@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, RESERVE_PREFIX
 from counterfoil.common.database import Connection
+from counterfoil.common.vocabulary import ProductKind
 from counterfoil.ledger.days.store import MILLION
-from counterfoil.ledger.interest.model import Kind
 from counterfoil.ledger.interest.rules import PARTS
 
 _IN_CURRENCY = "($3::text IS NULL OR currency = $3)"
@@ -39,7 +39,7 @@ async def totals(
 
 async def accrued(
     db: Connection, first: date, last: date, currency: str | None
-) -> list[tuple[Kind, str, int, int]]:
+) -> list[tuple[ProductKind, str, int, int]]:
     """Kind, currency, and the parts that were unposted before `first` and after `last`."""
     rows = await db.fetch(
         f"""
@@ -107,7 +107,7 @@ async def deposits(
 
 async def interest(
     db: Connection, first: date, last: date, currency: str | None
-) -> dict[date, dict[str, dict[Kind, tuple[int, int]]]]:
+) -> dict[date, dict[str, dict[ProductKind, tuple[int, int]]]]:
     """By day, currency and kind, the parts that were earned and restated."""
     rows = await db.fetch(
         f"""
@@ -117,7 +117,7 @@ async def interest(
         """,
         *(first, last, currency),
     )
-    found: dict[date, dict[str, dict[Kind, tuple[int, int]]]] = defaultdict(dict)
+    found: dict[date, dict[str, dict[ProductKind, tuple[int, int]]]] = defaultdict(dict)
     for day, its_currency, kind, earned, restated in rows:
         found[day].setdefault(its_currency, {})[kind] = earned, restated
     return found

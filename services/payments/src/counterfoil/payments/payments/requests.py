@@ -1,6 +1,6 @@
 """What callers ask for."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
@@ -8,6 +8,7 @@ from counterfoil.common.chart import AccountCode
 from counterfoil.common.fields import Label, Metadata, Moment, MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Amount
+from counterfoil.common.vocabulary import Resolution
 from counterfoil.payments.rails.model import Parties, Party
 
 # Control characters, and the two others that XML cannot hold.
@@ -77,9 +78,6 @@ class PaymentReplayRequest(Strict):
     rail: Label | None = None
     code: Label | None = None
     reason: Sentence | None = None
-
-
-Resolution = Literal["settled", "rejected", "move", "send_back", "leave"]
 
 
 class ResolveRequest(Strict):

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
@@ -9,6 +9,7 @@ from counterfoil.common.fields import Label, Moment, MustBe, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import Price
 from counterfoil.common.money import Amount, Currency
+from counterfoil.common.vocabulary import QuoteStatus
 from counterfoil.payments.payments.requests import Outsider
 
 Percent = Annotated[
@@ -21,7 +22,6 @@ Ratio = Annotated[
     StringConstraints(pattern=r"^(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?$"),
     MustBe('a decimal string such as "139.80", of at most 18 digits and 18 decimals'),
 ]
-QuoteStatus = Literal["pending", "open", "refused", "used", "released", "expired"]
 
 
 class FeeRequest(Strict):

@@ -8,8 +8,9 @@ from counterfoil.common.bus.sweeping import postpone
 from counterfoil.common.database import Connection, Pool, Row, columns
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import id_conflict
+from counterfoil.common.vocabulary import QuoteStatus
 from counterfoil.payments.payments.model import Answer
-from counterfoil.payments.quotes.model import Corridor, Quote, QuoteStatus, Rate
+from counterfoil.payments.quotes.model import Corridor, Quote, Rate
 
 Term = TypeVar("Term", Corridor, Rate)
 

@@ -7,14 +7,8 @@ from typing import NamedTuple
 from msgspec import json
 
 from counterfoil.common.database import Connection, Pool, Row, columns, planned_afresh
-from counterfoil.payments.webhooks.model import (
-    Attempt,
-    Delivery,
-    DeliveryStatus,
-    Due,
-    RedeliveryRequest,
-    Tried,
-)
+from counterfoil.common.vocabulary import DeliveryStatus
+from counterfoil.payments.webhooks.model import Attempt, Delivery, Due, RedeliveryRequest, Tried
 
 Place = tuple[datetime, str]
 

@@ -7,7 +7,8 @@ from msgspec import json
 
 from counterfoil.common.audit import store as audit
 from counterfoil.common.database import Connection, Pool
-from counterfoil.payments.webhooks.model import Endpoint, EndpointRequest, EndpointStatus
+from counterfoil.common.vocabulary import EndpointStatus
+from counterfoil.payments.webhooks.model import Endpoint, EndpointRequest
 
 _COLUMNS = """
     id::text, url, types, description, status, actor, created_at, changed_by, changed_at,

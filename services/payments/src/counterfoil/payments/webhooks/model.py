@@ -1,18 +1,16 @@
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from counterfoil.common.fields import Moment, MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages import payments
+from counterfoil.common.vocabulary import DeliveryStatus, EndpointStatus
 
 DAY = 86_400
 TYPES = [type.name for type in payments.ALL]
-
-EndpointStatus = Literal["enabled", "disabled"]
-DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
 class Options(BaseModel):

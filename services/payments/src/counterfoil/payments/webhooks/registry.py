@@ -7,12 +7,12 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import fingerprint, id_conflict
+from counterfoil.common.vocabulary import EndpointStatus
 from counterfoil.payments.webhooks import deliveries, endpoints, resolving, rules
 from counterfoil.payments.webhooks.endpoints import Minted
 from counterfoil.payments.webhooks.model import (
     Endpoint,
     EndpointRequest,
-    EndpointStatus,
     RedeliveryRequest,
     RotationRequest,
 )

@@ -10,10 +10,10 @@ from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
+from counterfoil.common.vocabulary import DeliveryStatus
 from counterfoil.payments.webhooks import deliveries, endpoints, registry
 from counterfoil.payments.webhooks.model import (
     Delivery,
-    DeliveryStatus,
     Endpoint,
     EndpointRequest,
     Redelivered,

@@ -10,7 +10,8 @@ from msgspec import Raw, json
 from standardwebhooks import Webhook
 
 from counterfoil.common.messages.envelope import Envelope
-from counterfoil.payments.webhooks.model import DeliveryStatus, Due, Tried
+from counterfoil.common.vocabulary import DeliveryStatus
+from counterfoil.payments.webhooks.model import Due, Tried
 
 # Requests that one process has open to one endpoint.
 AT_ONCE = 16

@@ -5,15 +5,13 @@ A total at an earlier moment is then today's, less the changes since.
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 from counterfoil.common.money import SignedAmount
+from counterfoil.common.vocabulary import Span
 
 FINEST, HALF_HOUR, DAY = 5, 1800, 86_400
 # For how many seconds the smaller slots are kept. Days are kept for ever.
 KEPT = {FINEST: DAY, HALF_HOUR: 2 * DAY}
-
-Span = Literal["minutes", "day", "month", "year"]
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,10 @@ from counterfoil.common.database import Pool, snapshot
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.money import Currency
+from counterfoil.common.vocabulary import Span
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.trends import rules, store
-from counterfoil.readmodel.trends.model import (
-    FINEST,
-    SCALES,
-    Activity,
-    Interval,
-    Scale,
-    Span,
-    Trend,
-)
+from counterfoil.readmodel.trends.model import FINEST, SCALES, Activity, Interval, Scale, Trend
 
 
 class ActivityQuery(QueryModel):

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import get_args
 
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.vocabulary import Span
 from counterfoil.readmodel.book.rules import currency_totals
-from counterfoil.readmodel.trends.model import DAY, KEPT, SCALES, Levels, Point, Span
+from counterfoil.readmodel.trends.model import DAY, KEPT, SCALES, Levels, Point
 
 # An interval's start, and the change to each series in it.
 Changes = tuple[datetime, Mapping[str, int]]

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Raw, Struct, msgpack
 
@@ -10,15 +9,13 @@ from counterfoil.common.chart import AccountCode
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import PaymentStatus
 from counterfoil.common.money import Amount, Currency
+from counterfoil.common.vocabulary import Door, FileStatus
 from counterfoil.payments.iso20022.pain001 import Defect, Defects
 from counterfoil.payments.rails.files.options import UTF_8
 
 MAX_BYTES = 512 << 20
 MAX_LINES = 1_000_000
 CHUNK_LINES = 1000
-
-FileStatus = Literal["paying", "done", "refused"]
-Door = Literal["upload", "sftp"]
 
 
 class Line(Struct, array_like=True, gc=False):

@@ -13,15 +13,9 @@ from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found, problem_response
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.vocabulary import FileStatus
 from counterfoil.payments.rails.files import reporting, rules, store
-from counterfoil.payments.rails.files.model import (
-    MAX_BYTES,
-    MAX_LINES,
-    Arrival,
-    File,
-    FileLine,
-    FileStatus,
-)
+from counterfoil.payments.rails.files.model import MAX_BYTES, MAX_LINES, Arrival, File, FileLine
 from counterfoil.payments.rails.files.options import text_encoding
 from counterfoil.payments.rails.files.paying import Payer
 from counterfoil.payments.rails.files.receiving import Receiver, on_disk

@@ -6,8 +6,9 @@ from datetime import datetime
 from msgspec import json
 
 from counterfoil.common.database import Connection, Pool, Row
+from counterfoil.common.vocabulary import FileStatus
 from counterfoil.payments.iso20022.pain001 import Defect
-from counterfoil.payments.rails.files.model import Arrival, Counts, File, FileStatus, Findings
+from counterfoil.payments.rails.files.model import Arrival, Counts, File, Findings
 
 _FILES = """
     SELECT f.id::text, status, sender, door, name, format, message_id, f.lines, totals, problems,
