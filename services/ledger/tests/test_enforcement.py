@@ -66,7 +66,13 @@ REFUSED = {
     "short of an entry": (f"WITH j AS ({header(3)}) {entries(*SOUND)}", "not all of its entries"),
     "entries with no journal": (entries(*SOUND), "not all of its entries"),
     "added to an old journal": (entries(*SOUND, journal=OLD, first_line=3), "is not new"),
-    "over an old journal's lines": (entries(*SOUND, journal=OLD), "duplicate key"),
+    "over an old journal's lines": (entries(*SOUND, journal=OLD), "is not new"),
+    "with a line twice": (
+        post("debit mina 300 2 700", "credit omar 100 1 100", "credit omar 200 2 300").replace(
+            "'), 2, ", "'), 1, "
+        ),
+        "line 1 twice",
+    ),
     "in another currency": (
         post("debit mina 300 2 700", "credit omar.USD 300 1 300"),
         "another currency",

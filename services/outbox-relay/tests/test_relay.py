@@ -12,7 +12,9 @@ from counterfoil.common.bus import outbox
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
 from counterfoil.common.database import connected
 from counterfoil.outbox_relay import store
-from counterfoil.outbox_relay.relay import Relay, Traffic
+from counterfoil.outbox_relay.marking import Marks
+from counterfoil.outbox_relay.pacing import Pace
+from counterfoil.outbox_relay.relay import Relay
 from support.basics import eventually, new_id
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -42,8 +44,10 @@ async def reader(kafka, topic):
 async def start_relay(kafka, database):
     tasks = []
 
-    def start():
-        relay = Relay("ledger", database.dsn("outbox-relay"), KafkaPublisher(kafka), Traffic())
+    def start(marking=True):
+        marks = Marks(KafkaPublisher(kafka))
+        relay = Relay("ledger", database.dsn("outbox-relay"), KafkaPublisher(kafka), marks)
+        tasks.extend([asyncio.create_task(marks.run())] if marking else [])
         tasks.append(asyncio.create_task(relay.run()))
         return relay, tasks[-1]
 
@@ -105,7 +109,7 @@ async def test_a_row_of_many_becomes_one_cloud_event_each_with_its_stored_trace(
 async def test_rows_that_the_broker_did_not_acknowledge_stay(kafka, database, topic):
     await write(database, topic, 1)
     publisher = KafkaPublisher(kafka | {"sasl_plain_password": "wrong"})
-    relay = Relay("ledger", database.dsn("outbox-relay"), publisher, Traffic())
+    relay = Relay("ledger", database.dsn("outbox-relay"), publisher, Marks(publisher))
     async with connected(database.dsn("outbox-relay"), "ledger") as connection:
         with pytest.raises(Exception, match="Kafka"):
             await relay.relay_once(connection)
@@ -131,11 +135,56 @@ async def test_a_round_is_bounded_in_bytes_and_says_that_more_waits(database, to
     async with service(database) as connection:
         for _ in range(8):
             await outbox.write(connection, topic, [large])
-        rows, all_there_is = await store.pending(connection)
-        assert (len(rows), all_there_is) == (6, False)
-        await store.delete(connection, rows)
-        rows, all_there_is = await store.pending(connection)
-        assert (len(rows), all_there_is) == (2, True)
+        round = await store.pending(connection)
+        assert (len(round.rows), round.all_there_is) == (6, False)
+        assert round.as_of == round.rows[-1].created_at
+        await store.delete(connection, round.rows)
+        round = await store.pending(connection)
+        assert (len(round.rows), round.all_there_is, round.as_of) == (2, True, round.began)
+
+
+async def test_a_commit_wakes_the_relay_whether_or_not_it_was_listening(
+    database, topic, reader, start_relay, monkeypatch
+):
+    monkeypatch.setattr("counterfoil.outbox_relay.relay._LONGEST_SLEEP", 3600)
+    async with service(database) as early, early.transaction():
+        await outbox.write(early, topic, [message(1)])
+        start_relay(marking=False)
+        await write(database, topic, 0)
+        assert await read(reader, 1) == [0]
+    assert await read(reader, 1) == [1]
+    for burst in (1, 50, 1, 1):
+        await write(database, topic, *range(burst))
+        assert await read(reader, burst) == list(range(burst))
+
+
+async def test_writers_give_notice_only_while_the_relay_listens(database, topic):
+    notices = asyncio.Queue()
+    async with connected(database.dsn("outbox-relay"), "ledger") as relay:
+        await store.on_notice(relay, "ledger", lambda: notices.put_nowait(None))
+        async with service(database) as writer, writer.transaction():
+            await outbox.write(writer, topic, [message(1)])
+            assert not await store.listen(relay)
+        assert await store.listen(relay)
+        await write(database, topic, 2)
+        await notices.get()
+        await store.stop_listening(relay)
+        await write(database, topic, 3)
+        await store.pending(relay)
+        assert notices.empty()
+
+
+def test_the_relay_hurries_only_for_messages_that_are_awaited():
+    def rest(pace, count, awaited, all_there_is=True):
+        rows = [store.OutboxRow(1, "topic", None, awaited, [message(0)] * count)]
+        return pace.rest_after(store.Round(rows, all_there_is, None))
+
+    pace = Pace()
+    assert rest(pace, 1, awaited=False) == 0.04
+    assert rest(pace, 5000, awaited=False, all_there_is=False) == 0
+    assert rest(pace, 1, awaited=True) is None
+    assert rest(pace, 1, awaited=False) is None
+    assert [rest(pace, count, awaited=True) for count in (50, 5000)] == [0.01, 0.02]
 
 
 async def test_a_message_too_large_for_kafka_never_enters_the_outbox(database, topic):
@@ -159,7 +208,7 @@ async def test_failed_rounds_do_not_pile_up_in_memory(ledger, database):
     await write(database, "some.topic", 1)
     gc.disable()  # as good as in a service, which seldom collects
     relaying = asyncio.create_task(
-        Relay("ledger", database.dsn("outbox-relay"), Down(), Traffic()).run()
+        Relay("ledger", database.dsn("outbox-relay"), Down(), Marks(Down())).run()
     )
     try:
         await eventually(lambda: len(failures) >= 4)

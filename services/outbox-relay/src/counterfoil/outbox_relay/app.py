@@ -8,7 +8,8 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings, unset
 from counterfoil.common.telemetry.statuses import RelayStatus
-from counterfoil.outbox_relay.relay import Relay, Traffic
+from counterfoil.outbox_relay.marking import Marks
+from counterfoil.outbox_relay.relay import Relay
 
 
 @asynccontextmanager
@@ -16,9 +17,9 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     if not settings.databases:
         raise unset("DATABASES__LEDGER, and the like for each other outbox")
     service = Service("outbox-relay", "Publishes the services' outboxes.", settings, transport)
-    traffic = Traffic()
+    marks = Marks(transport.publisher())
     relays = {
-        owner: Relay(owner, dsn.get_secret_value(), transport.publisher(), traffic)
+        owner: Relay(owner, dsn.get_secret_value(), transport.publisher(), marks)
         for owner, dsn in settings.databases.items()
     }
 
@@ -35,6 +36,6 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             raise Problem("unavailable", f"not relaying: {', '.join(stalled())}")
         return True
 
-    service.tasks += [relay.run for relay in relays.values()]
+    service.tasks += [marks.run, *(relay.run for relay in relays.values())]
     service.probes.append(probe)
     yield service

@@ -26,15 +26,27 @@ class Freshness:
 
 
 async def advance(pool: Pool, transport: Transport, marks: Sequence[Message]) -> None:
+    in_order = sorted(marks, key=lambda mark: mark.body.as_of)
+    latest = sorted({_owner(mark): mark.body for mark in in_order}.items())
+    owners, times, quiet = columns((owner, each.as_of, each.quiet_since) for owner, each in latest)
+    # Where nothing has been published since the projections caught up, the broker is not asked.
+    moved_on = await pool.fetch(
+        """
+        UPDATE freshness f SET as_of = mark.as_of
+        FROM unnest($1::text[], $2::timestamptz[], $3::timestamptz[]) AS mark (owner, as_of, quiet)
+        WHERE f.owner = mark.owner AND f.as_of >= mark.quiet RETURNING true
+        """,
+        *(owners, times, quiet),
+    )
+    if len(moved_on) == len(owners):
+        return
     await transport.caught_up(topics.READMODEL)
     await pool.execute(
         """
-        INSERT INTO freshness (owner, as_of)
-        SELECT owner, max(as_of) FROM unnest($1::text[], $2::timestamptz[]) AS mark (owner, as_of)
-        GROUP BY owner ORDER BY owner
+        INSERT INTO freshness (owner, as_of) SELECT * FROM unnest($1::text[], $2::timestamptz[])
         ON CONFLICT (owner) DO UPDATE SET as_of = excluded.as_of
         """,
-        *columns((_owner(mark), mark.body.as_of) for mark in marks),
+        *(owners, times),
     )
 
 

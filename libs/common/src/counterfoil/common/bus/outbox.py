@@ -1,10 +1,11 @@
 """A service never publishes. It writes messages beside its rows, and the relay takes them on."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from msgspec.json import decode, encode
 
-from counterfoil.common.database import Connection
+from counterfoil.common.database import Connection, Statement
 from counterfoil.common.messages.envelope import Envelope
 
 # Under Kafka's default limit of 1 MiB, with room for the headers. A record past that limit could
@@ -12,12 +13,36 @@ from counterfoil.common.messages.envelope import Envelope
 MAX_MESSAGE_BYTES = 900_000
 _MESSAGES_A_ROW = 1000
 
+_INSERT = "INSERT INTO outbox (topic, awaited, messages) SELECT ${}, ${}, unnest(${}::bytea[])"
+
 
 async def write(tx: Connection, topic: str, envelopes: Sequence[Envelope]) -> None:
     """Call this while holding the locks on what changed, so that row order is change order."""
-    for start in range(0, len(envelopes), _MESSAGES_A_ROW):
-        messages = _pack(envelopes[start : start + _MESSAGES_A_ROW])
-        await tx.execute("INSERT INTO outbox (topic, messages) VALUES ($1, $2)", topic, messages)
+    if envelopes:
+        await tx.execute(_INSERT.format(1, 2, 3), topic, True, _rows(envelopes))
+
+
+def beside(
+    statement: Statement, topic: str, envelopes: Sequence[Envelope], awaited: bool
+) -> Statement:
+    """The statement, made to write these messages too, which saves a round trip.
+
+    Messages that no service's work waits for may be held back a moment, to travel with others.
+    """
+    sql, *arguments = statement
+    return _with_insert(sql, len(arguments)), *arguments, topic, awaited, _rows(envelopes)
+
+
+@cache
+def _with_insert(sql: str, taken: int) -> str:
+    rest = sql.strip()
+    rest = "," + rest.removeprefix("WITH") if rest.startswith("WITH") else rest
+    return f"WITH messages AS ({_INSERT.format(taken + 1, taken + 2, taken + 3)}) {rest}"
+
+
+def _rows(envelopes: Sequence[Envelope]) -> list[bytes]:
+    starts = range(0, len(envelopes), _MESSAGES_A_ROW)
+    return [_pack(envelopes[start : start + _MESSAGES_A_ROW]) for start in starts]
 
 
 def _pack(envelopes: Sequence[Envelope]) -> bytes:

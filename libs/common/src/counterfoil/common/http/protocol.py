@@ -1,8 +1,12 @@
-"""uvicorn's fast HTTP protocol, with two of its defaults mended.
+"""uvicorn's fast HTTP protocol, with three of its ways mended.
 
-It buffers headers without limit. And it drops the body of a request that offers an upgrade, as
+It buffers headers without limit. It drops the body of a request that offers an upgrade, as
 `curl --http2` and Java's client do, so that a write would be taken with all its fields missing.
+And it sends an answer's head and body apart, which costs both sides a second packet.
 """
+
+import asyncio
+from typing import cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -15,6 +19,32 @@ _TOO_LARGE = (
     b'{"type":"about:blank","title":"Request Header Fields Too Large","status":431,'
     b'"code":"too_large","detail":"the URL and headers may take %d bytes"}' % MAX_HEAD_BYTES
 )
+
+
+class _Joining:
+    """One answer's transport. Its first write waits for the second, or for the loop's next turn."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport = transport
+        self._loop = loop
+        self._head: bytes | None = None
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            self._loop.call_soon(self._flush)
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
 
 
 class Protocol(HttpToolsProtocol):
@@ -38,6 +68,8 @@ class Protocol(HttpToolsProtocol):
         self._unfinished = 0
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            if self.scope["method"] != "HEAD":
+                self.cycle.transport = cast(asyncio.Transport, _Joining(self.transport, self.loop))
 
     def on_body(self, body: bytes) -> None:
         self._unfinished = 0

@@ -9,10 +9,14 @@ from counterfoil.common.messages.envelope import MessageType
 
 @dataclass(slots=True)
 class Progress:
-    """All that `owner` committed before `as_of` has been published."""
+    """All that `owner` committed before `as_of` has been published.
+
+    The relay has published nothing of that owner's that it read after `quiet_since`.
+    """
 
     owner: str
     as_of: datetime
+    quiet_since: datetime | None = None
 
 
 @dataclass(slots=True)

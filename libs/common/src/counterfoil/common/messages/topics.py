@@ -5,7 +5,7 @@ Services use these names whatever their region. `Naming` gives the names on Kafk
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # The services that own facts, and so have an outbox.
@@ -64,6 +64,12 @@ class Subscription:
     pattern: str
     # Whose topics of those names it reads, in a bank with several regions.
     reach: Literal["own", "all", "peers"] = "own"
+    # The least time from one batch to the next. Larger batches cost less for each record.
+    pace: float = 0
+    # A commit costs the broker a flush. What is repeated for want of one is harmless.
+    commit_interval: float = 0.25
+    # How soon a new topic is noticed.
+    topics_interval: float = 5
 
     def covers(self, topic: str) -> bool:
         return re.match(self.pattern, topic) is not None
@@ -73,14 +79,16 @@ def _exactly(*topics: str) -> str:
     return f"^({'|'.join(map(re.escape, topics))})$"
 
 
-LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$")
+LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$", topics_interval=2)
 PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger"), events("customers")))
 CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS))
 READMODEL = Subscription(
-    "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS)), "all"
+    "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS)), "all", pace=0.03
 )
 BANK_RAIL = Subscription("counterfoil.payments.bank", _exactly(FROM_BANK))
-FRESHNESS = Subscription("counterfoil.readmodel.freshness", _exactly(PROGRESS), "all")
+FRESHNESS = Subscription(
+    "counterfoil.readmodel.freshness", _exactly(PROGRESS), "all", commit_interval=10
+)
 CROSSINGS_GROUP = "counterfoil.payments.crossings"
 
 # When these have all caught up, Kafka holds nothing that is still to take effect.
@@ -121,7 +129,9 @@ class Naming:
             return subscription
         regions = "|".join(map(re.escape, self.read_by(subscription)))
         pattern = rf"^({regions})\.{subscription.pattern.removeprefix('^')}"
-        return Subscription(self.group(subscription.group), pattern)
+        return replace(
+            subscription, group=self.group(subscription.group), pattern=pattern, reach="own"
+        )
 
 
 ONE_REGION = Naming()

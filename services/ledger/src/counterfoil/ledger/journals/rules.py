@@ -5,9 +5,16 @@ from copy import copy
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import Journal
-from counterfoil.common.money import parse_written
 from counterfoil.ledger.journals.drafts import in_member
-from counterfoil.ledger.writing.model import Atomic, Doomed, Position, Posting, Result, Reversal
+from counterfoil.ledger.writing.model import (
+    Atomic,
+    Doomed,
+    Position,
+    Posting,
+    Result,
+    Reversal,
+    lines_of,
+)
 from counterfoil.ledger.writing.rules import check_lines
 
 
@@ -26,10 +33,7 @@ def reverse(
         fingerprint=reversal.fingerprint,
         origin=reversal.origin,
         operation_id=original.operation_id,
-        lines=[
-            (entry.account, entry.direction == "credit", parse_written(entry.amount)[0])
-            for entry in original.entries
-        ],
+        lines=[(account, not debit, amount) for account, debit, amount in lines_of(original)],
         expects=(),
         kind="reversal",
         effective_date=reversal.effective_date,

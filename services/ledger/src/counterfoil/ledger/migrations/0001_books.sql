@@ -73,12 +73,10 @@ CREATE TABLE journal (
 );
 CREATE UNIQUE INDEX journal_reversed_once ON journal (reverses) WHERE reverses IS NOT NULL;
 CREATE UNIQUE INDEX hold_captured_once ON journal (captures) WHERE captures IS NOT NULL;
--- For search. A plain transfer pays for none of these but the last, which is nearly free.
+-- For search. A plain transfer pays for none of these.
 CREATE INDEX ON journal (operation_id) WHERE operation_id IS NOT NULL;
 CREATE INDEX ON journal (kind, number) WHERE kind NOT IN ('transfer', 'journal', 'payment');
 CREATE INDEX ON journal USING gin (metadata jsonb_path_ops) WHERE metadata IS NOT NULL;
--- Equal keys are stored once, so this costs 7 bytes a journal. Backdating would defeat a BRIN.
-CREATE INDEX ON journal (effective_date);
 
 CREATE TABLE entry (
     journal        bigint NOT NULL,
@@ -92,9 +90,10 @@ CREATE TABLE entry (
     balance        minor_units NOT NULL,
     held           minor_units NOT NULL,
     currency       text COLLATE "C" NOT NULL,
-    PRIMARY KEY (account, version),
-    UNIQUE (journal, line)
+    PRIMARY KEY (account, version)
 );
+-- With `line` in it, this would be half as large again. The trigger keeps a journal's lines apart.
+CREATE INDEX ON entry (journal) WITH (fillfactor = 100, deduplicate_items = off);
 
 -- Every change to an account that is not an entry. The two share the account's versions.
 CREATE TABLE account_change (

@@ -72,14 +72,18 @@ CREATE TRIGGER claim_ids AFTER INSERT ON account_change REFERENCING NEW TABLE AS
     FOR EACH STATEMENT EXECUTE FUNCTION claim_ids();
 
 CREATE FUNCTION require_entries() RETURNS trigger LANGUAGE plpgsql
-SET search_path = ledger, pg_temp SET enable_seqscan = off SET jit = off AS $$
+SET search_path = ledger, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off AS $$
 DECLARE
-    empty uuid;
+    low bigint;
+    high bigint;
 BEGIN
-    SELECT id INTO empty FROM added
-    WHERE (SELECT line FROM entry WHERE journal = added.number AND line = 1) IS NULL;
-    IF FOUND THEN
-        RAISE EXCEPTION 'journal % has no entries; insert them in the same statement', empty;
+    -- A statement's numbers lie close together, and reading their range is cheaper than probing.
+    SELECT min(number), max(number) INTO low, high FROM added;
+    IF (SELECT count(*) FROM journal WHERE number BETWEEN low AND high)
+        <> (SELECT count(*) FROM entry WHERE journal BETWEEN low AND high AND line = 1)
+    THEN
+        RAISE EXCEPTION 'a journal has no entries; insert them in the same statement';
     END IF;
     RETURN NULL;
 END $$;
@@ -89,30 +93,44 @@ CREATE TRIGGER require_entries AFTER INSERT ON journal REFERENCING NEW TABLE AS 
 
 CREATE FUNCTION accept_entries() RETURNS trigger LANGUAGE plpgsql
 SET search_path = ledger, pg_temp SET enable_seqscan = off SET jit = off
-SET enable_hashjoin = off SET enable_mergejoin = off SET work_mem = '32MB' AS $$
+SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off
+SET work_mem = '32MB' AS $$
 DECLARE
     fault text;
+    low bigint;
+    high bigint;
+    longest bigint;
     captures bigint;
     some_under_floor boolean;
     lost_race boolean;
     freeing jsonb;
     freed bigint;
 BEGIN
-    -- A journal's lines are 1 to n and come together. An old journal's are taken already.
+    -- A journal's lines are 1 to n and come together. What is stored is counted, and not just what
+    -- was added, so an old journal would have too many.
+    SELECT min(journal), max(journal) INTO low, high FROM added;
     SELECT min(CASE
                WHEN j.lines IS DISTINCT FROM e.lines OR e.first <> 1 OR e.last <> e.lines THEN format(
                    'journal %s is not new, or these are not all of its entries', e.journal)
                WHEN e.earliest <> j.effective_date OR e.latest <> j.effective_date THEN format(
                    'journal %s has an entry with another date', e.journal)
            END),
-           count(j.captures)
-    INTO fault, captures
+           max(e.lines), count(j.captures)
+    INTO fault, longest, captures
     FROM (
         SELECT journal, count(*) AS lines, min(line) AS first, max(line) AS last,
                min(effective_date) AS earliest, max(effective_date) AS latest
-        FROM added GROUP BY journal
+        FROM entry WHERE journal BETWEEN low AND high GROUP BY journal
     ) e LEFT JOIN journal j ON j.number = e.journal;
+    IF fault IS NULL AND longest > 2 THEN
+        SELECT format('journal %s has line %s twice', journal, line) INTO fault
+        FROM added GROUP BY journal, line HAVING count(*) > 1;
+    END IF;
     IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
+    IF captures > 0 THEN  -- the range may also hold other writers' journals
+        SELECT count(j.captures) INTO captures
+        FROM added e JOIN journal j ON j.number = e.journal WHERE e.line = 1;
+    END IF;
 
     SELECT format('journal %s is unbalanced in %s', journal, currency) INTO fault
     FROM added GROUP BY journal, currency

@@ -60,7 +60,7 @@ def respond(outcome: Outcome, body: Callable[[Outcome], object] | None = None) -
 
 def _result(item: object, outcome: Outcome | Problem) -> ItemResult:
     result = outcome if isinstance(outcome, Problem) else outcome.result
-    if not isinstance(result, Refusal | Problem):
+    if not isinstance(result, (Refusal, Problem)):
         return {"id": result.id, "status": "posted"}
     id = result.id if isinstance(result, Refusal) else label_of(item, "id")
     return {"id": id, "status": "refused", "code": result.code, "detail": result.detail}

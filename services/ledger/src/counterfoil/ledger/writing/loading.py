@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
 from itertools import count
 from operator import attrgetter
 
+from msgspec.json import Decoder
+
 from counterfoil.common import restores
-from counterfoil.common.database import Connection, literal
+from counterfoil.common.database import Connection, Row, literal
 from counterfoil.common.errors import Problem
-from counterfoil.common.messages.ledger import HoldChange, Journal
+from counterfoil.common.messages.ledger import AccountStatus, HoldChange, Journal
 from counterfoil.ledger.days.store import SHARE_THE_DAY
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.interest import store as accruals
@@ -33,6 +34,8 @@ _CACHED_ACCOUNTS = 200_000
 EXPIRIES_A_TRANSACTION = 500
 # A condition that is tried once, before any row is read, and so saves a round trip.
 _AFTER_THE_DAY_LOCK = f"AND (SELECT {SHARE_THE_DAY}::text) = ''"
+# As one piece of JSON, positions are read several times quicker than as rows.
+_read_states = Decoder(list[tuple[int, int, int | None, int, AccountStatus]]).decode
 
 
 class TooManyDue(Exception):
@@ -103,12 +106,10 @@ class Loader:
             elif isinstance(outcome.result, HoldChange):
                 needs.accounts.add(outcome.result.account)
         accounts = await self._facts(tx, needs.accounts)
-        positions = await _positions(tx, accounts, lock=not dry)
         # A dry run's snapshot may be older than the witness.
-        used, now, epoch, numbers, day, closed, is_held, witnessed = await _begin_deciding(
-            tx, needs.ids, 0 if dry else len(needs.ids), None if dry else self.witness
-        )
-        self._check_history(epoch, is_held, witnessed)
+        positions, books = await _begin(tx, accounts, needs.ids, None if dry else self.witness, dry)
+        now, day, numbers = books["now"], books["day"], books["numbers"]
+        self._check_history(books["epoch"], books["restoring"], books["witnessed"])
         if len(positions) < len(accounts):
             self._accounts = {}
             # Not unknown_account: that would be recorded, for ever, against an account that exists.
@@ -119,14 +120,17 @@ class Loader:
         if len(due) > EXPIRIES_A_TRANSACTION and drafts:
             raise TooManyDue([code for code, position in positions.items() if position.held])
         if due and not dry:
-            numbers += await tx.fetchval(f"SELECT {_NUMBERS.format('$1::integer')}", len(due))
-        outcomes |= await reading.numbered(tx, used) | await reading.outcomes(tx, due)
+            numbers += await tx.fetchval(
+                "SELECT numbers FROM begin_deciding('{}', $1, NULL)", len(due)
+            )
+        outcomes |= await reading.numbered(tx, books["used"]) | await reading.outcomes(tx, due)
+        numbering = count() if dry else iter(numbers)
         batch = (self._redoing or Batch)(
-            Recorder(self._region, epoch, now, day, count() if dry else iter(numbers), positions),
+            Recorder(self._region, books["epoch"], now, day, numbering, positions),
             outcomes,
             await _reversed_by(tx, needs.journals) if needs.journals else {},
             {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
-            closed,
+            books["closed_through"],
             await accruals.settled(tx, needs.closing, day) if needs.closing and not dry else {},
         )
         for id in due:
@@ -163,51 +167,42 @@ class Loader:
         return [account for account in map(cached.get, codes) if account]
 
 
-async def _positions(
-    tx: Connection, accounts: Collection[AccountFacts], lock: bool
-) -> dict[str, Position]:
+async def _begin(
+    tx: Connection,
+    accounts: Collection[AccountFacts],
+    ids: list[str],
+    witness: str | None,
+    dry: bool,
+) -> tuple[dict[str, Position], Row]:
+    """Lock the positions, and only then read the clock, the books and the ids, and take numbers.
+
+    So each account's times and numbers rise with its versions.
+    """
     # Every writer locks in id order, so opposite transfers queue instead of deadlocking.
     ordered = sorted(accounts, key=attrgetter("id"))
-    rows = await tx.fetch(
-        f"""
-        SELECT balance, held, floor, version, status
-        FROM position WHERE account = ANY($1::text::integer[])
-            {_AFTER_THE_DAY_LOCK if lock else ""}
-        ORDER BY account {"FOR NO KEY UPDATE" if lock else ""}
-        """,
-        literal([account.id for account in ordered]),
-    )
-    if len(rows) < len(ordered):
-        return {}
-    return {
-        account.code: Position(account, *row) for account, row in zip(ordered, rows, strict=True)
-    }
-
-
-_NUMBERS = "array(SELECT nextval('record_number') FROM generate_series(1, {}))"
-
-
-async def _begin_deciding(
-    tx: Connection, ids: list[str], numbers: int, witness: str | None
-) -> tuple[list[int], datetime, int, list[int], date, date | None, bool, bool]:
-    """The record numbers of the ids that have an outcome, the time, the epoch, new numbers, the
-    business day, the last day that is closed, whether a restore is open, and whether the witness
-    is still there.
-
-    Called after the locks, so that each account's times and numbers rise with its versions.
-    """
     (row,) = await tx.fetch(
         f"""
-        SELECT array(SELECT number FROM outcome WHERE id = ANY($1)), clock_timestamp(), epoch,
-               {_NUMBERS.format("$2::integer")}, day, closed_through, {restores.OPEN},
-               $3::uuid IS NULL OR EXISTS (SELECT FROM outcome WHERE id = $3)
-        FROM books
+        SELECT positions, books.* FROM (
+            SELECT count(*), '[' || coalesce(string_agg(concat(
+                '[', balance, ',', held, ',', coalesce(floor::text, 'null'), ',', version, ',"',
+                status, '"]'
+            ), ','), '') || ']' AS positions
+            FROM (
+                SELECT * FROM position WHERE account = ANY($1::text::integer[])
+                    {"" if dry else _AFTER_THE_DAY_LOCK}
+                ORDER BY account {"" if dry else "FOR NO KEY UPDATE"}
+            ) in_order
+        -- Naming `locked` makes the call wait for it.
+        ) locked, begin_deciding($2::text::uuid[], $3 + 0 * locked.count::integer, $4) books
         """,
-        ids,
-        numbers,
-        witness,
+        *(literal([account.id for account in ordered]), literal(ids)),
+        *(0 if dry else len(ids), witness),
     )
-    return row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7]
+    states = _read_states(row["positions"])
+    if len(states) < len(ordered):
+        return {}, row
+    pairs = zip(ordered, states, strict=True)
+    return {account.code: Position(account, *state) for account, state in pairs}, row
 
 
 async def _reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:

@@ -2,61 +2,55 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
 
 from msgspec import json
 
-from counterfoil.common.database import Connection, columns, literal
+from counterfoil.common.bus import outbox
+from counterfoil.common.database import Connection, Statement, columns, literal
+from counterfoil.common.messages import topics
 from counterfoil.common.messages.ledger import HoldChange
 from counterfoil.common.money import parse_written
 from counterfoil.ledger.writing.model import ChangeRow, Writes
 
-# The SQL, and its arguments from $3 on. $1 is the time and $2 the epoch.
-_Statement = tuple[Any, ...]
+_FIELDS = attrgetter(
+    *("id", "effective_date", "entries", "operation_id", "reverses", "captures"),
+    *("kind", "actor", "owner", "metadata"),
+)
 
 
 def prepare(
-    tx: Connection, now: datetime, epoch: int, parts: Sequence[Writes]
+    tx: Connection, now: datetime, epoch: int, parts: Sequence[Writes], awaited: bool
 ) -> Callable[[], Awaitable[None]]:
-    """Encode the rows now, and return what inserts them."""
-    statements = [
-        statement(part)
-        for part in parts
+    """Encode the rows and their events now, and return what inserts them."""
+    statements: list[Statement] = []
+    for part in parts:
         for statement, rows in (
             (_changes, part.changes),
             (_journals, part.journals),
             (_batches, part.batches),
             (_refusals, part.refusals),
-        )
-        if rows
-    ]
+        ):
+            if rows:
+                sql, *arguments = statement(part)
+                statements.append((sql, now, epoch, *arguments))
+    if events := [event for part in parts for event in part.events]:
+        statements[-1] = outbox.beside(statements[-1], topics.events("ledger"), events, awaited)
 
     async def insert() -> None:
-        for sql, *arguments in statements:
-            await tx.execute(sql, now, epoch, *arguments)
+        for each in statements:
+            await tx.execute(*each)
 
     return insert
 
 
-def _journals(writes: Writes) -> _Statement:
+# Each of these gives its SQL, and its arguments from $3 on. $1 is the time and $2 the epoch.
+
+
+def _journals(writes: Writes) -> Statement:
     """Journals and their entries go in one statement, as the triggers require."""
-    *plain, fingerprints, kinds, actors, owners, metadata = columns(
-        (
-            number,
-            j.id,
-            j.effective_date,
-            len(j.entries),
-            j.operation_id,
-            j.reverses,
-            j.captures,
-            fingerprint,
-            j.kind,
-            j.actor,
-            j.owner or "",
-            json.encode(j.metadata).decode() if j.metadata else "",
-        )
-        for number, fingerprint, j in writes.journals
-    )
+    numbers, fingerprints, journals = columns(writes.journals)
+    ids, days, entries, *links, kinds, actors, owners, metadata = columns(map(_FIELDS, journals))
     return (
         """
         WITH journals AS (
@@ -68,7 +62,7 @@ def _journals(writes: Writes) -> _Statement:
                    unnest($5::text::date[]), unnest($6::text::smallint[]),
                    unnest($7::text::uuid[]), unnest($8::text::uuid[]), unnest($9::text::uuid[]),
                    unnest($10::bytea[]), unnest($11::text[]), unnest($12::text[]),
-                   nullif(unnest($13::text[]), ''), nullif(unnest($14::text[]), '')::jsonb
+                   unnest($13::text[]), unnest($14::text[])::jsonb
         )
         INSERT INTO entry (
             journal, line, account, version, effective_date, debit, amount, balance, held, currency
@@ -79,17 +73,18 @@ def _journals(writes: Writes) -> _Statement:
                unnest($21::text::numeric[]), unnest($22::text::numeric[]),
                unnest($23::text::numeric[]), unnest($24::text::text[])
         """,
-        *map(literal, plain),
-        fingerprints,
-        kinds,
-        actors,
-        owners,
-        metadata,
+        *map(literal, (numbers, ids, days, list(map(len, entries)))),
+        # `unnest` pads with NULL, so a column that is nothing else need not be sent.
+        *(literal(column if any(column) else ()) for column in links),
+        *(fingerprints, kinds, actors, owners if any(owners) else ()),
+        [json.encode(each).decode() if each else None for each in metadata]
+        if any(metadata)
+        else (),
         *map(literal, columns(writes.entries)),
     )
 
 
-def _changes(writes: Writes) -> _Statement:
+def _changes(writes: Writes) -> Statement:
     return (
         """
         INSERT INTO account_change (
@@ -140,7 +135,7 @@ def _change(row: ChangeRow) -> dict[str, object]:
     }
 
 
-def _batches(writes: Writes) -> _Statement:
+def _batches(writes: Writes) -> Statement:
     return (
         """
         INSERT INTO atomic_batch (
@@ -156,7 +151,7 @@ def _batches(writes: Writes) -> _Statement:
     )
 
 
-def _refusals(writes: Writes) -> _Statement:
+def _refusals(writes: Writes) -> Statement:
     return (
         """
         INSERT INTO refusal (

@@ -12,11 +12,9 @@ from prometheus_client import Counter
 from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
-from counterfoil.common.bus import outbox
 from counterfoil.common.database import Overlapped, Pool, snapshot, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.fields import Strict
-from counterfoil.common.messages import topics
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import epochs
@@ -27,7 +25,7 @@ from counterfoil.ledger.writing.model import Control, Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
 
-_WORTH_SPLITTING = 300
+_WORTH_SPLITTING = 400
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
 
 
@@ -95,23 +93,19 @@ class Writer:
     ) -> list[Outcome | Problem]:
         results: list[Outcome | Problem] = []
         written: list[Writes] = []
+        awaited = any(draft.origin.owner for draft in queued)
         async with transaction(self._pool) as tx, Overlapped() as database:
             batch = await self._loader.load(tx, queued, also)
-            # The database inserts the first third while the rest is decided, and the rest while
-            # the last batch is answered and the next one parsed.
-            head = len(queued) // 3 if len(queued) >= _WORTH_SPLITTING else 0
-            for drafted in (queued[:head], queued[head:]) if head else (queued,):
+            now, epoch = batch.record.now, batch.record.epoch
+            for drafted in _shares(queued):
                 results += map(batch.decide, drafted)
                 parts = batch.record.take_writes()
                 written += parts
-                await database.then(store.prepare(tx, batch.record.now, batch.record.epoch, parts))
+                await database.then(store.prepare(tx, now, epoch, parts, awaited))
             self._batcher.release_answers()
-            await database.finish()
-            events = [event for part in written for event in part.events]
-            await outbox.write(tx, topics.events("ledger"), events)
-        if events:
-            self._loader.witness = events[-1][0]
         for part in written:
+            if part.events:
+                self._loader.witness = part.events[-1][0]
             self._committed(part)
             _POSTED.inc(len(part.journals))
         return results
@@ -124,3 +118,14 @@ class Writer:
             if isinstance(result, Outcome):
                 result.fresh = False
         return results
+
+
+def _shares(drafted: list[Draft]) -> list[list[Draft]]:
+    """The database inserts each share while the next and larger one is decided.
+
+    It inserts the last while the batch before is answered, and the next one parsed.
+    """
+    if len(drafted) < _WORTH_SPLITTING:
+        return [drafted]
+    cut = len(drafted) * 2 // 5
+    return [*_shares(drafted[:cut]), drafted[cut:]]

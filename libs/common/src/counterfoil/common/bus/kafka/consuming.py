@@ -20,10 +20,10 @@ log = logging.getLogger(__name__)
 
 DEADLINE = 10
 _BATCH = 10_000
-# A commit costs the broker a flush. What is repeated for want of one is harmless.
-_COMMIT_INTERVAL = 0.25
-_IDLE_MS = 2000
+# With nothing arriving: how long the broker holds a fetch, and how often progress is checked.
+_FETCH_MS, _IDLE_SECONDS, _BEHIND_SECONDS = 1500, 5, 2
 _STUCK_CHECKS = 3
+_FOR_EVER = 3600
 
 
 class _Offsets(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -35,10 +35,11 @@ class _Offsets(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.uncommitted: dict[TopicPartition, int] = {}
+        self.checked: dict[TopicPartition, int] = {}
         self.assignment = 0
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        self.uncommitted = {}
+        self.uncommitted, self.checked = {}, {}
         self.assignment += 1
 
     def on_partitions_assigned(self, assigned: object) -> None:
@@ -50,6 +51,7 @@ class KafkaConsumer:
         self._connection = connection
         self._instance = instance
         self._inbox = inbox
+        self._subscription = inbox.subscription
         self.connected = False
         self._offsets = _Offsets()
         self._commit_due = 0.0
@@ -63,10 +65,13 @@ class KafkaConsumer:
                 with stray_cancellation_as_fault():
                     async with explained(self._connection):
                         await within(consumer.start(), 3 * DEADLINE)
+                    # After 0.1 s, aiokafka would fetch without a partition whose records we have
+                    # yet to take. Its next records would then wait for that fetch to time out.
+                    consumer._fetcher._prefetch_backoff = _FOR_EVER
                     self.connected = True
                     await self._follow(consumer)
             except Exception as error:
-                extra = {"consumer": self._inbox.subscription.group, "cause": repr(error)}
+                extra = {"consumer": self._subscription.group, "cause": repr(error)}
                 log.warning("reconnecting to Kafka", extra=extra)
             finally:
                 self.connected = False
@@ -84,43 +89,50 @@ class KafkaConsumer:
     def _create(self, connection: dict[str, Any]) -> AIOKafkaConsumer:
         consumer = AIOKafkaConsumer(
             **connection,
-            client_id=self._inbox.subscription.group,
-            group_id=self._inbox.subscription.group,
+            client_id=self._subscription.group,
+            group_id=self._subscription.group,
             group_instance_id=self._instance,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
             max_partition_fetch_bytes=4 * 1024 * 1024,
             fetch_max_bytes=16 * 1024 * 1024,
-            # How soon a new producer's command topic is noticed.
-            metadata_max_age_ms=2000,
+            fetch_max_wait_ms=_FETCH_MS,
+            consumer_timeout_ms=_FETCH_MS,
+            metadata_max_age_ms=int(self._subscription.topics_interval * 1000),
         )
         # Asked about a topic that is missing, aiokafka would from then on fetch that topic's
         # metadata alone. The pattern would match no other, and the group's leader assign no other.
         client = consumer._client
         client.add_topic = lambda topic: client.force_metadata_update()
-        consumer.subscribe(pattern=self._inbox.subscription.pattern, listener=self._offsets)
+        consumer.subscribe(pattern=self._subscription.pattern, listener=self._offsets)
         return consumer
 
     async def _follow(self, consumer: AIOKafkaConsumer) -> None:
         checks_behind = 0
         while checks_behind < _STUCK_CHECKS:
-            took_some = await self._take(consumer)
-            behind = not took_some and await within(_is_behind(consumer), DEADLINE)
+            took_some = await self._take(
+                consumer, _BEHIND_SECONDS if checks_behind else _IDLE_SECONDS
+            )
+            behind = not took_some and await within(self._is_behind(consumer), DEADLINE)
             checks_behind = checks_behind + 1 if behind else 0
         # Consumers can be left stuck by a broker's restart, so health is judged by progress.
         raise TimeoutError("records are waiting, and none arrive")
 
-    async def _take(self, consumer: AIOKafkaConsumer) -> bool:
+    async def _take(self, consumer: AIOKafkaConsumer, patience: float) -> bool:
         """Say whether there was anything to do."""
-        wait_ms = _COMMIT_INTERVAL * 1000 if self._offsets.uncommitted else _IDLE_MS
+        if self._offsets.uncommitted:
+            patience = min(patience, max(self._commit_due - time.monotonic(), 0.001))
         async with asyncio.timeout(3 * DEADLINE):
-            fetched = await consumer.getmany(timeout_ms=wait_ms, max_records=_BATCH)
+            fetched = await consumer.getmany(timeout_ms=patience * 1000, max_records=_BATCH)
         if not fetched:
             return await self._commit_taken(consumer)
+        next_batch = time.monotonic() + self._subscription.pace
         await to_its_end(self._deliver(fetched, self._offsets.assignment))
         if time.monotonic() >= self._commit_due:
             await self._commit_taken(consumer)
+        if (early := next_batch - time.monotonic()) > 0:
+            await asyncio.sleep(early)
         return True
 
     async def _deliver(
@@ -141,18 +153,19 @@ class KafkaConsumer:
         if offsets := self._offsets.uncommitted:
             await _commit(consumer, offsets)
             self._offsets.uncommitted = {}
-            self._commit_due = time.monotonic() + _COMMIT_INTERVAL
+            self._commit_due = time.monotonic() + self._subscription.commit_interval
         return bool(offsets)
 
-
-async def _is_behind(consumer: AIOKafkaConsumer) -> bool:
-    positions = {place: await consumer.position(place) for place in consumer.assignment()}
-    if not positions:
-        return False
-    # Also covers transaction markers, which move a position without a record.
-    await _commit(consumer, positions)
-    ends = await consumer.end_offsets(list(positions))
-    return any(position < ends[place] for place, position in positions.items())
+    async def _is_behind(self, consumer: AIOKafkaConsumer) -> bool:
+        positions = {place: await consumer.position(place) for place in consumer.assignment()}
+        if not positions:
+            return False
+        # This covers transaction markers, which move a position without a record.
+        if positions != self._offsets.checked:
+            self._offsets.checked = positions
+            await _commit(consumer, positions)
+        ends = await consumer.end_offsets(list(positions))
+        return any(position < ends[place] for place, position in positions.items())
 
 
 async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:

@@ -25,7 +25,7 @@ class OffsetWatcher:
                 places = partitions_of(await admin.describe_topics(), subscription)
                 ends = await consumer.end_offsets(places)
             while await within(_is_short_of(admin, subscription.group, ends), DEADLINE):
-                await asyncio.sleep(0.025)
+                await asyncio.sleep(0.05)
         except Exception as error:
             await self.close()
             raise Problem("unavailable", f"Kafka did not answer: {error!r}") from error

@@ -7,4 +7,4 @@ CREATE TABLE asset (
 );
 
 -- Plain numeric, because numeric(78, 0) would round a fraction instead of refusing it.
-CREATE DOMAIN minor_units AS numeric CHECK (scale(VALUE) = 0 AND abs(VALUE) < 1e78);
+CREATE DOMAIN minor_units AS numeric CHECK (scale(VALUE) = 0 AND VALUE > -1e78 AND VALUE < 1e78);
