@@ -24,8 +24,8 @@ from anyio.from_thread import start_blocking_portal
 
 from counterfoil.client.errors import ConnectionFailed, Forbidden, UnreadableEvent
 from counterfoil.client.values import listed
-from counterfoil.common.bus.kafka.connecting import answering, explained
-from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
+from counterfoil.common.bus.kafka.connecting import answering
+from counterfoil.common.bus.kafka.consuming import DEADLINE, start_consumer, stop_consumer
 from counterfoil.common.bus.kafka.login import connection as kafka_connection
 from counterfoil.common.cancelling import stray_cancellation_as_fault, within
 from counterfoil.common.messages import customers, ledger, payments, topics
@@ -184,8 +184,7 @@ class AsyncSubscription(Generic[Body]):
             isolation_level="read_committed",
         )
         try:
-            async with explained(self._kafka):
-                await within(consumer.start(), 3 * DEADLINE)
+            await start_consumer(consumer, self._kafka)
         except BaseException:
             await self._disconnect()
             raise

@@ -26,8 +26,8 @@ __all__ = ["Connection", "Pool", "Row"]
 
 log = logging.getLogger(__name__)
 
-# SQL and its arguments.
-Statement = tuple[str, *tuple[Any, ...]]
+# SQL, and then its arguments.
+Statement = tuple[Any, ...]
 
 # Everything that talking to PostgreSQL can raise. TimeoutError is an OSError.
 FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)

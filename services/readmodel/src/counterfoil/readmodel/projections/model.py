@@ -10,6 +10,8 @@ class Balance:
     held: int = 0
     version: int = -1
     gaps: list[list[int]] = field(default_factory=list)
+    # Where its row is, if it has one.
+    place: str | None = None
 
     def see(self, version: int, posted: int, held: int) -> bool:
         """Take in one change, and say whether it had not been seen before."""
@@ -24,3 +26,10 @@ class Balance:
                 self.gaps[index : index + 1] = [gap for gap in around if gap[0] <= gap[1]]
                 return True
         return False
+
+
+@dataclass(slots=True)
+class PaymentSeen:
+    version: int
+    status: str
+    place: str | None = None

@@ -18,7 +18,7 @@ from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.ledger import AccountOpened, Change, EpochStarted, Journal
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.readmodel.projections.model import Balance
+from counterfoil.readmodel.projections.model import Balance, PaymentSeen
 
 _PARTS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve", FX_PREFIX: "fx"}
 
@@ -53,9 +53,9 @@ def contributions(code: str, posted: int, held: int) -> list[tuple[str, int]]:
 
 @dataclass
 class Fold:
-    # The stored rows that the events touch. Payments are (version, status) by id.
+    # The stored rows that the events touch.
     balances: dict[str, Balance]
-    payments: dict[str, tuple[int, str]]
+    payments: dict[str, PaymentSeen]
     # What changed. Accounts map to what they had posted and held before.
     changed_accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
     changed_payments: set[str] = field(default_factory=set)
@@ -122,12 +122,14 @@ class Fold:
         return unseen
 
     def _payment(self, payment: Payment) -> None:
-        version, status = self.payments.get(payment.id, (0, None))
-        if payment.version <= version:
+        seen = self.payments.get(payment.id)
+        if seen and payment.version <= seen.version:
             return
         second = int(payment.created_at.timestamp())
-        if status:
-            self._count(f"payments.{status}", second, -1)
+        if seen:
+            self._count(f"payments.{seen.status}", second, -1)
         self._count(f"payments.{payment.status}", second, 1)
-        self.payments[payment.id] = payment.version, payment.status
+        self.payments[payment.id] = PaymentSeen(
+            payment.version, payment.status, seen.place if seen else None
+        )
         self.changed_payments.add(payment.id)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -63,11 +64,7 @@ class KafkaConsumer:
             consumer = self._create(await answering(self._connection))
             try:
                 with stray_cancellation_as_fault():
-                    async with explained(self._connection):
-                        await within(consumer.start(), 3 * DEADLINE)
-                    # After 0.1 s, aiokafka would fetch without a partition whose records we have
-                    # yet to take. Its next records would then wait for that fetch to time out.
-                    consumer._fetcher._prefetch_backoff = _FOR_EVER
+                    await start_consumer(consumer, self._connection)
                     self.connected = True
                     await self._follow(consumer)
             except Exception as error:
@@ -172,6 +169,14 @@ async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]
     # A rebalance took the partition. Its new owner gets the records again, which is harmless.
     with suppress(CommitFailedError, IllegalStateError):
         await within(consumer.commit(offsets), DEADLINE)
+
+
+async def start_consumer(consumer: AIOKafkaConsumer, connection: Mapping[str, Any]) -> None:
+    async with explained(connection):
+        await within(consumer.start(), 3 * DEADLINE)
+    # After 0.1 s, aiokafka would fetch without a partition whose records have yet to be taken.
+    # Its next records would then wait for that fetch to time out.
+    consumer._fetcher._prefetch_backoff = _FOR_EVER
 
 
 async def stop_consumer(consumer: AIOKafkaConsumer) -> None:
