@@ -14,7 +14,7 @@ from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.inbox import Inbox
-from counterfoil.common.bus.kafka import publishing
+from counterfoil.common.bus.kafka import consuming, publishing
 from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
@@ -43,7 +43,7 @@ class Channel:
         self.kafka, self.pool, self.topic = kafka, pool, f"test.{new_id()}"
         self.subscription = Subscription(self.topic, f"^{re.escape(self.topic)}$")
         self.publisher = publishing.KafkaPublisher(kafka)
-        self.handled = []
+        self.handled, self.only_naming = [], {}
 
     async def create(self):
         admin = AIOKafkaAdminClient(**self.kafka)
@@ -60,7 +60,7 @@ class Channel:
 
     @asynccontextmanager
     async def consuming(self, handler=None):
-        inbox = Inbox(self.subscription, self.pool, [NOTE], handler or self.keep)
+        inbox = Inbox(self.subscription, self.pool, [NOTE], handler or self.keep, self.only_naming)
         task = asyncio.create_task(KafkaConsumer(self.kafka, "only", inbox).run())
         try:
             yield
@@ -172,6 +172,48 @@ async def test_a_header_name_that_is_not_utf8_costs_no_record(channel, codec):
     assert channel.handled == [0, 1, 2, 4, 5]
     [letter] = await channel.parked()
     assert letter.offset == 3 and "three" in letter.preview
+
+
+async def test_only_a_batch_with_nothing_of_concern_is_passed_over(channel, monkeypatch):
+    other = MessageType("test.other.v1", Note, "")
+    # Text in a body cannot pass for a header, and so hide the record beside it.
+    posing = f"\x0ece_type{chr(2 * len(other.name))}{other.name}"
+    batches = [
+        [(other, 0, "ours")] * 50,
+        [(NOTE, 1, "theirs")] * 50,
+        [(NOTE, 2, "theirs"), (NOTE, 3, "ours")],
+        [(other, 4, posing), (NOTE, 5, "ours")],
+        [(other, 6, "")] * 50,
+    ]
+    now = datetime.now(UTC)
+    for batch in batches:
+        envelopes = [type.wrap(Note(n, text), "id", "key", "") for type, n, text in batch]
+        await channel.publisher.publish(cloud_events(channel.topic, "t", now, envelopes))
+    delivered, deliver = [], Inbox.deliver
+
+    async def counting(inbox, records):
+        delivered.extend(records)
+        await deliver(inbox, records)
+
+    monkeypatch.setattr(Inbox, "deliver", counting)
+    channel.only_naming = {NOTE: "ours"}
+    await channel.drain()  # which returns only once the last offset is committed
+    assert channel.handled == [3, 5]
+    assert [record.offset for record in delivered] == [49, 99, 100, 101, 102, 103, 153]
+
+
+async def test_a_slow_handler_does_not_leave_its_partition_out_of_a_fetch(channel, monkeypatch):
+    monkeypatch.setattr(consuming, "_FETCH_MS", 30_000)
+
+    async def slow(messages):
+        await channel.keep(messages)
+        if channel.handled[-1] < 3:
+            await channel.publish([Note(channel.handled[-1] + 1)], key=lambda _: "same")
+            await asyncio.sleep(0.3)
+
+    await channel.publish([Note(0)], key=lambda _: "same")
+    async with channel.consuming(slow), asyncio.timeout(15):
+        await eventually(lambda: channel.handled == [0, 1, 2, 3])
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

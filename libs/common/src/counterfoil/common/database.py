@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import asyncpg
 from asyncpg import Record as Row
@@ -26,6 +26,7 @@ __all__ = ["Connection", "Pool", "Row"]
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
 # SQL, and then its arguments.
 Statement = tuple[Any, ...]
 
@@ -183,6 +184,11 @@ async def planned_afresh(pool: Pool) -> AsyncIterator[Connection]:
 def columns(rows: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:
     """Rows turned into arrays for `unnest`, which would pad a short one with NULL."""
     return list(zip(*rows, strict=True))
+
+
+def sparse(column: Sequence[Value | None]) -> Sequence[Value | None]:
+    """`unnest` pads with NULL, so a column that holds nothing else need not be sent."""
+    return () if column.count(None) == len(column) else column
 
 
 def literal(column: Sequence[int | str | date | None]) -> str:

@@ -15,7 +15,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 import uvicorn
 
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.cancelling import stray_cancellation_as_fault
+from counterfoil.common.cancelling import rest, stray_cancellation_as_fault
 from counterfoil.common.draining import drain
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.protocol import Protocol
@@ -32,6 +32,24 @@ _WORK_SECONDS = 10
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        self._stopping = asyncio.Event()
+        super().__init__(config)
+
+    @property
+    def should_exit(self) -> bool:
+        return self._stopping.is_set()
+
+    @should_exit.setter
+    def should_exit(self, stop: bool) -> None:
+        if stop:
+            self._stopping.set()
+
+    async def main_loop(self) -> None:
+        """uvicorn would wake ten times a second to see whether it should exit."""
+        while not await self.on_tick(0):
+            await rest(1, self._stopping)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Several servers may share the process, so `serve` handles signals for all."""

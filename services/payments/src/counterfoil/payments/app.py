@@ -7,9 +7,9 @@ from functools import partial
 from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
-from counterfoil.common.bus.sweeping import keep_sweeping
+from counterfoil.common.bus.sweeping import sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import open_pool, repeat
+from counterfoil.common.database import Pool, open_pool, repeat
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
@@ -19,7 +19,7 @@ from counterfoil.common.telemetry.statuses import PaymentsStatus
 from counterfoil.payments import deeds, status
 from counterfoil.payments.consumers import LedgerEvents
 from counterfoil.payments.crossings.consumers import Crossings
-from counterfoil.payments.payments import routes, trail
+from counterfoil.payments.payments import routes, store, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.operating import Operations
 from counterfoil.payments.payments.saga import Saga, history
@@ -66,8 +66,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
         hosts["core"].tasks += [
             partial(look_back, pool, transport),
-            partial(repeat, _SWEEP_SECONDS, saga.sweep, pool),
-            partial(keep_sweeping, pool, COMMANDS, desk.overdue),
+            partial(repeat, _SWEEP_SECONDS, partial(_ask_again, saga, desk), pool),
             partial(
                 repeat, _ERASE_SECONDS, partial(trail.erase, days=settings.retention_days), pool
             ),
@@ -91,6 +90,13 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         routes.add_operator_routes(api, Operations(pool, saga, intake))
         quote_routes.add_routes(api, pool, assets, desk)
         yield service
+
+
+async def _ask_again(saga: Saga, desk: Desk, pool: Pool) -> None:
+    # So that an idle service pays for one statement, and not for two transactions.
+    if await store.any_due(pool):
+        await sweep(pool, COMMANDS, desk.overdue)
+        await saga.sweep(pool)
 
 
 def _run_parts(service: Service, hosts: Collection[Host], parts: Collection[str]) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
+
 from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.bus.inbox import Inbox, Message
@@ -22,7 +24,6 @@ from counterfoil.common.messages.ledger import (
     EntriesListed,
     EpochStarted,
     HoldChange,
-    Journal,
     Refusal,
     RegistrationRefused,
 )
@@ -33,8 +34,17 @@ from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes.desk import Desk
 from counterfoil.payments.reconciliation import copying
 
+
+class Journal(Struct, gc=False):
+    """The part of one that says whose step it is."""
+
+    id: str
+    operation_id: str | None
+    owner: str | None
+
+
 _ANSWERS: tuple[MessageType[Any], ...] = (
-    ledger.JOURNAL_POSTED,
+    ledger.JOURNAL_POSTED.read_as(Journal),
     ledger.HOLD_BY_STATUS["held"],
     ledger.HOLD_BY_STATUS["released"],
     ledger.COMMAND_REFUSED,

@@ -42,6 +42,9 @@ class Receiver(Protocol):
 
     subscription: Subscription
 
+    def ignores(self, type: bytes, bodies: bytes) -> bool:
+        """Whether records of this type would have no effect, with these bodies or with none."""
+
     async def deliver(self, records: Sequence[Record]) -> None: ...
 
     async def park(self, record: Record, cause: str) -> None: ...
@@ -62,6 +65,13 @@ class Inbox:
         self._decoders = {type.name.encode(): type.decode for type in types}
         self._words = {type.name.encode(): word.encode() for type, word in only_naming.items()}
         self._handler = handler
+        # Every command needs an answer. An event may be of no concern to this reader.
+        self._takes_all = subscription.covers(f"{COMMANDS_PREFIX}any")
+
+    def ignores(self, type: bytes, bodies: bytes) -> bool:
+        if type in self._words:
+            return self._words[type] not in bodies
+        return type not in self._decoders and not self._takes_all
 
     async def deliver(self, records: Sequence[Record]) -> None:
         """Return once each record has taken effect, or is parked."""
@@ -90,14 +100,10 @@ class Inbox:
         type = headers.get("ce_type")
         if not type:
             raise Problem("invalid_request", "not a CloudEvent: it has no ce_type header")
-        decode = self._decoders.get(type)
-        if decode is None:
-            # Every command needs an answer. An event may be of no concern to this reader.
-            if record.topic.startswith(COMMANDS_PREFIX):
-                raise Problem("invalid_request", f"unknown command type {type[:100]!r}")
+        if self.ignores(type, record.value or b""):
             return None
-        if type in self._words and self._words[type] not in (record.value or b""):
-            return None
+        if (decode := self._decoders.get(type)) is None:
+            raise Problem("invalid_request", f"unknown command type {type[:100]!r}")
         try:
             body = decode(record.value or b"")
         except ValidationError as error:
@@ -156,6 +162,7 @@ class ForeignInbox(Inbox):
     ) -> None:
         super().__init__(subscription, pool, (), handler)
         self._read = read
+        self._takes_all = True
         self.simulated = simulated
 
     async def deliver(self, records: Sequence[Record]) -> None:

@@ -23,6 +23,9 @@ class _Arriving:
         self._inbox = inbox
         self._name = cache(naming.local)
 
+    def ignores(self, type: bytes, bodies: bytes) -> bool:
+        return self._inbox.ignores(type, bodies)
+
     async def deliver(self, records: Sequence[Record]) -> None:
         await self._inbox.deliver([Record(self._name(r.topic), *r[1:]) for r in records])
 

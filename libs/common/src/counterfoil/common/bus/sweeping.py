@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Connection, Pool, Row, repeat, transaction
+from counterfoil.common.database import Connection, Pool, Row, transaction
 from counterfoil.common.messages.envelope import Envelope
 
 log = logging.getLogger(__name__)
@@ -13,7 +12,7 @@ log = logging.getLogger(__name__)
 # Takes up to so many overdue rows, postpones them, and returns their commands.
 Overdue = Callable[[Connection, int], Awaitable[Sequence[Envelope]]]
 
-_INTERVAL = 1.0
+_RELAY_PATIENCE = 1.0
 _LIMIT = 1000
 
 
@@ -35,14 +34,10 @@ async def postpone(tx: Connection, table: str, returning: str, limit: int) -> li
 async def sweep(pool: Pool, topic: str, overdue: Overdue) -> int:
     async with transaction(pool) as tx:
         # While the relay is behind, the first copies have not even left.
-        if await outbox.is_behind(tx, _INTERVAL):
+        if await outbox.is_behind(tx, _RELAY_PATIENCE):
             return 0
         commands = await overdue(tx, _LIMIT)
         await outbox.write(tx, topic, commands)
     if commands:
         log.warning("sent unanswered commands again", extra={"count": len(commands)})
     return len(commands)
-
-
-async def keep_sweeping(pool: Pool, topic: str, overdue: Overdue) -> None:
-    await repeat(_INTERVAL, partial(sweep, topic=topic, overdue=overdue), pool)

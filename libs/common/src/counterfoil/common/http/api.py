@@ -8,14 +8,13 @@ rest of the request. Both kinds are in OpenAPI.
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from functools import cache, wraps
+from functools import wraps
 from importlib.metadata import version
 from typing import Any, TypeVar, get_type_hints
 
 from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from opentelemetry.trace import SpanKind, StatusCode
-from prometheus_client import Histogram
 from pydantic import create_model
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -25,7 +24,7 @@ from starlette.types import Message, Receive, Scope, Send
 from counterfoil.common.auth import Caller, Verifier
 from counterfoil.common.draining import drain
 from counterfoil.common.errors import Problem
-from counterfoil.common.http.calls import Call, answer, read_body, stream_body
+from counterfoil.common.http.calls import BodyStream, Call, answer, read_body
 from counterfoil.common.http.openapi import Description, Write
 from counterfoil.common.http.problems import problem_response
 from counterfoil.common.telemetry import metrics, tracing
@@ -116,6 +115,7 @@ class Api:
         def register(handler: Writer) -> Writer:
             hints = get_type_hints(handler, include_extras=True)
             model = hints.get("body")
+            streams = model == AsyncIterator[bytes]
             in_path: dict[str, Any] = {n: hint for n, hint in hints.items() if f"{{{n}}}" in path}
             parameters = create_model("Path", **in_path) if in_path else None
 
@@ -128,8 +128,8 @@ class Api:
                 if not (dry_run and request["query_string"] in _DRY_RUN):
                     _refuse_query(request)
                 arguments = dict(parameters(**request["path_params"])) if parameters else {}
-                if model == AsyncIterator[bytes]:
-                    arguments["body"] = stream_body(headers, receive, limit)
+                if streams:
+                    arguments["body"] = BodyStream(headers, receive, limit)
                 elif model:
                     body = await read_body(headers, receive, limit)
                     raw = model is bytes
@@ -193,7 +193,8 @@ class Api:
             raise
         finally:
             route = scope["path"] if endpoint else getattr(scope.get("route"), "path", "")
-            _timer(self.service, method, route, status).observe(time.perf_counter() - began)
+            labels = (self.service, method, route, str(status))
+            metrics.HTTP_SECONDS.observe(time.perf_counter() - began, 1, *labels)
             if span:
                 span.update_name(f"{method} {route}".rstrip())
                 span.set_attribute("http.request.method", method)
@@ -201,11 +202,6 @@ class Api:
                 if status >= 500:
                     span.set_status(StatusCode.ERROR)
                 span.end()
-
-
-@cache
-def _timer(service: str, method: str, route: str, status: int) -> Histogram:
-    return metrics.HTTP_SECONDS.labels(service, method, route, status)
 
 
 async def _pass_on(request: Request, error: Exception) -> Response:

@@ -49,21 +49,26 @@ def created(body: object, fresh: bool, pending: bool = False) -> Response:
 
 
 async def read_body(headers: dict[bytes, bytes], receive: Receive, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in stream_body(headers, receive, limit)])
+    return b"".join([chunk async for chunk in BodyStream(headers, receive, limit)])
 
 
-async def stream_body(
-    headers: dict[bytes, bytes], receive: Receive, limit: int
-) -> AsyncIterator[bytes]:
-    size = 0
-    declared = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
-    while max(size, declared) <= limit:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise Problem("malformed_json", "the connection closed before the body ended")
-        size += len(chunk := message.get("body", b""))
-        if size <= limit:
-            yield chunk
-            if not message.get("more_body"):
-                return
-    raise Problem("too_large", f"this route takes a body of at most {limit:,} bytes")
+class BodyStream(AsyncIterator[bytes]):
+    """Not a generator, which the event loop would have to keep track of for every request."""
+
+    def __init__(self, headers: dict[bytes, bytes], receive: Receive, limit: int) -> None:
+        self._receive, self._limit = receive, limit
+        self._declared = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
+        self._size, self._more = 0, True
+
+    async def __anext__(self) -> bytes:
+        if not self._more:
+            raise StopAsyncIteration
+        if self._declared <= self._limit:
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                raise Problem("malformed_json", "the connection closed before the body ended")
+            chunk: bytes = message.get("body", b"")
+            self._size, self._more = self._size + len(chunk), message.get("more_body", False)
+            if self._size <= self._limit:
+                return chunk
+        raise Problem("too_large", f"this route takes a body of at most {self._limit:,} bytes")

@@ -10,8 +10,9 @@ from counterfoil.common.draining import drain
 
 Ended = TypeVar("Ended")
 
-# Another replica's consumer may get the outcome, so the database is asked now and then too.
-_FIRST_LOOK = 0.05
+# Another replica's consumer may get the outcome, so the database is asked now and then too:
+# less often while outcomes are arriving here.
+_FIRST_LOOK, _LOOK_AN_ID = 0.05, 0.0003
 _LONGEST_PAUSE = 0.5
 
 
@@ -28,9 +29,14 @@ class Waiters(Generic[Ended]):
     def __init__(self, look_up: Callable[[list[str]], Awaitable[Mapping[str, Ended]]]) -> None:
         self._look_up = look_up
         self._by_id: dict[str, set[_Waiter[Ended]]] = {}
+        self._arrivals = 0
 
     def announce(self, ended: Mapping[str, Ended]) -> None:
         """Call this after the commit."""
+        self._arrivals += bool(ended)
+        self._wake(ended)
+
+    def _wake(self, ended: Mapping[str, Ended]) -> None:
         for id in ended.keys() & self._by_id.keys():
             for waiter in self._by_id.pop(id):
                 waiter.ended[id] = ended[id]
@@ -61,11 +67,13 @@ class Waiters(Generic[Ended]):
         return waiter.ended
 
     async def _poll(self, waiter: _Waiter[Ended]) -> None:
-        pause = _FIRST_LOOK
+        pause = min(_FIRST_LOOK + len(waiter.pending) * _LOOK_AN_ID, _LONGEST_PAUSE)
         while waiter.pending:
+            arrivals = self._arrivals
             await asyncio.sleep(pause)
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            overdue, pause = pause == _LONGEST_PAUSE, min(pause * 2, _LONGEST_PAUSE)
             try:
-                self.announce(await self._look_up(list(waiter.pending)))
+                if overdue or arrivals == self._arrivals:
+                    self._wake(await self._look_up(list(waiter.pending)))
             except FAULTS:
                 continue  # the write was accepted; at worst the caller is told "pending"

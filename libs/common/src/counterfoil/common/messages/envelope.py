@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from counterfoil.common.messages.topics import TO_BANK
 
 Body = TypeVar("Body")
+Part = TypeVar("Part")
 Command = TypeVar("Command", bound=BaseModel)
 
 # A message ready for the outbox: its id, type, key, traceparent and body. The id is the same each
@@ -39,6 +40,10 @@ class MessageType(Generic[Body]):
         self.encode: Callable[[Body], bytes] = encode
         # Raises a ValueError that names what is wrong.
         self.decode: Callable[[bytes], Body] = Decoder(model).decode
+
+    def read_as(self, part: type[Part]) -> "MessageType[Part]":
+        """For a busy reader, which needs only some of the fields."""
+        return MessageType(self.name.removeprefix("counterfoil."), part, self.summary)
 
     def wrap(self, body: Body, id: str, key: str, traceparent: str) -> Envelope:
         return id, self.name, key, traceparent, self.encode(body)

@@ -10,12 +10,6 @@ from prometheus_client.core import HistogramMetricFamily
 
 from counterfoil.common.telemetry.status import Reading
 
-HTTP_SECONDS = Histogram(
-    "counterfoil_http_request_seconds",
-    "Time taken to answer a request.",
-    ["service", "method", "route", "status"],
-    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
-)
 BATCH_SIZE = Histogram(
     "counterfoil_writer_batch_size",
     "Items that a writer put into one transaction.",
@@ -36,7 +30,7 @@ def count_refusals(service: str, door: str, codes: Iterable[str]) -> None:
 
 
 class BatchHistogram:
-    """A histogram that takes many equal observations at once, which `Histogram` cannot."""
+    """Unlike `Histogram` it takes many equal observations at once, and no lock."""
 
     def __init__(
         self, name: str, meaning: str, buckets: Sequence[float], labels: Sequence[str] = ()
@@ -60,6 +54,14 @@ class BatchHistogram:
             buckets = list(zip(bounds, accumulate(counts), strict=True))
             family.add_metric(labels, buckets, self._sums[labels])
         yield family
+
+
+HTTP_SECONDS = BatchHistogram(
+    "counterfoil_http_request_seconds",
+    "Time taken to answer a request.",
+    (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+    ["service", "method", "route", "status"],
+)
 
 
 class Gauges:

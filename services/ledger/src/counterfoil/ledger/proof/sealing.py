@@ -1,7 +1,6 @@
 """Extends the chain, off the write path, to the settled horizon."""
 
 import time
-from collections.abc import Callable
 
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.common.telemetry.statuses import Head
@@ -15,25 +14,21 @@ _LONGEST_DEFERRAL = 30
 
 
 class Sealer:
-    """Seals at each turn, except that it keeps out of a burst's way for a while.
+    """Seals at each turn, except that it keeps out of a burst's way for a while."""
 
-    Outside a burst it tells `calm` the highest record number, for other work that can wait.
-    """
-
-    def __init__(self, calm: Callable[[int], None] = lambda highest: None) -> None:
-        self._calm = calm
-        self._highest = 0
+    def __init__(self) -> None:
+        self._highest = self._through = 0
         self._looked = self._sealed = time.monotonic()
 
     async def take_turn(self, pool: Pool) -> None:
         highest, now = await pool.fetchval(horizon.HIGHEST), time.monotonic()
         in_burst = highest - self._highest > _BURST_A_SECOND * (now - self._looked)
         self._highest, self._looked = highest, now
-        if not in_burst or now - self._sealed > _LONGEST_DEFERRAL:
-            await seal(pool)
+        if highest == self._through:
+            self._sealed = now
+        elif not in_burst or now - self._sealed > _LONGEST_DEFERRAL:
+            self._through = (await seal(pool)).through
             self._sealed = time.monotonic()
-        if not in_burst:
-            self._calm(highest)
 
 
 async def seal(pool: Pool) -> Head:

@@ -30,7 +30,7 @@ from counterfoil.ledger.writing.model import (
 )
 from counterfoil.ledger.writing.recorder import Recorder
 
-_CACHED_ACCOUNTS = 200_000
+_CACHED_ACCOUNTS = 100_000
 EXPIRIES_A_TRANSACTION = 500
 # A condition that is tried once, before any row is read, and so saves a round trip.
 _AFTER_THE_DAY_LOCK = f"AND (SELECT {SHARE_THE_DAY}::text) = ''"

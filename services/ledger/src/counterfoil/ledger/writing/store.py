@@ -7,7 +7,7 @@ from operator import attrgetter
 from msgspec import json
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Connection, Statement, columns, literal
+from counterfoil.common.database import Connection, Statement, columns, literal, sparse
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.ledger import HoldChange
 from counterfoil.common.money import parse_written
@@ -74,12 +74,9 @@ def _journals(writes: Writes) -> Statement:
                unnest($23::text::numeric[]), unnest($24::text::text[])
         """,
         *map(literal, (numbers, ids, days, list(map(len, entries)))),
-        # `unnest` pads with NULL, so a column that is nothing else need not be sent.
-        *(literal(column if any(column) else ()) for column in links),
-        *(fingerprints, kinds, actors, owners if any(owners) else ()),
-        [json.encode(each).decode() if each else None for each in metadata]
-        if any(metadata)
-        else (),
+        *(literal(sparse(column)) for column in links),
+        *(fingerprints, kinds, actors, sparse(owners)),
+        sparse([json.encode(each).decode() if each else None for each in metadata]),
         *map(literal, columns(writes.entries)),
     )
 

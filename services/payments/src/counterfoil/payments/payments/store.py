@@ -1,10 +1,18 @@
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import json
 
-from counterfoil.common.database import Connection, Pool, Row, columns, literal, planned_afresh
+from counterfoil.common.database import (
+    Connection,
+    Pool,
+    Row,
+    columns,
+    literal,
+    planned_afresh,
+    sparse,
+)
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments.payments.model import Marks, State
 
@@ -36,7 +44,7 @@ async def insert(tx: Connection, begun: Sequence[tuple[State, bytes]], now: date
             $13::bytea[]
         )
         """,
-        *(now, literal(ids), literal(due), literal(parents), *rest),
+        *(now, literal(ids), literal(due), literal(sparse(parents)), *map(sparse, rest)),
     )
 
 
@@ -59,7 +67,7 @@ async def update(tx: Connection, changed: Sequence[tuple[State, bytes]]) -> None
         ) AS n (id, changed_at, due_at, status, code, waits_on, marks, body)
         WHERE p.id = n.id
         """,
-        *(literal(ids), literal(at), literal(due), *rest),
+        *(literal(ids), literal(at), literal(sparse(due)), *map(sparse, rest)),
     )
 
 
@@ -73,6 +81,18 @@ async def find(db: Pool | Connection, ids: Collection[str], clause: str = "") ->
 async def lock(tx: Connection, ids: Collection[str]) -> dict[str, State]:
     # In id order, so that two batches queue instead of deadlocking.
     return await find(tx, ids, "ORDER BY id FOR NO KEY UPDATE")
+
+
+async def any_due(pool: Pool) -> bool:
+    """Whether a payment is due, or the hold of a quote is."""
+    due: bool | None = await pool.fetchval(
+        """
+        SELECT (SELECT min(due_at) FROM payment) <= $1
+            OR (SELECT min(resend_at) FROM quote WHERE status = 'pending') <= now()
+        """,
+        datetime.now(UTC),
+    )
+    return bool(due)
 
 
 async def lock_due(tx: Connection, now: datetime, limit: int) -> list[State]:

@@ -10,15 +10,16 @@ from counterfoil.common.messages import customers, ledger, markers, payments, to
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.readmodel import parts
 from counterfoil.readmodel.projections import rules, store, timing
+from counterfoil.readmodel.projections.model import Journal, Payment
 from counterfoil.readmodel.rebuilds import store as rebuilds
 
 FOLLOWS: Sequence[MessageType[Any]] = (
-    ledger.JOURNAL_POSTED,
+    ledger.JOURNAL_POSTED.read_as(Journal),
     ledger.ACCOUNT_OPENED,
     ledger.ACCOUNT_CHANGED,
     ledger.EPOCH_STARTED,
     *ledger.HOLD_BY_STATUS.values(),
-    *payments.ALL,
+    *(type.read_as(Payment) for type in payments.ALL),
     customers.CUSTOMER_CREATED,
     markers.REPLAY_ENDED,
 )
@@ -52,7 +53,7 @@ async def _fold_regions(
 
 
 async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> None:
-    payment_ids = {event.id for event in events if isinstance(event, payments.Payment)}
+    payment_ids = {event.id for event in events if isinstance(event, Payment)}
     fold = rules.Fold(
         await store.balances(tx, generation, rules.accounts_in(events)),
         await store.payments(tx, generation, payment_ids),

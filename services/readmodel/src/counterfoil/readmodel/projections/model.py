@@ -1,4 +1,34 @@
 from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec import Struct
+
+from counterfoil.common.chart import Direction
+from counterfoil.common.ids import Id
+from counterfoil.common.messages.payments import PaymentStatus
+
+# These three are the parts of the busiest events that a fold reads. They decode twice as fast.
+
+
+class Entry(Struct, gc=False):
+    account: str
+    direction: Direction
+    amount: str
+    balance: str
+    held: str
+    version: int
+
+
+class Journal(Struct, gc=False):
+    recorded_at: datetime
+    entries: list[Entry]
+
+
+class Payment(Struct, gc=False):
+    id: Id
+    version: int
+    status: PaymentStatus
+    created_at: datetime
 
 
 @dataclass(slots=True)

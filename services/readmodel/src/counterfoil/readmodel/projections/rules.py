@@ -1,6 +1,6 @@
 """Folds one batch of events into the rows that it touches, and the changes to the sums."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -15,10 +15,9 @@ from counterfoil.common.chart import (
     type_of,
 )
 from counterfoil.common.messages.customers import CustomerChanged
-from counterfoil.common.messages.ledger import AccountOpened, Change, EpochStarted, Journal
-from counterfoil.common.messages.payments import Payment
+from counterfoil.common.messages.ledger import AccountOpened, Change, EpochStarted
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.readmodel.projections.model import Balance, PaymentSeen
+from counterfoil.readmodel.projections.model import Balance, Journal, Payment, PaymentSeen
 
 _PARTS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve", FX_PREFIX: "fx"}
 
@@ -82,11 +81,20 @@ class Fold:
 
     def totals(self) -> Counter[tuple[str, str, int]]:
         """The change in each total, by currency, heading and decimals."""
-        changes: Counter[tuple[str, str, int]] = Counter()
+        # Customers' accounts all count alike, so they are summed first.
+        moved: dict[tuple[str, int], list[int]] = defaultdict(lambda: [0, 0])
         for code, (posted, held) in self.changed_accounts.items():
-            now, currency = self.balances[code], currency_of(code)
-            for heading, change in contributions(code, now.posted - posted, now.held - held):
-                changes[currency, heading, now.decimals] += change
+            now = self.balances[code]
+            alike = (
+                CUSTOMER_PREFIX + currency_of(code) if code.startswith(CUSTOMER_PREFIX) else code
+            )
+            sums = moved[alike, now.decimals]
+            sums[0] += now.posted - posted
+            sums[1] += now.held - held
+        changes: Counter[tuple[str, str, int]] = Counter()
+        for (code, decimals), (posted, held) in moved.items():
+            for heading, change in contributions(code, posted, held):
+                changes[currency_of(code), heading, decimals] += change
         return changes
 
     def _journal(self, journal: Journal) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from msgspec import json
 
-from counterfoil.common.database import Connection, columns, literal
+from counterfoil.common.database import Connection, columns, literal, sparse
 from counterfoil.readmodel.projections.model import Balance, PaymentSeen
 from counterfoil.readmodel.projections.rules import Fold
 from counterfoil.readmodel.trends.rules import slots
@@ -63,7 +63,7 @@ async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
     changed = ((code, fold.balances[code]) for code in fold.changed_accounts)
     gaps, *plain = columns(
         (
-            json.encode(b.gaps).decode() if b.gaps else "",
+            json.encode(b.gaps).decode() if b.gaps else None,
             *(b.place, None if b.place else code, b.decimals, b.posted, b.held, b.version),
         )
         for code, b in changed
@@ -72,12 +72,13 @@ async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
     await tx.execute(
         """
         WITH changed AS (
-            SELECT nullif(unnest($2::text[]), '')::jsonb AS gaps,
+            SELECT unnest($2::text[])::jsonb AS gaps,
                    unnest($3::text::tid[]) AS place, unnest($4::text[]) AS code,
                    unnest($5::text::smallint[]) AS decimals, unnest($6::text::numeric[]) AS posted,
                    unnest($7::text::numeric[]) AS held, unnest($8::text::bigint[]) AS version
         ), known AS (
-            UPDATE balance b SET (posted, held, version, gaps) = (c.posted, c.held, c.version, c.gaps)
+            UPDATE balance b
+            SET (posted, held, version, gaps) = (c.posted, c.held, c.version, c.gaps)
             FROM changed c WHERE b.ctid = c.place
         ), new AS (
             INSERT INTO balance (generation, code, gaps, decimals, posted, held, version)
@@ -88,7 +89,7 @@ async def _save_balances(tx: Connection, generation: int, fold: Fold) -> None:
         ON CONFLICT (generation, currency, heading) DO UPDATE
         SET amount = total.amount + excluded.amount
         """,
-        *(generation, gaps if any(gaps) else (), literal(places), codes if any(codes) else ()),
+        *(generation, sparse(gaps), literal(places), sparse(codes)),
         *map(literal, numbers),
         *columns((*key, change) for key, change in fold.totals().items()),
     )

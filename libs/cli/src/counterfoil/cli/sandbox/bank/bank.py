@@ -92,6 +92,9 @@ class Bank:
             raise Problem("not_found", f"the bank has paid nothing with the key {key}")
         await self._tell([self._return(key)])
 
+    def ignores(self, type: bytes, bodies: bytes) -> bool:
+        return False
+
     async def deliver(self, records: Sequence[Record]) -> None:
         answers = []
         for record in records:

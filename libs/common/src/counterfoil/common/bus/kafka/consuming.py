@@ -12,7 +12,7 @@ from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from counterfoil.common.bus.inbox import Receiver
 from counterfoil.common.bus.kafka.connecting import answering, explained
-from counterfoil.common.bus.kafka.headers import forgive_names
+from counterfoil.common.bus.kafka.fetching import unpack_for
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 from counterfoil.common.draining import drain, to_its_end
 from counterfoil.common.messages.envelope import Record
@@ -56,9 +56,9 @@ class KafkaConsumer:
         self.connected = False
         self._offsets = _Offsets()
         self._commit_due = 0.0
-        forgive_names()
 
     async def run(self) -> None:
+        unpack_for(self._inbox.ignores)
         while True:
             self._offsets = _Offsets()
             consumer = self._create(await answering(self._connection))

@@ -2,7 +2,7 @@
 
 from counterfoil.client import errors
 from counterfoil.client.answers.reconciliation import Loaded, Run
-from counterfoil.common.http.calls import stream_body
+from counterfoil.common.http.calls import BodyStream
 from counterfoil.readmodel.console.reconciliation import breaks, settings
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.templates import counted, explain, sentence
@@ -47,7 +47,7 @@ def add_pages(site: Site) -> None:
 
 async def _upload(visit: Visit) -> Done:
     request = visit.request
-    pieces = stream_body(request.scope["header_map"], request.receive, _MOST_BYTES)
+    pieces = BodyStream(request.scope["header_map"], request.receive, _MOST_BYTES)
     try:
         loaded = await visit.bank.bank_statements.load(pieces, account=visit.fields.get("account"))
     except (errors.UnknownBankAccount, errors.WrongAccount) as error:
