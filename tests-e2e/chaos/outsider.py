@@ -11,7 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
-from counterfoil.common.bus.kafka.headers import forgive_names
+from counterfoil.common.bus.kafka.fetching import unpack_for
 from counterfoil.common.bus.kafka.publishing import abandon
 from counterfoil.common.cancelling import at_most, stray_cancellation_as_fault, within
 
@@ -39,7 +39,7 @@ class Outsider:
         self._positions = {}
         self._lost_at = float("-inf")
         self._following = None
-        forgive_names()  # it reads its own garbage too
+        unpack_for(lambda type, bodies: False)  # it reads its own garbage too
 
     async def start(self):
         """On a cluster that is new."""

@@ -67,10 +67,10 @@ _OF_THE_LEDGER = [
         "no lock order",
         Edit(
             _LEDGER + "writing/loading.py",
-            """ORDER BY account {"FOR NO KEY UPDATE" if lock else ""}""",
+            """ORDER BY account {"" if dry else "FOR NO KEY UPDATE"}""",
             """AND account = ANY(array(
                 SELECT account FROM position WHERE account = ANY($1::text::integer[])
-                ORDER BY random() {"FOR NO KEY UPDATE" if lock else ""}
+                ORDER BY random() {"" if dry else "FOR NO KEY UPDATE"}
             )) ORDER BY account""",
         ),
         _JOURNALS,
@@ -78,7 +78,7 @@ _OF_THE_LEDGER = [
     ),
     *once(
         "no locks",
-        Edit(_LEDGER + "writing/loading.py", """{"FOR NO KEY UPDATE" if lock else ""}""", ""),
+        Edit(_LEDGER + "writing/loading.py", """{"" if dry else "FOR NO KEY UPDATE"}""", ""),
         _JOURNALS,
         _LOCKING,
     ),

@@ -142,7 +142,7 @@ STORIES = [
 @pytest.mark.parametrize(("rail", "story"), STORIES)
 async def test_the_books_agree_with_the_counterparty(database, monkeypatch, rail, story, fault):
     monkeypatch.setattr(app, "_SWEEP_SECONDS", 0.05)
-    monkeypatch.setattr(sweeping, "_INTERVAL", 0.1)
+    monkeypatch.setattr(sweeping, "_RELAY_PATIENCE", 0.1)
     async with outside_world(database) as world:
         # Or a callback would make up for each lost answer.
         world.acquirer.callbacks = "never"

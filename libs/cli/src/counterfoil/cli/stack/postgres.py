@@ -25,8 +25,6 @@ from counterfoil.cli.stack.supervisor import Child, is_alive, last_line
 _SETTINGS = {
     "listen_addresses": HOST,
     "unix_socket_directories": "",
-    "shared_buffers": "512MB",
-    "max_wal_size": "4GB",
     "autovacuum_naptime": "10s",
     # An error's detail and statement can quote a row, and with it personal data.
     "log_error_verbosity": "terse",
@@ -35,6 +33,18 @@ _SETTINGS = {
 }
 if sys.platform == "darwin":  # where plain fsync stops at the drive's cache
     _SETTINGS["wal_sync_method"] = "fsync_writethrough"
+
+
+def _sizes(home: Path) -> dict[str, str]:
+    """Neither is used up until the books are large and busy, and then each is needed.
+
+    Random ids touch every page of an index, which is logged whole once after each checkpoint.
+    """
+    memory, disk = psutil.virtual_memory().total >> 20, shutil.disk_usage(home).free >> 20
+    return {
+        "shared_buffers": f"{min(max(memory // 8, 128), 4096)}MB",
+        "max_wal_size": f"{min(max(disk // 4, 1024), 16_384)}MB",
+    }
 
 
 class Postgres:
@@ -86,7 +96,7 @@ class Postgres:
 
     def _spawn(self, log: IO[bytes]) -> "subprocess.Popen[bytes]":
         self.clear_away_processes()
-        settings = _SETTINGS | {"port": str(self._addresses.port("postgres"))}
+        settings = _SETTINGS | _sizes(self._home) | {"port": str(self._addresses.port("postgres"))}
         with self._unprivileged() as (home, options):
             command = [f"{self.bin}/postgres", "-D", f"{home}/cluster"]
             command += [f"--{name}={value}" for name, value in settings.items()]

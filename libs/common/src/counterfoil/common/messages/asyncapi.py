@@ -1,6 +1,7 @@
 """The AsyncAPI 3 document, generated from the message models."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -29,6 +30,7 @@ _BANK = {
 _RECEIVED = (topics.COMMANDS_PREFIX, topics.FROM_BANK)
 
 
+@cache
 def asyncapi() -> dict[str, Any]:
     channels = {topics.commands("{producer}"): commands.ALL, topics.PROGRESS: [markers.PROGRESS]}
     for owner, events in _EVENTS.items():

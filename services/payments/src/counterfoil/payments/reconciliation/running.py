@@ -38,6 +38,8 @@ async def run_if_due(pool: Pool, region: str, every_seconds: float) -> None:
         SELECT EXISTS (SELECT FROM statement) AND NOT EXISTS (
             SELECT FROM reconciliation_run WHERE ended_at > now() - make_interval(secs => $1)
         )
+        -- Whoever has just uploaded a statement usually asks for a run, to be told what it matched.
+        AND (SELECT min(received_at) FROM statement) < now() - make_interval(secs => least($1, 10))
         """,
         every_seconds,
     )
