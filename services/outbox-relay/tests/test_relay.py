@@ -180,7 +180,7 @@ def test_the_relay_hurries_only_for_messages_that_are_awaited():
         return pace.rest_after(store.Round(rows, all_there_is, None))
 
     pace = Pace()
-    assert rest(pace, 1, awaited=False) == 0.04
+    assert rest(pace, 1, awaited=False) == 0.06
     assert rest(pace, 5000, awaited=False, all_there_is=False) == 0
     assert rest(pace, 1, awaited=True) is None
     assert rest(pace, 1, awaited=False) is None

@@ -12,7 +12,7 @@ from counterfoil.common.messages.markers import PROGRESS, Progress
 
 log = logging.getLogger(__name__)
 
-_BUSY_INTERVAL, _IDLE_INTERVAL = 0.15, 0.5
+_BUSY_INTERVAL, _IDLE_INTERVAL = 0.2, 0.5
 _GATHER_SECONDS = 0.01
 
 

@@ -10,7 +10,7 @@ from counterfoil.outbox_relay.store import Round
 
 _LIGHT_ROUND = 10
 _REST_A_MESSAGE, _LONGEST_AWAITED_REST = 0.0002, 0.02
-_UNAWAITED_REST = 0.04
+_UNAWAITED_REST = 0.06
 # Awaited messages come in runs, with others among them.
 _HURRY_SECONDS = 1
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
