@@ -4,7 +4,7 @@ There is no timer. A lone caller is written at once, and under load a batch is w
 while the last one was being committed.
 
 Under load, Python and PostgreSQL would take turns, each idle half the time. So when a batch is
-waiting, the last one's answers are held until the writer is about to wait on its long statement.
+waiting, the last one's answers are held until the writer is about to wait on a statement.
 Sending them, and parsing the requests that follow, then overlaps with the database's work.
 """
 
@@ -68,11 +68,13 @@ class Batcher(Generic[In, Out]):
             self._writer = asyncio.create_task(self._drain())
         return await job.done
 
-    def release_answers(self) -> None:
-        """`write` calls this just before the statement that it will wait longest for."""
-        if self._hold:
+    def release_answers(self, share: float = 1) -> None:
+        """`write` calls this before each wait, with as much as that wait leaves time for."""
+        count = round(len(self._held) * share)
+        held, self._held = self._held[:count], self._held[count:]
+        if self._hold and not self._held:
             self._hold.cancel()
-        held, self._held, self._hold = self._held, [], None
+            self._hold = None
         for job, results in held:
             if not job.done.cancelled():
                 job.done.set_result(results)

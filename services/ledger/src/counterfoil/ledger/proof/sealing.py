@@ -1,6 +1,8 @@
 """Extends the chain, off the write path, to the settled horizon."""
 
+import asyncio
 import time
+from itertools import pairwise
 
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.common.telemetry.statuses import Head
@@ -9,6 +11,7 @@ from counterfoil.ledger.proof import store
 from counterfoil.ledger.proof.model import link
 
 _NUMBERS_A_SEAL = 5000
+_HASHED_TOGETHER = 2
 _BURST_A_SECOND = 1000
 _LONGEST_DEFERRAL = 30
 
@@ -38,11 +41,18 @@ async def seal(pool: Pool) -> Head:
         return head
     settled = await horizon.settled(pool)
     while head.through < settled:
-        through = min(settled, head.through + _NUMBERS_A_SEAL)
-        async with planned_afresh(pool) as connection:
-            hashed = await store.hash_records(connection, head.through, through)
-        records = head.records + hashed.count
-        hash = link(bytes.fromhex(head.hash), through, records, hashed.digest)
-        await store.insert(pool, head.seal + 1, through, records, hash, hashed)
-        head = await store.head(pool)
+        bounds = [*range(head.through, settled, _NUMBERS_A_SEAL), settled][: _HASHED_TOGETHER + 1]
+        hashes = await asyncio.gather(*(_hash(pool, *span) for span in pairwise(bounds)))
+        for (after, through), hashed in zip(pairwise(bounds), hashes, strict=True):
+            if head.through != after:  # another process sealed another range
+                break
+            records = head.records + hashed.count
+            hash = link(bytes.fromhex(head.hash), through, records, hashed.digest)
+            await store.insert(pool, head.seal + 1, through, records, hash, hashed)
+            head = await store.head(pool)
     return head
+
+
+async def _hash(pool: Pool, after: int, through: int) -> store.Hashed:
+    async with planned_afresh(pool) as connection:
+        return await store.hash_records(connection, after, through)

@@ -26,6 +26,8 @@ from counterfoil.ledger.writing.model import Control, Draft, Outcome, Writes
 Submission = tuple[str, Strict, Origin]
 
 _WORTH_SPLITTING = 400
+# Of the last batch's answers that are left. The rest go while this one commits.
+_WHILE_LOCKING, _WHILE_INSERTING = 0.2, 0.8
 _POSTED = Counter("counterfoil_journals_posted", "Journals that this process committed.")
 
 
@@ -95,6 +97,7 @@ class Writer:
         written: list[Writes] = []
         awaited = any(draft.origin.owner for draft in queued)
         async with transaction(self._pool) as tx, Overlapped() as database:
+            self._batcher.release_answers(_WHILE_LOCKING)
             batch = await self._loader.load(tx, queued, also)
             now, epoch = batch.record.now, batch.record.epoch
             for drafted in _shares(queued):
@@ -102,6 +105,8 @@ class Writer:
                 parts = batch.record.take_writes()
                 written += parts
                 await database.then(store.prepare(tx, now, epoch, parts, awaited))
+            self._batcher.release_answers(_WHILE_INSERTING)
+            await database.finish()
             self._batcher.release_answers()
         for part in written:
             if part.events:
