@@ -5,6 +5,7 @@ services idle. "Whole stack" counts a transfer or payment only once it is sealed
 shows it.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from counterfoil.cli.bench import usage, workloads
@@ -13,25 +14,26 @@ from counterfoil.cli.bench.rig import Rig
 from counterfoil.cli.bench.workloads import Workload
 
 ALONE = (workloads.TRANSFERS, workloads.HOT_ACCOUNT, workloads.TRANSFER_BATCHES)
-WHOLE = (
-    workloads.TRANSFERS,
-    workloads.TRANSFER_BATCHES,
-    workloads.PAYMENTS,
-    workloads.PAYMENT_BATCHES,
-)
+_TRANSFERS = (workloads.TRANSFERS, workloads.TRANSFER_BATCHES)
+_PAYMENTS = (workloads.PAYMENTS, workloads.PAYMENT_BATCHES)
+WHOLE = (*_TRANSFERS, *_PAYMENTS)
 _SUSTAINED_PERCENT = 90
 
 
 async def measure(rig: Rig) -> None:
-    samples, journals = Samples(rig.say), rig.journals
-    before = await usage.tables(rig, "ledger")
+    """Storage is counted over the transfers. A payment's journal also names its payment."""
+    samples, grown, journals = Samples(rig.say), Counter[str](), 0
     for _ in rig.rounds():
+        before, posted = await usage.tables(rig, "ledger"), rig.journals
         async with rig.ledger_alone():
             await rig.baseline(samples)
             await alone(rig, samples, ALONE)
-        await whole(rig, samples, WHOLE)
-    await rig.rest()
-    grown, journals = await usage.tables(rig, "ledger") - before, rig.journals - journals
+        await whole(rig, samples, _TRANSFERS)
+        await rig.rest()
+        grown += await usage.tables(rig, "ledger") - before
+        journals += rig.journals - posted
+        await whole(rig, samples, _PAYMENTS)
+        await rig.rest()
     rig.results.rates += samples.medians()
     rig.results.bytes_a_journal = round(grown.total() / journals)
     rig.results.bytes_by_table = {t: round(size / journals) for t, size in grown.most_common()}

@@ -21,7 +21,7 @@ def show(results: Results) -> None:
         shares = ", ".join(
             f"{name} {size}" for name, size in results.bytes_by_table.items() if size
         )
-        console.print(f"Ledger storage: {results.bytes_a_journal} bytes a journal ({shares})")
+        console.print(f"Ledger storage: {results.bytes_a_journal} bytes a transfer ({shares})")
     if results.b:
         console.print(f"B, pgbench -M prepared -c 4 -j 2 at scale 10: {results.b:,} a second")
     verified = results.journals_verified

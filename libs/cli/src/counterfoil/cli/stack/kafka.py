@@ -167,6 +167,8 @@ class Kafka:
             # A killed broker cannot come back until its old session has run out.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 500,
+            # Or it writes and flushes an empty record twice a second.
+            "metadata.max.idle.interval.ms": 0,
             "log.cleaner.dedupe.buffer.size": 16 * 1024 * 1024,
         }
         return "".join(f"{name}={value}\n" for name, value in properties.items())

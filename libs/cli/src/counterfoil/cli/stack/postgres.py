@@ -25,7 +25,7 @@ from counterfoil.cli.stack.supervisor import Child, is_alive, last_line
 _SETTINGS = {
     "listen_addresses": HOST,
     "unix_socket_directories": "",
-    "autovacuum_naptime": "10s",
+    "autovacuum_naptime": "20s",
     # An error's detail and statement can quote a row, and with it personal data.
     "log_error_verbosity": "terse",
     "log_min_error_statement": "panic",

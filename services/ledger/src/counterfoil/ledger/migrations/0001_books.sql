@@ -55,7 +55,7 @@ CREATE TABLE outcome (
 
 -- The hot tables have no foreign keys: their triggers check a whole statement for less.
 CREATE TABLE journal (
-    number         bigint PRIMARY KEY DEFAULT nextval('record_number'),
+    number         bigint PRIMARY KEY WITH (fillfactor = 100) DEFAULT nextval('record_number'),
     recorded_at    timestamptz NOT NULL,
     id             uuid NOT NULL,
     effective_date date NOT NULL,
