@@ -12,7 +12,7 @@ from support.paying import Paying
 from support.releases import ROOT, Bank, copy_of_today, source_of
 
 # The release before this one.
-BASELINE = "1a3211eab2ea589ec6b225ce0a4fb5ef347874ce"
+BASELINE = "6b36dd37a9786b0b6fe225dce99910c616e8c2a2"
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
 

@@ -133,6 +133,22 @@ async def test_the_database_refuses(books, sql, subtests):
     assert await books.balances("mina", "omar") == ["10.00", "0.00"]
 
 
+async def test_two_statements_cannot_make_up_one_journals_count_of_lines(sql):
+    def ends(*lines):
+        return entries(*lines).replace("'), 2, ", "'), 4, ")
+
+    await sql.execute(f"""
+        CREATE FUNCTION pg_temp.again() RETURNS void LANGUAGE sql
+        AS $$ {ends("debit mina 1 2 999", "credit omar 1 1 1")} $$
+    """)
+    outer = ends("debit mina 1 3 998", "credit omar 1 2 2")
+    with pytest.raises(asyncpg.PostgresError, match="twice"):
+        await sql.execute(f"""
+            WITH j AS ({header(4)} RETURNING 1), e AS ({outer} RETURNING 1)
+            SELECT pg_temp.again() FROM (SELECT count(*) FROM j, e) inserted WHERE count > 0
+        """)
+
+
 def change(cause, name, version, balance, held, hold="NULL", amount="NULL", floor=0, status="open"):
     id = hold if cause == "held" else "gen_random_uuid()"
     return f"""

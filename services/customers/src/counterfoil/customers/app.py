@@ -11,7 +11,7 @@ from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.bus.sweeping import sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import Pool, open_pool, repeat
+from counterfoil.common.database import Pool, open_pool, repeat, surviving
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
@@ -86,5 +86,6 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
 async def _ask_again(saga: Saga, lender: Lender, pool: Pool) -> None:
     # So that an idle service pays for one statement, and not for two transactions.
     if await any_overdue(pool):
-        await sweep(pool, COMMANDS, saga.overdue)
+        with surviving("asking again for accounts"):
+            await sweep(pool, COMMANDS, saga.overdue)
         await sweep(pool, COMMANDS, lender.overdue)

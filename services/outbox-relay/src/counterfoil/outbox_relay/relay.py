@@ -37,6 +37,8 @@ _LONGEST_SLEEP = 2
 _SESSION = {
     # A paused leader loses its connection, and with it the lead.
     "idle_session_timeout": "15s",
+    # That timeout cannot end a session that is blocked on sending it rows or notices.
+    "tcp_user_timeout": "15s",
     # A delete that is lost in a crash only means a repeat.
     "synchronous_commit": "off",
     "enable_seqscan": "off",

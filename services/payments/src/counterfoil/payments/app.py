@@ -9,7 +9,7 @@ from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.sweeping import sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import Pool, open_pool, repeat
+from counterfoil.common.database import Pool, open_pool, repeat, surviving
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
@@ -95,7 +95,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
 async def _ask_again(saga: Saga, desk: Desk, pool: Pool) -> None:
     # So that an idle service pays for one statement, and not for two transactions.
     if await store.any_due(pool):
-        await sweep(pool, COMMANDS, desk.overdue)
+        with surviving("asking again for quotes"):
+            await sweep(pool, COMMANDS, desk.overdue)
         await saga.sweep(pool)
 
 

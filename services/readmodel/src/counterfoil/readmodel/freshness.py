@@ -34,7 +34,7 @@ async def advance(pool: Pool, transport: Transport, marks: Sequence[Message]) ->
         """
         UPDATE freshness f SET as_of = mark.as_of
         FROM unnest($1::text[], $2::timestamptz[], $3::timestamptz[]) AS mark (owner, as_of, quiet)
-        WHERE f.owner = mark.owner AND f.as_of >= mark.quiet RETURNING true
+        WHERE f.owner = mark.owner AND f.as_of BETWEEN mark.quiet AND mark.as_of RETURNING true
         """,
         *(owners, times, quiet),
     )

@@ -124,7 +124,7 @@ BEGIN
     ) e LEFT JOIN journal j ON j.number = e.journal;
     IF fault IS NULL AND longest > 2 THEN
         SELECT format('journal %s has line %s twice', journal, line) INTO fault
-        FROM added GROUP BY journal, line HAVING count(*) > 1;
+        FROM entry WHERE journal BETWEEN low AND high GROUP BY journal, line HAVING count(*) > 1;
     END IF;
     IF fault IS NOT NULL THEN RAISE EXCEPTION '%', fault; END IF;
     IF captures > 0 THEN  -- the range may also hold other writers' journals

@@ -161,8 +161,17 @@ class KafkaConsumer:
         if positions != self._offsets.checked:
             self._offsets.checked = positions
             await _commit(consumer, positions)
-        ends = await consumer.end_offsets(list(positions))
-        return any(position < ends[place] for place, position in positions.items())
+        return any([await _has_more(consumer, *each) for each in positions.items()])
+
+
+async def _has_more(consumer: AIOKafkaConsumer, place: TopicPartition, position: int) -> bool:
+    """Asking the broker means queueing behind a fetch, so a recent fetch's word is taken."""
+    if place not in consumer.assignment():
+        return False
+    end, polled_ms = consumer.last_stable_offset(place), consumer.last_poll_timestamp(place)
+    if end is None or time.time() * 1000 - polled_ms > 2 * _FETCH_MS:
+        end = (await consumer.end_offsets([place]))[place]
+    return bool(position < end)
 
 
 async def _commit(consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]) -> None:
