@@ -12,7 +12,7 @@ from support.paying import Paying
 from support.releases import ROOT, Bank, copy_of_today, source_of
 
 # The release before this one.
-BASELINE = "6b36dd37a9786b0b6fe225dce99910c616e8c2a2"
+BASELINE = "d944f6d2f1d9d69ae3b60725e97202f2044b3b21"
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
 
