@@ -14,7 +14,17 @@ from counterfoil.cli.bench.plan import Part, parts_for
 from counterfoil.cli.bench.results import Wait
 
 CHART = Path(__file__).parents[1] / "scripts" / "chart.py"
-BRIEFLY = ("--json", "--rounds", "1", "--seconds", "1", "--journals", "2000")
+BRIEFLY = (
+    "--json",
+    "--rounds",
+    "1",
+    "--seconds",
+    "1",
+    "--steady-seconds",
+    "1",
+    "--journals",
+    "2000",
+)
 
 
 @pytest.fixture

@@ -153,6 +153,13 @@ async def test_an_approval_that_was_cut_short_is_posted_once_after_a_restart(dat
         assert await books.balances("omar") == ["3.00"]
 
 
+async def test_none_is_turned_down_while_a_restore_may_yet_show_it_posted(staff, database):
+    id = ok(await staff.propose("maker"))["id"]
+    await database.sql("ledger", f"INSERT INTO restore (id, cause) VALUES ('{id}', 'restored')")
+    for who, verb in (("checker", "reject"), ("maker", "withdraw")):
+        assert refusal(await staff.decide(who, verb, id)) == (503, "unavailable")
+
+
 async def test_one_whose_approval_a_restore_lost_cannot_be_turned_down(books, staff, database):
     id = ok(await staff.propose("maker"))["id"]
     ok(await staff.decide("checker", "approve", id))

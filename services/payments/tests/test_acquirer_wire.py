@@ -167,6 +167,7 @@ async def test_other_calls_wait_when_the_acquirer_asks_for_it():
         ("Thu, 01 Jan 1970 00:00:01 GMT", None, 0),
         ("9" * 5000, None, 86_400),
         ("Tue, 01 Jan 99999999999 00:02:00 GMT", None, 0),
+        ("9" * 400 + " Jan 2030 00:00:00 GMT", None, 0),
         *((junk, None, 0) for junk in (None, " ", "-5", "nan", "²", "soon")),
     ],
     ids=lambda value: str(value)[:20],

@@ -19,6 +19,6 @@ def seconds_to_wait(headers: Mapping[str, str], now: float) -> float:
 def _timestamp(http_date: str | None) -> float | None:
     try:
         moment = parsedate_tz(http_date)
-        return mktime_tz(moment) if moment else None
+        return float(mktime_tz(moment)) if moment else None
     except (ValueError, OverflowError, IndexError):
         return None

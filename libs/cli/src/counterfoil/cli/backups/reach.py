@@ -22,7 +22,7 @@ class Reach:
     _versions: dict[str, int] = field(default_factory=dict)
 
     async def check(self, events: Sequence[Any]) -> None:
-        """Give it each batch before that is written again, which would raise the versions."""
+        """Give it every batch before any is written again, which would raise the versions."""
         changes = [each for e in events if e.region == self.region for each in _changes(e)]
         rows = await self.ledger.fetch(
             "SELECT code, version FROM account JOIN position ON account = id WHERE code = ANY($1)",

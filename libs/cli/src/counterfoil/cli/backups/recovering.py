@@ -102,7 +102,7 @@ class Recovery:
         report = Recovered(False, dict(done), lost)
         report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
         report.to_do += witnesses.covers
-        if await _went_back(pools["payments"]):
+        if await holding.went_back(pools["payments"]):
             doubted = await lost_payments.doubt(pools["payments"], saga)
             self.say(f"Payments that their rails will be asked about first: {doubted:,}")
         return report
@@ -110,23 +110,18 @@ class Recovery:
     async def _redo_ledger(
         self, pools: dict[str, Pool], ledger: Redoer, reach: Reach
     ) -> dict[str, str]:
-        """Stops before a gap, so that a run which reads further back keeps the order."""
-        async with aclosing(self._published(pools, "ledger", redoing.TYPES)) as published:
-            async for events in published:
-                await reach.check(events)
-                if reach.gaps and not self.accept_losses:
-                    break
+        """Writes nothing if there is a gap, so a run that reads further back keeps the order."""
+        async for events in self._published(pools, "ledger", redoing.TYPES):
+            await reach.check(events)
+        if self.accept_losses or not reach.gaps:
+            async for events in self._published(pools, "ledger", redoing.TYPES):
                 await ledger.events(events)
         return reach.gaps
 
     async def _reinstate_payments(self, pools: dict[str, Pool]) -> int:
-        pool, reinstated = pools["payments"], set[str]()
+        reinstated = set[str]()
         async for events in self._published(pools, "payments", payments.ALL):
-            reinstated.update(await lost_payments.reinstate(pool, events))
-            # It went back, though nobody named it. Its rails must be asked before they are sent to.
-            if reinstated and not await _went_back(pool):
-                async with transaction(pool) as tx:
-                    await holding.begin(tx, "noticed")
+            reinstated.update(await lost_payments.reinstate(pools["payments"], events))
         return len(reinstated)
 
     async def _published(
@@ -159,10 +154,6 @@ class Recovery:
         await audit.record(pool, "repairs", "restore", "rails_released", "rails", None, detail)
         await restores.end(pool)
         report.released = True
-
-
-async def _went_back(pool: Pool) -> bool:
-    return bool(await restores.causes(pool) - {"epoch"})
 
 
 async def _hold(pools: dict[str, Pool]) -> None:

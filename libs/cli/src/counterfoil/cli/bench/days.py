@@ -28,7 +28,7 @@ async def measure(rig: Rig) -> None:
         await rig.open_accounts(codes, _earns_a_cent_a_day, product=_PRODUCT)
         opened = accounts
         await rig.recount()
-        await rig.settle()
+        await rig.rest()
         await _run(rig, samples, accounts, kinds)
     rig.results.rates += samples.medians()
 
@@ -37,7 +37,7 @@ async def _run(rig: Rig, samples: Samples, accounts: int, kinds: list[str]) -> N
     async with rig.ledger_alone():
         await rig.baseline(samples)
         for kind in kinds:
-            await rig.seal()  # or the last day's would be timed with this one
+            await rig.do_chores()  # or the last day's would be timed with this one
             tomorrow = await rig.today() + timedelta(1)
             ran = await usage.watch(rig.process("ledger"), _advance(rig, tomorrow))
             name = f"Ledger alone: a day over {accounts:,} accounts, {kind}"

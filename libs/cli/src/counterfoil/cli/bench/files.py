@@ -48,7 +48,7 @@ async def measure(rig: Rig) -> None:
         paid = await usage.watch(rig.process("payments"), _send(rig.target, path))
         rig.journals += lines
         rig.payments += lines
-        shown = paid.seconds + await rig.until_shown() + await rig.seal()
+        shown = paid.seconds + await rig.until_shown() + await rig.do_chores()
         name = f"File of {lines:,} payments"
         samples.add(name, lines / paid.seconds, peak_mb=paid.peak_mb)
         samples.add(f"{name}, until sealed and on the dashboard", lines / shown)

@@ -21,7 +21,7 @@ async def measure(rig: Rig) -> None:
     await rig.baseline(samples)
     took = await _time(rig, samples, "Import, whole stack running", count, "import", str(file))
     rig.journals += count
-    shown = took + await rig.until_shown() + await rig.seal()
+    shown = took + await rig.until_shown() + await rig.do_chores()
     samples.add("Import, until sealed and on the dashboard", count / shown)
     await rig.baseline(samples)
     for form, name in (("CSV", "export"), ("Beancount", "books.beancount")):
@@ -36,10 +36,10 @@ async def rebuild(rig: Rig) -> None:
     batches = range(rig.journals, rig.plan.journals, TRANSFER_BATCHES.items)
     await rig.send(TRANSFER_BATCHES, (TRANSFER_BATCHES.request() for _ in batches))
     samples, journals = Samples(rig.say), rig.journals
-    await rig.baseline(samples)
-    await _time(rig, samples, "Rebuild of the read model", journals, "rebuild", "readmodel")
-    await rig.baseline(samples)
-    await _time(rig, samples, "Verify", journals, "verify", "--wait", str(PATIENCE))
+    for _ in rig.rounds():
+        await rig.baseline(samples)
+        await _time(rig, samples, "Rebuild of the read model", journals, "rebuild", "readmodel")
+        await _time(rig, samples, "Verify", journals, "verify", "--wait", str(PATIENCE))
     rig.results.rates += samples.medians()
 
 

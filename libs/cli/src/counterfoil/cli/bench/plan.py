@@ -46,6 +46,7 @@ class Plan:
     parts: list[Part]
     rounds: int
     seconds: int
+    steady_seconds: int
     journals: int
     file_lines: int
     day_accounts: int

@@ -1,12 +1,13 @@
 """Transfers and payments a second.
 
 "Ledger alone" has tokens checked and the outbox written, with the relay stopped so that the other
-services idle. "Whole stack" counts a transfer or payment only once it is sealed and the read model
-shows it.
+services idle. "Whole stack" counts a transfer or payment only once it is sealed, is in the daily
+totals, and the read model shows it.
 """
 
 from collections import Counter
 from collections.abc import Iterable
+from math import inf
 
 from counterfoil.cli.bench import usage, workloads
 from counterfoil.cli.bench.results import Samples
@@ -59,28 +60,29 @@ async def full_rate(rig: Rig, workload: Workload) -> float:
 
 
 async def sustain(rig: Rig) -> None:
-    """Offers a steady load for as long as all the rounds together.
+    """Offers a steady load, by default for longer than the ledger puts off any of its chores.
 
     Clients that send flat out are answered faster than the dashboard follows, and leave a backlog.
     At a rate that the stack can keep up, the time to drain does not grow with the load's length.
     """
-    samples, seconds = Samples(rig.say), rig.plan.seconds * rig.plan.rounds
+    samples, seconds = Samples(rig.say), rig.plan.steady_seconds
     for workload in WHOLE:
         pace = await full_rate(rig, workload) * _SUSTAINED_PERCENT / 100
         await rig.baseline(samples)
-        driven = await rig.drive(workload, seconds, pace)
+        rate, drain = await _until_shown(rig, workload, seconds, pace)
         name = f"Steady for {seconds} s at {_SUSTAINED_PERCENT}%: {workload.name}"
-        took = max(driven.seconds, driven.items / pace)
-        samples.add(name, driven.items / took, drain=await rig.until_shown())
+        samples.add(name, min(rate, pace), drain=drain)
     rig.results.rates += samples.medians()
 
 
-async def _until_shown(rig: Rig, workload: Workload) -> tuple[float, float]:
-    """The rate until all is shown and sealed, and the seconds that the backlog took to drain."""
+async def _until_shown(
+    rig: Rig, workload: Workload, seconds: float = 0, pace: float = inf
+) -> tuple[float, float]:
+    """The rate until all is shown, sealed and totalled, and the seconds until it was shown."""
     await rig.rest()
-    driven = await rig.drive(workload)
+    driven = await rig.drive(workload, seconds, pace)
     drain = await rig.until_shown()
-    return driven.items / (driven.seconds + drain + await rig.seal()), drain
+    return driven.items / (driven.seconds + drain + await rig.do_chores()), drain
 
 
 def _whole_name(workload: Workload) -> str:

@@ -100,7 +100,7 @@ class Rig:
         yield
         await self.stack.supervisor.start(services.child(RELAY, self.addresses))
         self._relaying = True
-        await self.settle()
+        await self.rest()
 
     def load(
         self,
@@ -170,21 +170,20 @@ class Rig:
             completed = "SELECT count(*) FROM payment WHERE status = 'completed'"
             self.payments = await payments.fetchval(completed)
 
-    async def settle(self) -> None:
+    async def rest(self) -> None:
+        """So that nothing is left over to run during the next figure."""
         if self._relaying:
             await self.until_shown()
-        await self.seal()
+        await self.do_chores()
 
-    async def seal(self) -> float:
-        """The seconds that it took."""
+    async def do_chores(self) -> float:
+        """Seal, and have a report fold the daily totals. Gives the seconds that it took."""
         began = time.perf_counter()
-        await self.ask("ledger", "POST", "/v1/seals")
+        await asyncio.gather(
+            self.ask("ledger", "POST", "/v1/seals"),
+            self.ask("ledger", "GET", "/v1/reports/trial-balance"),
+        )
         return time.perf_counter() - began
-
-    async def rest(self) -> None:
-        """A report makes the ledger fold its daily totals now, and not during the next figure."""
-        await self.settle()
-        await self.ask("ledger", "GET", "/v1/reports/trial-balance")
 
     async def until_shown(self) -> float:
         """The seconds until the dashboard shows exactly what was acknowledged."""

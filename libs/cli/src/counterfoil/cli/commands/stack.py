@@ -163,6 +163,7 @@ def bench(
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="Each rate is the median of these.")] = 3,
     seconds: Annotated[int, typer.Option(min=1, help="For each workload in each round.")] = 3,
+    steady_seconds: Annotated[int, typer.Option(min=1, help="For each sustained load.")] = 130,
     journals: Annotated[
         int, typer.Option(min=1000, help="To import on one account, and the fewest to rebuild.")
     ] = 100_000,
@@ -195,7 +196,7 @@ def bench(
     flags = (files_only, days_only, statements_only, costs_only)
     flagged = compress((Part.FILES, Part.DAYS, Part.STATEMENTS, Part.COSTS), flags)
     sizes = (journals, file_lines, day_accounts, statement_lines, scale_journals, scale_accounts)
-    plan = Plan(parts_for([*(only or ()), *flagged]), rounds, seconds, *sizes)
+    plan = Plan(parts_for([*(only or ()), *flagged]), rounds, seconds, steady_seconds, *sizes)
     work = run.bench(plan, progress, print_json if json else report.show)
     if not uvloop.run(until_signalled(work)):
         raise Failure("Stopped before the end.")

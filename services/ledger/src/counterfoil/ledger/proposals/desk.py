@@ -4,6 +4,7 @@ An approval commits first. Its journal then goes through the writer under an id 
 the proposal's, so the request and any number of later tries post it once between them.
 """
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem, or_raise
 from counterfoil.common.http.problems import found
@@ -49,6 +50,8 @@ class Desk:
                 if verdict != "approved" and await _is_posted(tx, id):
                     detail = "this proposal was posted before a restore; approve it to record that"
                     raise Problem("already_decided", detail)
+                if verdict != "approved":  # `recover` may yet find that it was posted
+                    await restores.refuse_while_open(tx)
                 proposal = await store.decide(tx, id, verdict, actor, note)
         if proposal.status != "approved":
             return proposal

@@ -25,6 +25,10 @@ async def begin(tx: Connection, cause: restores.Cause) -> None:
     await tx.execute(FORGET_UNSENT)
 
 
+async def went_back(pool: Pool) -> bool:
+    return bool(await restores.causes(pool) - {"epoch"})
+
+
 async def look_back(pool: Pool, transport: Transport) -> None:
     async def check(records: list[Record]) -> None:
         ours = list(restores.decoded(records, payments.ALL))

@@ -16,7 +16,7 @@ from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.rails import store as dispatches
 from counterfoil.payments.rails.bank import store as bank
-from counterfoil.payments.restores import rules
+from counterfoil.payments.restores import holding, rules
 
 _AT_ONCE = 1000
 _FIRST_ID = "00000000-0000-0000-0000-000000000000"
@@ -29,6 +29,10 @@ async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
     behind = [
         e for id, e in latest.items() if id not in rows or rows[id].payment.version < e.version
     ]
+    # It went back, though nobody named it. That is recorded before the evidence is written over.
+    if behind and not await holding.went_back(pool):
+        async with transaction(pool) as tx:
+            await holding.begin(tx, "noticed")
     for event in behind:
         await references.pass_over(pool, "payment", references.number_of(event.reference))
         if await _is_taken(pool, event):

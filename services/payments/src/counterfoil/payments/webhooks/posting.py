@@ -26,6 +26,7 @@ from counterfoil.payments.webhooks.resolving import Resolver
 
 # Of a header, and of a body, which is read only so that its connection can be used again.
 _MOST_READ = 64 * 1024
+_LONGEST_HEADER, _MOST_HEADERS = 32 * 1024, 100
 
 
 class _Checked(AbstractResolver):
@@ -63,7 +64,8 @@ class Poster:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
-            max_field_size=_MOST_READ,
+            max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
         )
 
     async def post(self, due: Due, secrets: Sequence[str]) -> Tried:
