@@ -22,29 +22,26 @@ _TOO_LARGE = (
 
 
 class _Joining:
-    """One answer's transport. Its first write waits for the second, or for the loop's next turn."""
+    """One answer's transport. A head that gives the body's length waits to leave with the body."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+    __slots__ = ("_head", "_transport")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
-        self._loop = loop
         self._head: bytes | None = None
-        self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._head is None:
+        if self._head is None and b"\r\ncontent-length: " in data:
             self._head = data
-            self._loop.call_soon(self._flush)
         else:
-            self._transport.write(self._head + data)
+            self._transport.write(self._head + data if self._head else data)
             self._head = b""
 
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
 
-    def _flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
+    def close(self) -> None:
+        self._transport.close()
 
 
 class Protocol(HttpToolsProtocol):
@@ -69,7 +66,7 @@ class Protocol(HttpToolsProtocol):
         if not self.parser.should_upgrade():
             super().on_headers_complete()
             if self.scope["method"] != "HEAD":
-                self.cycle.transport = cast(asyncio.Transport, _Joining(self.transport, self.loop))
+                self.cycle.transport = cast(asyncio.Transport, _Joining(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._unfinished = 0
