@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from itertools import pairwise
 
 from counterfoil.common.database import Pool, planned_afresh
 from counterfoil.common.telemetry.statuses import Head
@@ -41,9 +40,10 @@ async def seal(pool: Pool) -> Head:
         return head
     settled = await horizon.settled(pool)
     while head.through < settled:
-        bounds = [*range(head.through, settled, _NUMBERS_A_SEAL), settled][: _HASHED_TOGETHER + 1]
-        hashes = await asyncio.gather(*(_hash(pool, *span) for span in pairwise(bounds)))
-        for (after, through), hashed in zip(pairwise(bounds), hashes, strict=True):
+        starts = range(head.through, settled, _NUMBERS_A_SEAL)[:_HASHED_TOGETHER]
+        spans = [(after, min(after + _NUMBERS_A_SEAL, settled)) for after in starts]
+        hashes = await asyncio.gather(*(_hash(pool, *span) for span in spans))
+        for (after, through), hashed in zip(spans, hashes, strict=True):
             if head.through != after:  # another process sealed another range
                 break
             records = head.records + hashed.count

@@ -34,7 +34,7 @@ _CACHED_ACCOUNTS = 100_000
 EXPIRIES_A_TRANSACTION = 500
 # A condition that is tried once, before any row is read, and so saves a round trip.
 _AFTER_THE_DAY_LOCK = f"AND (SELECT {SHARE_THE_DAY}::text) = ''"
-# As one piece of JSON, positions are read several times quicker than as rows.
+# Positions come as one piece of JSON, so that they can share a row with the books.
 _read_states = Decoder(list[tuple[int, int, int | None, int, AccountStatus]]).decode
 
 

@@ -7,7 +7,7 @@ from counterfoil.common.chart import Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import PaymentStatus
 
-# These three are the parts of the busiest events that a fold reads. They decode twice as fast.
+# These three are the parts of the busiest events that a fold reads. The rest is not decoded.
 
 
 class Entry(Struct, gc=False):

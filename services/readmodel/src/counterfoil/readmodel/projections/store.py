@@ -1,6 +1,6 @@
 """A fold holds the generations' lock, so a row stays at the place where it was read.
 
-Writing it back by that place, and not by its key, saves a third of the database's work.
+Writing it back by that place, and not by its key, saves a second search of the index.
 """
 
 from collections.abc import Collection
