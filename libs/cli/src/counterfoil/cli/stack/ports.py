@@ -41,8 +41,19 @@ def free_span() -> int:
     """For a throwaway stack. Below the range that the kernel gives to outgoing connections."""
     while True:
         first = random.SystemRandom().randrange(10_000, 32_000, SPAN)
-        if all(_is_free(first + offset) for offset in range(SPAN)):
+        if all(_is_free(first + offset) for offset in range(SPAN)) and _claimed(first):
             return first
+
+
+def _claimed(first: int) -> bool:
+    """Until this process ends. The span looks free until its servers start, seconds later."""
+    with socket.socket(type=socket.SOCK_DGRAM) as claim:
+        try:
+            claim.bind((HOST, first))
+        except OSError:
+            return False
+        claim.detach()
+    return True
 
 
 def _is_free(port: int) -> bool:
