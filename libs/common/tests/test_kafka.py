@@ -384,3 +384,15 @@ async def test_a_question_about_a_missing_topic_hides_no_other_topic(channel):
                 await consumer.end_offsets([TopicPartition(f"{channel.topic}.lost", 0)])
         await consumer._client.force_metadata_update()
         assert consumer.subscription() == {channel.topic}
+
+
+async def test_the_offsets_of_many_new_topics_are_read_at_the_first_try(kafka, caplog):
+    channels = [Channel(kafka, None) for _ in range(3)]
+    for channel in channels:
+        await channel.create()
+    places, watcher = [TopicPartition(each.topic, 0) for each in channels], OffsetWatcher(kafka)
+    with caplog.at_level("DEBUG", "aiokafka"):
+        ends = await (await watcher.consumer_of(places)).end_offsets(places)
+    await watcher.close()
+    assert ends == dict.fromkeys(places, 0)
+    assert "is unknown for fetching offset" not in caplog.text

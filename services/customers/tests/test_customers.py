@@ -33,6 +33,18 @@ async def test_a_customer_is_created_once_read_and_listed(bank):
     assert len({customer["reference"] for customer in [first, *others]}) == 5
 
 
+async def test_customers_who_come_together_each_get_their_own_record_and_event(database):
+    async with in_process(database, "customers") as bank:
+        names = [f"Customer {number}" for number in range(40)]
+        made = [ok(each) for each in await asyncio.gather(*(create(bank, n) for n in names))]
+        events = await bank.take_outbox("customers")
+    assert [customer["name"] for customer in made] == names
+    told = [body for _, body in events]
+    assert sorted((e["id"], e["reference"]) for e in told) == sorted(
+        (customer["id"], customer["reference"]) for customer in made
+    )
+
+
 async def test_references_start_at_one_and_carry_the_regions_prefix(database):
     async with in_process(database, "customers") as bank:
         assert ok(await create(bank))["reference"] == "cust-000001"

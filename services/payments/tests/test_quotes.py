@@ -89,6 +89,22 @@ async def test_a_quote_pays_once(bank, paying):
     assert refusal(release) == (422, "quote_ended")
 
 
+async def test_a_batch_pays_each_of_its_quotes_once(bank, paying):
+    await to_kenya(paying)
+    quotes = [ok(await paying.quote("mina", n, destination="omar.KES")) for n in ("1", "2", "4")]
+    ok(await paying.post(f"quotes/{quotes[2]['id']}/release", id=None))
+    items = [{"id": new_id(), "quote": quotes[n]["id"]} for n in (1, 0, 1, 2)]
+    results = ok(await paying.post("payments/batch", id=None, payments=items))["results"]
+    assert [r.get("code") for r in results] == [None, None, "quote_ended", "quote_ended"]
+    read = [ok(await paying.http.get(f"/v1/quotes/{quote['id']}")) for quote in quotes]
+    assert [quote["payment"] for quote in read] == [items[1]["id"], items[0]["id"], None]
+    await eventually(lambda: has_funds(bank, ("97.00", "0.00", "97.00")))
+
+
+async def has_funds(bank, funds):
+    return await bank.books.funds("mina") == funds
+
+
 async def test_expiry_and_release_free_the_funds(bank, paying):
     await to_kenya(paying, quote_seconds=1)
     brief = ok(await paying.quote("mina", "60", destination="omar.KES"))

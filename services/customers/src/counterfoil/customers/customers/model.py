@@ -47,3 +47,15 @@ class Customer:
     created_at: datetime
     version: int
     erased_at: datetime | None
+
+
+@dataclass(slots=True, repr=False)
+class Applicant:
+    """A checked request to become a customer. `meaning` is its fingerprint."""
+
+    id: str
+    meaning: bytes
+    name: str
+    email: str | None
+    actor: str
+    traceparent: str

@@ -1,29 +1,33 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Connection, Pool
+from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.customers.customers import names, rules
-from counterfoil.customers.customers.model import Customer, CustomerRequest
+from counterfoil.customers.customers.model import Applicant, Customer
 
 _COLUMNS = "id::text, reference, name, email, region, created_at, version, erased_at"
 
 
 async def insert(
-    tx: Connection, id: str, request: CustomerRequest, meaning: bytes, reference: str, region: str
-) -> Customer | None:
-    """None if the id is taken."""
-    row = await tx.fetchrow(
+    tx: Connection, references: Sequence[str], applicants: Sequence[Applicant], region: str
+) -> dict[str, Customer]:
+    """By reference. One whose id is taken is left out."""
+    rows = await tx.fetch(
         f"""
-        INSERT INTO customer (id, reference, region, fingerprint, name, email, folded)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO NOTHING RETURNING {_COLUMNS}
+        INSERT INTO customer (region, reference, id, fingerprint, name, email, folded)
+        SELECT $1, * FROM unnest(
+            $2::text[], $3::uuid[], $4::bytea[], $5::text[], $6::text[], $7::text[]
+        )
+        ON CONFLICT (id) DO NOTHING RETURNING {_COLUMNS}
         """,
-        *(id, reference, region, meaning, request.name, request.email, names.fold(request.name)),
+        *(region, references),
+        *columns((a.id, a.meaning, a.name, a.email, names.fold(a.name)) for a in applicants),
     )
-    return Customer(*row) if row else None
+    return {row["reference"]: Customer(*row) for row in rows}
 
 
 async def find(database: Connection | Pool, id: str) -> Customer | None:
@@ -78,16 +82,21 @@ async def require_unerased(tx: Connection, id: str) -> None:
         rules.check_unerased(Customer(*row))
 
 
-async def record_change(tx: Connection, customer: Customer, actor: str, traceparent: str) -> None:
-    erased = customer.erased_at is not None
+async def record_changes(tx: Connection, *changed: tuple[Customer, str, str]) -> None:
+    """Each is a customer as they are now, an actor and a traceparent."""
+    changes = [
+        CustomerChanged(c.id, c.reference, c.region, actor, c.version, c.erased_at is not None)
+        for c, actor, _ in changed
+    ]
     await tx.execute(
-        "INSERT INTO customer_change (customer, version, actor, erased) VALUES ($1, $2, $3, $4)",
-        *(customer.id, customer.version, actor, erased),
+        """
+        INSERT INTO customer_change (customer, version, actor, erased)
+        SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::text[], $4::boolean[])
+        """,
+        *columns((each.id, each.version, each.actor, each.erased) for each in changes),
     )
-    change = CustomerChanged(
-        customer.id, customer.reference, customer.region, actor, customer.version, erased
-    )
-    await outbox.write(tx, topics.events("customers"), [rules.event(change, traceparent)])
+    events = list(map(rules.event, changes, (traceparent for *_, traceparent in changed)))
+    await outbox.write(tx, topics.events("customers"), events)
 
 
 async def _page(pool: Pool, after: tuple[datetime, str] | None, limit: int) -> list[Customer]:

@@ -1,6 +1,7 @@
 """Asks the ledger, with the caller's own token, that nothing is left, and then erases."""
 
 from collections.abc import Collection
+from functools import cache
 
 import httpx
 
@@ -14,6 +15,8 @@ from counterfoil.customers.customers.model import Customer
 from counterfoil.customers.erasure import rules, store
 
 _ONCE_MORE = Retries(attempts=2, seconds=1)
+# Loading certificates takes a tenth of a second, in which the service answers nobody.
+_trusted = cache(httpx.create_ssl_context)
 
 
 async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: Call) -> Customer:
@@ -32,7 +35,7 @@ async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: 
             if await store.holdings(tx, id) != holdings:
                 raise rules.active("an account has just been opened for this customer")
             customer = await customers.erase(tx, id)
-            await customers.record_change(tx, customer, call.actor, call.traceparent)
+            await customers.record_changes(tx, (customer, call.actor, call.traceparent))
     return customer
 
 
@@ -41,7 +44,7 @@ async def _see_closed(url: str | None, codes: Collection[str], may_close: bool, 
         raise Problem("unavailable", "erasure needs COUNTERFOIL_URLS__LEDGER to be set")
     token = call.headers[b"authorization"].partition(b" ")[2].decode()
     # A caller's token must not go to a proxy that the environment happens to name.
-    http = httpx.AsyncClient(trust_env=False)
+    http = httpx.AsyncClient(trust_env=False, verify=_trusted(trust_env=False))
     try:
         async with AsyncClient(url, token, timeout=10, retries=_ONCE_MORE, http=http) as ledger:
             accounts = [await ledger.accounts.get(code) for code in codes]

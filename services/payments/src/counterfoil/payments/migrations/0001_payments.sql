@@ -23,6 +23,7 @@ CREATE TABLE payment (
 );
 CREATE INDEX ON payment (created_at, id);
 CREATE INDEX ON payment (status, created_at, id) WHERE status <> 'completed';
+CREATE INDEX ON payment (code, created_at, id) WHERE code IS NOT NULL;
 CREATE INDEX ON payment (kind, created_at, id) WHERE kind <> 'internal';
 CREATE INDEX ON payment (rail, created_at, id) WHERE rail IS NOT NULL;
 -- Other payments are found through their journals, so only a failure pays for an index by account.

@@ -20,6 +20,7 @@ from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.payments.work import Work
 from counterfoil.payments.quotes import rules as quoting
 from counterfoil.payments.quotes import store as quotes
+from counterfoil.payments.quotes.model import Quote
 from counterfoil.payments.rails.model import Parties, Rail
 
 
@@ -107,26 +108,37 @@ class Intake:
             return [_replay(known[order.id], order.fingerprint) for order in orders]
         results: list[Accepted | Problem] = []
         async with self._saga.work(may_begin=len(fresh)) as work:
+            quoted, payees = await _lock_quotes(work, {each.quote for each in fresh if each.quote})
+            used = []
             for order in orders:
                 if order.id in known:
                     results.append(_replay(known[order.id], order.fingerprint))
-                elif order.quote and (problem := await _use_quote(work, order.quote, order)):
+                elif order.quote and (problem := _use(quoted[order.quote], order, payees)):
                     results.append(problem)
                 else:
+                    used += [(order.quote, order.id)] if order.quote else []
                     state = known[order.id] = work.begin(order)
                     results.append(Accepted(state.payment, fresh=True))
+            if used:
+                await quotes.end(work.tx, "used", *used)
             self._batcher.release_answers()
         return results
 
 
-async def _use_quote(work: Work, id: str, order: Order) -> Problem | None:
-    quote = await quotes.lock(work.tx, id)
+async def _lock_quotes(work: Work, ids: set[str]) -> tuple[dict[str, Quote], dict[str, Parties]]:
+    """The quotes, and by its hold the parties of each that is for a rail."""
+    quoted = await quotes.lock_all(work.tx, ids) if ids else {}
+    holds = [quote.hold for quote in quoted.values() if quote.rail]
+    return quoted, await trail.parties_of(work.tx, holds) if holds else {}
+
+
+def _use(quote: Quote, order: Order, payees: Mapping[str, Parties]) -> Problem | None:
     # If it names this payment, another replica has just begun it, and our insert will be redone.
     if quote.payment != order.id and (problem := quoting.check_usable(quote)):
         return problem
-    await quotes.end(work.tx, id, "used", order.id)
+    quote.status, quote.payment = "used", order.id
     if quote.rail:
-        order.parties = (await trail.parties_of(work.tx, [moves.hold_of(id)]))[moves.hold_of(id)]
+        order.parties = payees[quote.hold]
     return None
 
 

@@ -57,7 +57,7 @@ class Desk:
                 raise Problem("quote_ended", f"quote {id} was used by payment {quote.payment}")
             if quote.status in ("pending", "open"):
                 quote.status = "released"
-                await store.end(tx, id, quote.status)
+                await store.end(tx, quote.status, (id, None))
                 await audit.record(tx, "quotes", actor, "quote_released", id)
                 await outbox.write(tx, COMMANDS, [rules.release(id, self._region, traceparent)])
         return quote

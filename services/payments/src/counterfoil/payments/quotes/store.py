@@ -98,12 +98,21 @@ async def answered(pool: Pool, ids: list[str]) -> dict[str, Quote]:
 
 
 async def lock(tx: Connection, id: str) -> Quote:
-    return found((await find(tx, [id], "FOR UPDATE")).get(id), f"quote {id}")
+    return found((await lock_all(tx, [id])).get(id), f"quote {id}")
 
 
-async def end(tx: Connection, id: str, status: QuoteStatus, payment: str | None = None) -> None:
+async def lock_all(tx: Connection, ids: Collection[str]) -> dict[str, Quote]:
+    return await find(tx, ids, "ORDER BY id FOR UPDATE")
+
+
+async def end(tx: Connection, status: QuoteStatus, *quotes: tuple[str, str | None]) -> None:
+    """Each is a quote's id, and the payment that used it."""
     await tx.execute(
-        "UPDATE quote SET status = $2, payment = $3 WHERE id = $1", id, status, payment
+        """
+        UPDATE quote SET status = $1, payment = ended.payment
+        FROM unnest($2::uuid[], $3::uuid[]) AS ended (id, payment) WHERE quote.id = ended.id
+        """,
+        *(status, *columns(quotes)),
     )
 
 

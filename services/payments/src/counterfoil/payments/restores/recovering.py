@@ -106,7 +106,7 @@ async def _reinstate(tx: Connection, event: Payment) -> None:
     await store.update(tx, [(state, encode(event))])
     await tx.execute("UPDATE payment SET reference = $2 WHERE id = $1", event.id, event.reference)
     if event.quote:
-        await quotes.end(tx, event.quote, "used", event.id)
+        await quotes.end(tx, "used", (event.quote, event.id))
     await _reinstate_dispatch(tx, event)
     for parent in (await store.lock(tx, [event.id, event.parent or event.id])).values():
         children = await tx.fetch(

@@ -58,10 +58,11 @@ class LagWatcher:
         self._measured_at = time.monotonic()
 
     async def _measure(self) -> list[GroupLag]:
-        admin, consumer = await self._offsets.started()
+        admin = await self._offsets.admin()
         described = await admin.describe_topics()
         places = {name: partitions_of(described, each) for name, each in self._groups.items()}
         every = list({place for some in places.values() for place in some})
+        consumer = await self._offsets.consumer_of(every)
         starts, ends = await consumer.beginning_offsets(every), await consumer.end_offsets(every)
 
         async def lag_of(group: str, some: list[TopicPartition]) -> GroupLag:

@@ -21,9 +21,9 @@ class OffsetWatcher:
     async def caught_up(self, subscription: Subscription) -> None:
         try:
             async with asyncio.timeout(DEADLINE):
-                admin, consumer = await self.started()
+                admin = await self.admin()
                 places = partitions_of(await admin.describe_topics(), subscription)
-                ends = await consumer.end_offsets(places)
+                ends = await (await self.consumer_of(places)).end_offsets(places)
             while await within(_is_short_of(admin, subscription.group, ends), DEADLINE):
                 await asyncio.sleep(0.05)
         except Exception as error:
@@ -36,7 +36,16 @@ class OffsetWatcher:
             await clients[0].close()
             await stop_consumer(clients[1])
 
-    async def started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
+    async def admin(self) -> AIOKafkaAdminClient:
+        return (await self._started())[0]
+
+    async def consumer_of(self, places: list[TopicPartition]) -> AIOKafkaConsumer:
+        """Left to itself, aiokafka would learn of one topic at a time, with a pause after each."""
+        _, consumer = await self._started()
+        await consumer._client.set_topics({place.topic for place in places})
+        return consumer
+
+    async def _started(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
         if self._clients is None:
             connection = await answering(self._connection)
             self._clients = (
