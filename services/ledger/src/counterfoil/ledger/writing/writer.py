@@ -12,9 +12,10 @@ from prometheus_client import Counter
 from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
-from counterfoil.common.database import Overlapped, Pool, snapshot, transaction
+from counterfoil.common.database import Overlapped, Pool, snapshot
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.fields import Strict
+from counterfoil.common.postgres.chaining import Chain
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import epochs
@@ -43,6 +44,7 @@ class Writer:
         redoing: type[Batch] | None = None,
     ) -> None:
         self._pool = pool
+        self._chain = Chain(pool)
         self._assets = assets
         self._committed = committed
         self._loader = Loader(region, redoing)
@@ -96,7 +98,7 @@ class Writer:
         results: list[Outcome | Problem] = []
         written: list[Writes] = []
         awaited = any(draft.origin.owner for draft in queued)
-        async with transaction(self._pool) as tx, Overlapped() as database:
+        async with self._chain.transaction() as tx, Overlapped() as database:
             self._batcher.release_answers(_WHILE_LOCKING)
             batch = await self._loader.load(tx, queued, also)
             now, epoch = batch.record.now, batch.record.epoch
