@@ -24,13 +24,17 @@ async def measure(rig: Rig) -> None:
     for accounts in (_SMALL_ACCOUNTS, rig.plan.day_accounts):
         rig.say(f"Opening and funding {accounts:,} accounts that earn interest")
         await _go_before_months_end(rig, len(accruing) + 1)
-        codes = (f"liability.customer.saver{number}.EUR" for number in range(opened, accounts))
+        codes = map(saver, range(opened, accounts))
         await rig.open_accounts(codes, _earns_a_cent_a_day, product=_PRODUCT)
         opened = accounts
         await rig.recount()
         await rig.rest()
         await _run(rig, samples, accounts, kinds)
     rig.results.rates += samples.medians()
+
+
+def saver(number: int) -> str:
+    return f"liability.customer.saver{number}.EUR"
 
 
 async def _run(rig: Rig, samples: Samples, accounts: int, kinds: list[str]) -> None:

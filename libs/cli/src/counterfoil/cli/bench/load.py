@@ -30,6 +30,13 @@ class Load:
     headers: str = ""
     method: str = "POST"
     latencies: list[float] = field(default_factory=list)
+    # While the load is held, the connections that are waiting to go on.
+    held: list[Callable[[], None]] | None = None
+
+    def hold(self, wanted: bool) -> None:
+        waiting, self.held = self.held or [], [] if wanted else None
+        for take_turn in waiting:
+            take_turn()
 
     async def run(self, connections: int, seconds: float = inf, pace: float = inf) -> None:
         """`pace` is in requests a second. Those that fall behind it are sent as soon as can be."""
@@ -102,6 +109,8 @@ class _Client(asyncio.Protocol):
         now, due = time.perf_counter(), next(self._due)
         if max(now, due) >= self._deadline:
             self.end(None)
+        elif self._load.held is not None:
+            self._load.held.append(self._take_turn)
         elif due > now:
             self.done.get_loop().call_later(due - now, self._send)
         else:

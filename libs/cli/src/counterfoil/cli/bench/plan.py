@@ -17,20 +17,22 @@ class Part(StrEnum):
     COSTS = auto()
     FILES = auto()
     HISTORY = auto()
-    FEATURES = auto()
     CUSTOMERS = auto()
     WEBHOOKS = auto()
-    CLIENTS = auto()
     STATEMENTS = auto()
-    PAGES = auto()
     DAYS = auto()
+    FEATURES = auto()
+    CLIENTS = auto()
+    PAGES = auto()
     SCALE = auto()
 
 
 _ON_REQUEST = {Part.COSTS, Part.SCALE}
 # Each reads what these have written.
+_FILLING = (Part.FILES, Part.HISTORY, Part.STATEMENTS, Part.DAYS)
 _NEEDS = {
-    Part.FEATURES: (Part.FILES, Part.HISTORY),
+    Part.FEATURES: _FILLING,
+    Part.CLIENTS: (*_FILLING, Part.FEATURES),
     Part.PAGES: (Part.HISTORY, Part.CUSTOMERS),
 }
 
@@ -51,5 +53,6 @@ class Plan:
     file_lines: int
     day_accounts: int
     statement_lines: int
+    crowd: int
     scale_journals: int
     scale_accounts: int

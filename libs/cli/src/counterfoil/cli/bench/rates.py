@@ -6,19 +6,17 @@ totals, and the read model shows it.
 """
 
 from collections import Counter
-from collections.abc import Iterable
-from math import inf
+from collections.abc import Awaitable, Iterable
 
 from counterfoil.cli.bench import usage, workloads
 from counterfoil.cli.bench.results import Samples
-from counterfoil.cli.bench.rig import Rig
+from counterfoil.cli.bench.rig import Driven, Rig
 from counterfoil.cli.bench.workloads import Workload
 
 ALONE = (workloads.TRANSFERS, workloads.HOT_ACCOUNT, workloads.TRANSFER_BATCHES)
 _TRANSFERS = (workloads.TRANSFERS, workloads.TRANSFER_BATCHES)
 _PAYMENTS = (workloads.PAYMENTS, workloads.PAYMENT_BATCHES)
 WHOLE = (*_TRANSFERS, *_PAYMENTS)
-_SUSTAINED_PERCENT = 90
 
 
 async def measure(rig: Rig) -> None:
@@ -49,38 +47,36 @@ async def alone(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
 
 async def whole(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
     for workload in each:
-        rate, drain = await _until_shown(rig, workload)
+        rate, drain = await _until_shown(rig, rig.drive(workload))
         samples.add(_whole_name(workload), rate, drain=drain)
 
 
 async def full_rate(rig: Rig, workload: Workload) -> float:
     """The whole stack's, as this run found it or else from one round."""
     found = {rate.name: rate.per_second for rate in rig.results.rates}
-    return found.get(_whole_name(workload)) or (await _until_shown(rig, workload))[0]
+    return found.get(_whole_name(workload)) or (await _until_shown(rig, rig.drive(workload)))[0]
 
 
 async def sustain(rig: Rig) -> None:
-    """Offers a steady load, by default for longer than the ledger puts off any of its chores.
+    """By default for longer than the ledger puts off any of its chores.
 
-    Clients that send flat out are answered faster than the dashboard follows, and leave a backlog.
-    At a rate that the stack can keep up, the time to drain does not grow with the load's length.
+    Clients that send flat out are answered faster than the dashboard follows. These are held
+    back to its pace, so no backlog grows. B is taken before and after each.
     """
-    samples, seconds = Samples(rig.say), rig.plan.steady_seconds
+    seconds = rig.plan.steady_seconds
     for workload in WHOLE:
-        pace = await full_rate(rig, workload) * _SUSTAINED_PERCENT / 100
+        samples = Samples(rig.say)
         await rig.baseline(samples)
-        rate, drain = await _until_shown(rig, workload, seconds, pace)
-        name = f"Steady for {seconds} s at {_SUSTAINED_PERCENT}%: {workload.name}"
-        samples.add(name, min(rate, pace), drain=drain)
-    rig.results.rates += samples.medians()
+        rate, drain = await _until_shown(rig, rig.sustain(workload, seconds))
+        await rig.baseline(samples)
+        samples.add(f"Sustained for {seconds} s: {workload.name}", rate, drain=drain)
+        rig.results.rates += samples.medians()
 
 
-async def _until_shown(
-    rig: Rig, workload: Workload, seconds: float = 0, pace: float = inf
-) -> tuple[float, float]:
+async def _until_shown(rig: Rig, load: Awaitable[Driven]) -> tuple[float, float]:
     """The rate until all is shown, sealed and totalled, and the seconds until it was shown."""
     await rig.rest()
-    driven = await rig.drive(workload, seconds, pace)
+    driven = await load
     drain = await rig.until_shown()
     return driven.items / (driven.seconds + drain + await rig.do_chores()), drain
 

@@ -1,7 +1,6 @@
 """The results as tables, for a terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -36,9 +35,13 @@ def _tables(results: Results) -> Iterator[Table]:
         ("Median, ms", "99th, ms", "Samples"),
         ((wait.name, wait.median_ms, wait.p99_ms, wait.count) for wait in results.waits),
     )
-    for group, timings in groupby(results.features, lambda timing: timing.sizes):
-        rows = [(timing.name, timing.small_ms, timing.large_ms) for timing in timings]
-        yield _table(f"One client: {group}", ("ms", "ms" if rows[0][2] else ""), rows)
+    for group in dict.fromkeys(timing.sizes for timing in results.features):
+        rows = [
+            (t.name, t.small_ms, t.large_ms, t.caller_ms)
+            for t in results.features
+            if t.sizes == group
+        ]
+        yield _table(group.capitalize(), ("ms", "ms" if rows[0][2] else "", "Caller's CPU"), rows)
     yield _table(
         "The console's pages",
         ("Median, ms", "95th, ms"),

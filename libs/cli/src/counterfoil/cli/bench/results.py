@@ -40,6 +40,8 @@ class Timing:
     sizes: str
     small_ms: float
     large_ms: float | None = None
+    # The calling process's own CPU time, in the larger case. The rest is the route's.
+    caller_ms: float | None = None
 
 
 @dataclass

@@ -4,7 +4,15 @@ import asyncio
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -36,6 +44,7 @@ PATIENCE = 600
 _MOST_SINGLY, MOST_IN_BATCHES = 15_000, 50_000
 _MOST_PREPARED = 1_000_000
 _OPENED_TOGETHER = 50_000
+_LOOKS_A_SECOND = 4
 
 
 @dataclass
@@ -131,11 +140,39 @@ class Rig:
     async def send(
         self, workload: Workload, bodies: Iterator[bytes], seconds: float = inf, pace: float = inf
     ) -> Driven:
-        load = self.load(
+        load = self._load_of(workload, bodies)
+        return await self._count(
+            workload, load, load.run(workload.connections, seconds, pace / workload.items)
+        )
+
+    async def sustain(self, workload: Workload, seconds: float) -> Driven:
+        """Flat out, except while the dashboard lacks what was acknowledged a second before."""
+        load = self._load_of(workload, self.prepare(workload, seconds))
+        acknowledged: deque[int] = deque(maxlen=_LOOKS_A_SECOND)
+
+        async def run() -> None:
+            running = asyncio.ensure_future(load.run(workload.connections, seconds))
+            try:
+                deadline = time.monotonic() + seconds
+                while not running.done():
+                    acknowledged.append(self.journals + len(load.latencies) * workload.items)
+                    await asyncio.wait([running], timeout=1 / _LOOKS_A_SECOND)
+                    book = await self.ask("readmodel", "GET", "/v1/book")
+                    load.hold(book["journals"] < acknowledged[0] and time.monotonic() < deadline)
+                running.result()
+            finally:
+                running.cancel()
+
+        return await self._count(workload, load, run())
+
+    def _load_of(self, workload: Workload, bodies: Iterator[bytes]) -> Load:
+        return self.load(
             workload.service, workload.path, bodies, workload.succeeded, workload.headers
         )
+
+    async def _count(self, workload: Workload, load: Load, run: Awaitable[None]) -> Driven:
         began = time.perf_counter()
-        await load.run(workload.connections, seconds, pace / workload.items)
+        await run
         items = len(load.latencies) * workload.items
         self.journals += items
         self.payments += items if workload.service == "payments" else 0

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from counterfoil.cli.bench import (
     baseline,
-    clients,
     costs,
     customers,
     days,
-    features,
     files,
     history,
     kafka,
@@ -24,6 +22,7 @@ from counterfoil.cli.bench import (
     statements,
     webhooks,
 )
+from counterfoil.cli.bench.calls import commands, methods
 from counterfoil.cli.bench.plan import Part, Plan
 from counterfoil.cli.bench.results import Results
 from counterfoil.cli.bench.rig import Rig
@@ -45,13 +44,13 @@ _PARTS: dict[Part, Callable[[Rig], Awaitable[None]]] = {
     Part.COSTS: costs.measure,
     Part.FILES: files.measure,
     Part.HISTORY: history.measure,
-    Part.FEATURES: features.measure,
     Part.CUSTOMERS: customers.measure,
     Part.WEBHOOKS: webhooks.measure,
-    Part.CLIENTS: clients.measure,
     Part.STATEMENTS: statements.measure,
-    Part.PAGES: pages.measure,
     Part.DAYS: days.measure,
+    Part.FEATURES: methods.measure,
+    Part.CLIENTS: commands.measure,
+    Part.PAGES: pages.measure,
     Part.SCALE: scale.measure,
 }
 

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import time
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 
 from counterfoil.cli.bench.results import Samples
 from counterfoil.cli.bench.rig import PATIENCE, Rig
@@ -11,18 +12,16 @@ from counterfoil.cli.bench.workloads import PAYMENT_BATCHES, new_id
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.ports import HOST
 
-_COMPLETED = "counterfoil.payments.payment_completed.v1"
+COMPLETED = "counterfoil.payments.payment_completed.v1"
 _ID = re.compile(rb"(?im)^webhook-id: *(\S+)")
 _LENGTH = re.compile(rb"(?im)^content-length: *(\d+)")
 
 
 async def measure(rig: Rig) -> None:
     """A batch of payments for each second of a round, and then the same deliveries again."""
-    samples, receiver = Samples(rig.say), _Receiver()
-    server = await asyncio.start_server(receiver.serve, HOST, 0)
-    url = f"http://{HOST}:{server.sockets[0].getsockname()[1]}/"
-    hook = {"id": new_id(), "url": url, "types": [_COMPLETED]}
-    with closing(server):
+    samples = Samples(rig.say)
+    async with receiving() as receiver:
+        hook = {"id": new_id(), "url": receiver.url, "types": [COMPLETED]}
         await rig.ask("payments", "POST", "/v1/webhooks", hook)
         await rig.baseline(samples)
         batches = [PAYMENT_BATCHES.request() for _ in range(rig.plan.seconds)]
@@ -38,11 +37,26 @@ async def measure(rig: Rig) -> None:
     rig.results.rates += samples.medians()
 
 
-class _Receiver:
+@asynccontextmanager
+async def receiving() -> AsyncIterator["Receiver"]:
+    receiver = Receiver()
+    with closing(await asyncio.start_server(receiver.serve, HOST, 0)) as server:
+        receiver.url = f"http://{HOST}:{server.sockets[0].getsockname()[1]}/"
+        try:
+            yield receiver
+        finally:
+            for writer in receiver.connections:
+                writer.close()
+
+
+class Receiver:
     def __init__(self) -> None:
+        self.url = ""
+        self.connections: list[asyncio.StreamWriter] = []
         self._ids: set[bytes] = set()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.connections.append(writer)
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             while head := await reader.readuntil(b"\r\n\r\n"):
                 await reader.readexactly(int(_LENGTH.findall(head)[0]))

@@ -176,6 +176,9 @@ def bench(
     statement_lines: Annotated[
         int, typer.Option(min=1001, max=400_000, help="Lines in the large statement.")
     ] = 100_000,
+    crowd: Annotated[
+        int, typer.Option(min=500, max=100_000, help="Holds, proposals and the like, for features.")
+    ] = 10_000,
     scale_journals: Annotated[
         int, typer.Option(min=1, help="What the scale part fills the books to.")
     ] = 10_000_000,
@@ -195,8 +198,9 @@ def bench(
 
     flags = (files_only, days_only, statements_only, costs_only)
     flagged = compress((Part.FILES, Part.DAYS, Part.STATEMENTS, Part.COSTS), flags)
-    sizes = (journals, file_lines, day_accounts, statement_lines, scale_journals, scale_accounts)
-    plan = Plan(parts_for([*(only or ()), *flagged]), rounds, seconds, steady_seconds, *sizes)
+    sizes = (journals, file_lines, day_accounts, statement_lines, crowd)
+    parts = parts_for([*(only or ()), *flagged])
+    plan = Plan(parts, rounds, seconds, steady_seconds, *sizes, scale_journals, scale_accounts)
     work = run.bench(plan, progress, print_json if json else report.show)
     if not uvloop.run(until_signalled(work)):
         raise Failure("Stopped before the end.")
