@@ -8,10 +8,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import typer
 
+from counterfoil.cli import main
 from counterfoil.cli.bench import workloads
 from counterfoil.cli.bench.plan import Part, parts_for
 from counterfoil.cli.bench.results import Wait
+from counterfoil.client import Client
+from counterfoil.client.blocking import Twin
 
 CHART = Path(__file__).parents[1] / "scripts" / "chart.py"
 BRIEFLY = (
@@ -25,6 +29,26 @@ BRIEFLY = (
     "--journals",
     "2000",
 )
+
+
+TIMED_AS_RATES = {"import", "export", "verify"}
+NOT_ON_A_RUNNING_STACK = {"up", "bench", "serve", "migrate", "provision", "restored", "recover"}
+
+
+def methods():
+    with Client("http://unused", "") as client:
+        for name, routes in vars(client).items():
+            if isinstance(routes, Twin):
+                yield from (f"{name}.{each}" for each in dir(routes) if not each.startswith("_"))
+
+
+def commands():
+    app = typer.Typer()
+    for module in main._MODULES:
+        app.add_typer(module.app)
+    for name, command in typer.main.get_command(app).commands.items():
+        if not command.hidden:
+            yield from [f"{name} {verb}" for verb in getattr(command, "commands", ())] or [name]
 
 
 @pytest.fixture
@@ -44,7 +68,7 @@ def bench(stack, tmp_path):
 
 
 def test_a_part_brings_those_that_it_reads_and_the_long_ones_wait_to_be_named():
-    assert parts_for([Part.FEATURES, Part.RATES]) == ["rates", "files", "history", "features"]
+    assert parts_for([Part.PAGES, Part.RATES]) == ["rates", "history", "customers", "pages"]
     assert set(Part) - set(parts_for([])) == {"costs", "scale"}
 
 
@@ -82,7 +106,7 @@ def test_every_target_is_measured_and_drawn(bench, tmp_path):
 @pytest.mark.long
 def test_everything_else_that_a_user_calls_is_timed(bench):
     sizes = ("--file-lines", "2500", "--day-accounts", "1500", "--statement-lines", "1200")
-    results = bench("features", "webhooks", "clients", "statements", "pages", "days", options=sizes)
+    results = bench("webhooks", "clients", "pages", options=(*sizes, "--crowd", "500"))
     assert {rate["name"].split(":")[0] for rate in results["rates"]} >= {
         "Export to CSV",
         "File of 2,500 payments",
@@ -91,14 +115,9 @@ def test_everything_else_that_a_user_calls_is_timed(bench):
         "Webhooks alone, replayed",
     }
     timed = {timing["name"] for timing in results["features"]}
-    assert timed >= {
-        "Balance on a date",
-        "Refund",
-        "pain.002",
-        "Approve",
-        "Erase a customer",
-        "pay",
-    }
+    assert {name.partition("(")[0] for name in timed if "(" in name} == set(methods())
+    lacking = {c for c in commands() if not any(f"{name} ".startswith(f"{c} ") for name in timed)}
+    assert lacking == TIMED_AS_RATES | NOT_ON_A_RUNNING_STACK
     assert {page["name"] for page in results["pages"]} >= {"/", "/payments/…", "/system"}
 
 

@@ -26,6 +26,7 @@ from support.in_process import in_process
 class Outlasting:
     subscription = Subscription("kept", r"^\w+\.events$")
     services = SERVICES
+    records_a_fetch = 10_000
 
     def __init__(self, database, folder, monkeypatch):
         self.database, self.folder = database, folder
@@ -100,7 +101,9 @@ class Outlasting:
         return [record for record in self.events if record.topic == topic][-count:]
 
     async def _read_back(self, connection, topic, since):
-        yield await self._latest(topic, len(self.events))
+        records = await self._latest(topic, len(self.events))
+        for at in range(0, len(records), self.records_a_fetch):
+            yield records[at : at + self.records_a_fetch]
 
     def _client(self):
         apis = self.line.bank.apis

@@ -9,6 +9,7 @@ import pytest
 from counterfoil.cli.backups import archive, marking
 from counterfoil.cli.failure import Failure
 from counterfoil.common.errors import Problem
+from counterfoil.payments.restores import recovering as lost_payments
 from support.bank_rail import MINA, transfer, transfers
 from support.basics import eventually, new_id, ok, refusal
 from support.books import code, outcome
@@ -258,23 +259,25 @@ async def test_a_payout_that_the_backup_has_as_unsent_is_asked_about_and_not_sen
 async def test_events_that_do_not_reach_back_to_the_backup_stop_the_recovery(world):
     await world.back_up()
     async with world.running() as line:
+        ok(await line.books.transfer(MINA, OMAR, "4.00"))
         dropped = ok(await line.books.transfer(MINA, OMAR, "1.00"))["id"].encode()
         ok(await line.books.transfer(MINA, OMAR, "2.00"))
         await world.audit()
     await world.restore("ledger")
-    every = world.events
+    every, world.records_a_fetch = world.events, 1
     world.events = [record for record in every if dropped not in record.value]
     async with world.running() as line:
         for _ in range(2):
             report = await world.recover()
             assert (report.released, set(report.lost)) == (False, {code(MINA), code(OMAR)})
+            assert await line.books.balances(OMAR) == ["0.00"]
         world.events = every
         assert (await world.recover()).released
-        assert await line.books.balances(OMAR) == ["3.00"]
+        assert await line.books.balances(OMAR) == ["7.00"]
 
 
 @pytest.mark.long
-async def test_payments_that_went_back_without_being_named_asks_its_rails_first(world):
+async def test_payments_that_went_back_without_being_named_asks_its_rails_first(world, monkeypatch):
     async with world.running() as line:
         await line.unanswered("1.00")
         await world.back_up()
@@ -282,7 +285,16 @@ async def test_payments_that_went_back_without_being_named_asks_its_rails_first(
         await world.audit()
     await world.put_back(*world.services)
     await marking.mark(world.target, ["ledger"])
+    reinstate = lost_payments.reinstate
+
+    async def and_be_killed(*arguments):
+        assert await reinstate(*arguments)
+        raise ConnectionError
+
     async with world.running():
+        with monkeypatch.context() as patch, pytest.raises(ConnectionError):
+            patch.setattr(lost_payments, "reinstate", and_be_killed)
+            await world.recover()
         said = []
         assert (await world.recover(say=said.append)).released
         assert "Payments that their rails will be asked about first: 1" in said

@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import json
+import sys
 import weakref
 
 import pytest
@@ -14,7 +15,7 @@ from counterfoil.common.database import connected
 from counterfoil.outbox_relay import store
 from counterfoil.outbox_relay.marking import Marks
 from counterfoil.outbox_relay.pacing import Pace
-from counterfoil.outbox_relay.relay import Relay
+from counterfoil.outbox_relay.relay import _SESSION, Relay
 from support.basics import eventually, new_id
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -128,6 +129,20 @@ async def test_one_relay_leads_and_another_takes_over(database, topic, reader, s
     leading.cancel()
     await write(database, topic, 20)
     assert await read(reader, 1) == [20]
+
+
+@pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="PostgreSQL has this timeout only on Linux")
+async def test_a_leader_that_is_paused_while_rows_are_sent_to_it_loses_the_lead(database, topic):
+    dsn = database.dsn("outbox-relay")
+    hasty = {name: "1s" if name.startswith("tcp") else value for name, value in _SESSION.items()}
+    async with connected(dsn, "ledger", **hasty) as paused, connected(dsn, "ledger") as standby:
+        assert await store.try_to_lead(paused)
+        paused._transport.pause_reading()
+        # More than the sockets hold, so the session is sending, and not idle.
+        unread = asyncio.ensure_future(paused.execute("SELECT repeat('x', 50000000)"))
+        await eventually(lambda: store.try_to_lead(standby))
+        unread.cancel()
 
 
 async def test_a_round_is_bounded_in_bytes_and_says_that_more_waits(database, topic):

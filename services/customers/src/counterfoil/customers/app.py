@@ -9,9 +9,9 @@ from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox, Message
-from counterfoil.common.bus.sweeping import sweep
+from counterfoil.common.bus.sweeping import ask_again, sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import Pool, open_pool, repeat, surviving
+from counterfoil.common.database import open_pool, repeat
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
@@ -78,14 +78,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         account_routes.add_routes(service.api, pool, saga)
         erasure_routes.add_routes(service.api, pool, settings.urls.get("ledger"))
         loan_routes.add_routes(service.api, pool, lender)
-        service.tasks.append(partial(repeat, 1, partial(_ask_again, saga, lender), pool))
+        sweeps = [partial(sweep, COMMANDS, each.overdue) for each in (saga, lender)]
+        service.tasks.append(partial(repeat, 1, partial(ask_again, any_overdue, sweeps), pool))
         service.tasks.append(partial(look_back, pool, transport))
         yield service
-
-
-async def _ask_again(saga: Saga, lender: Lender, pool: Pool) -> None:
-    # So that an idle service pays for one statement, and not for two transactions.
-    if await any_overdue(pool):
-        with surviving("asking again for accounts"):
-            await sweep(pool, COMMANDS, saga.overdue)
-        await sweep(pool, COMMANDS, lender.overdue)

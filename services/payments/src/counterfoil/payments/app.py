@@ -7,9 +7,9 @@ from functools import partial
 from counterfoil.common import restores
 from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
-from counterfoil.common.bus.sweeping import sweep
+from counterfoil.common.bus.sweeping import ask_again, sweep
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import Pool, open_pool, repeat, surviving
+from counterfoil.common.database import open_pool, repeat
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.migrating import migrate
@@ -64,9 +64,10 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
         if settings.naming.peers:
             hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
+        sweeps = (partial(sweep, COMMANDS, desk.overdue), saga.sweep)
         hosts["core"].tasks += [
             partial(look_back, pool, transport),
-            partial(repeat, _SWEEP_SECONDS, partial(_ask_again, saga, desk), pool),
+            partial(repeat, _SWEEP_SECONDS, partial(ask_again, store.any_due, sweeps), pool),
             partial(
                 repeat, _ERASE_SECONDS, partial(trail.erase, days=settings.retention_days), pool
             ),
@@ -90,14 +91,6 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         routes.add_operator_routes(api, Operations(pool, saga, intake))
         quote_routes.add_routes(api, pool, assets, desk)
         yield service
-
-
-async def _ask_again(saga: Saga, desk: Desk, pool: Pool) -> None:
-    # So that an idle service pays for one statement, and not for two transactions.
-    if await store.any_due(pool):
-        with surviving("asking again for quotes"):
-            await sweep(pool, COMMANDS, desk.overdue)
-        await saga.sweep(pool)
 
 
 def _run_parts(service: Service, hosts: Collection[Host], parts: Collection[str]) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 
 from counterfoil.common.bus import outbox
-from counterfoil.common.database import Connection, Pool, Row, transaction
+from counterfoil.common.database import Connection, Pool, Row, surviving, transaction
 from counterfoil.common.messages.envelope import Envelope
 
 log = logging.getLogger(__name__)
@@ -31,13 +31,23 @@ async def postpone(tx: Connection, table: str, returning: str, limit: int) -> li
     )
 
 
-async def sweep(pool: Pool, topic: str, overdue: Overdue) -> int:
+async def ask_again(
+    any_due: Callable[[Pool], Awaitable[bool]],
+    sweeps: Sequence[Callable[[Pool], Awaitable[None]]],
+    pool: Pool,
+) -> None:
+    """An idle service pays for one statement, and a fault in one sweep does not stop the next."""
+    for each in sweeps if await any_due(pool) else ():
+        with surviving("asking again"):
+            await each(pool)
+
+
+async def sweep(topic: str, overdue: Overdue, pool: Pool) -> None:
     async with transaction(pool) as tx:
         # While the relay is behind, the first copies have not even left.
         if await outbox.is_behind(tx, _RELAY_PATIENCE):
-            return 0
+            return
         commands = await overdue(tx, _LIMIT)
         await outbox.write(tx, topic, commands)
     if commands:
         log.warning("sent unanswered commands again", extra={"count": len(commands)})
-    return len(commands)
