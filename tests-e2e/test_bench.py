@@ -55,7 +55,8 @@ def commands():
 def bench(stack, tmp_path):
     def run(*parts, options=()):
         only = [word for part in parts for word in ("--only", part)]
-        finished = stack.run("bench", *BRIEFLY, *only, *options, XDG_DATA_HOME=str(tmp_path))
+        arguments = ("bench", *BRIEFLY, *only, *options)
+        finished = stack.run(*arguments, seconds=900, XDG_DATA_HOME=str(tmp_path))
         assert finished.returncode == 0, finished.stderr
         assert not list(tmp_path.glob("counterfoil/*"))
         results = json.loads(finished.stdout)

@@ -12,7 +12,7 @@ from support.paying import Paying
 from support.releases import ROOT, Bank, copy_of_today, source_of
 
 # The release before this one.
-BASELINE = "d944f6d2f1d9d69ae3b60725e97202f2044b3b21"
+BASELINE = "7159ce2dfb908a2b85e3bc9c1de0872c4728e47c"
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
 

@@ -28,14 +28,14 @@ class LocalStack:
         self.variables = os.environ | {"COUNTERFOIL_DATA": str(self.data)} | variables
         self.process = None
 
-    def run(self, *arguments, **variables):
+    def run(self, *arguments, seconds=200, **variables):
         return subprocess.run(
             [self.program, *arguments],
             env=self.variables | variables,
             cwd=self.home,
             capture_output=True,
             text=True,
-            timeout=200,
+            timeout=seconds,
         )
 
     def up(self, *flags):
