@@ -64,6 +64,18 @@ async def test_a_connection_that_is_lost_while_it_waits_fails_one_write_at_most(
     assert await written(pool) == [1, 3]
 
 
+async def test_a_statement_that_runs_out_of_time_undoes_its_transaction(pool):
+    chain = Chain(pool)
+    with pytest.raises(TimeoutError):
+        async with chain.transaction() as tx:
+            await tx.execute("INSERT INTO note VALUES (1)")
+            await tx.execute("SELECT pg_sleep(600)", timeout=0.01)
+    # This waits for the first, which holds the key.
+    await write(chain, 1, 2)
+    assert await written(pool) == [1, 2]
+    await eventually(lambda: pool.get_idle_size() == pool.get_size())
+
+
 async def test_autovacuum_hears_of_writes_that_never_pause(pool, monkeypatch):
     monkeypatch.setattr(chaining, "_KEPT_SECONDS", 600)
     chain, numbers = Chain(pool), iter(range(10**6))

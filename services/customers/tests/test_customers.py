@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from counterfoil.common.database import connected
+from counterfoil.customers.restores import holding
 from support.basics import every_item, new_id, ok, refusal
 from support.books import Books
 from support.in_process import in_process
@@ -123,3 +125,15 @@ async def test_the_sweep_asks_again_when_the_command_is_lost(database):
         account = ok(await open_account(bank, customer, id=id))
         assert account["status"] == "open"
         assert await Books(bank.ledger).balances(account["code"]) == ["0.00"]
+
+
+async def test_after_a_restore_references_leap_past_the_fastest_onboarding(database):
+    async with in_process(database, "customers") as bank:
+        ok(await create(bank))
+    await database.sql("customers", "UPDATE customer SET created_at = now() - interval '100 s'")
+    async with connected(database.dsn("customers"), "customers") as connection:
+        await holding.begin(connection, "noticed")
+    ((last,),) = await database.sql(
+        "customers", "SELECT last FROM reference_counter WHERE name = 'customer'"
+    )
+    assert last > 100 * 10_000

@@ -27,7 +27,7 @@ class CarefulConnection(_Connection):
     def _cancel_current_command(self, sent: "asyncio.Future[None]", ended: Any = None) -> None:
         """asyncpg calls this when a statement runs out of time, or its caller is cancelled."""
         inner: Any = self
-        # `_top_xact` is set from BEGIN until just before COMMIT is sent.
+        # `_top_xact` is set from BEGIN until just before COMMIT is sent, but never in a `Chain`.
         if inner._top_xact or self._has_nothing_to_show:
             inner._cancellations.add(asyncio.create_task(inner._cancel(sent, ended)))
             return

@@ -9,7 +9,7 @@ from counterfoil.common.messages import customers, topics
 from counterfoil.common.messages.envelope import Record
 from counterfoil.customers.customers import store
 
-_CUSTOMERS_A_SECOND = 1000
+_CUSTOMERS_A_SECOND = 10_000
 # A sort code has only 90 million, so these leap by one a second, and by no more than this.
 _MOST_ACCOUNT_NUMBERS = 900_000
 

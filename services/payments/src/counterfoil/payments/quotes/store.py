@@ -117,14 +117,15 @@ async def end(tx: Connection, status: QuoteStatus, *quotes: tuple[str, str | Non
 
 
 async def record(pool: Pool, answers: Sequence[Answer]) -> list[Quote]:
-    """The quotes that these answers opened or refused."""
+    """The quotes that these answers opened or refused. All are locked first, as by `lock_all`."""
     rows = await pool.fetch(
         """
+        WITH locked AS (SELECT id FROM quote WHERE id = ANY($1::uuid[]) ORDER BY id FOR UPDATE)
         UPDATE quote q
         SET status = CASE WHEN a.code IS NULL THEN 'open' ELSE 'refused' END,
             code = a.code, detail = a.detail
         FROM unnest($1::uuid[], $2::text[], $3::text[]) AS a (id, code, detail)
-        WHERE q.id = a.id AND q.status = 'pending'
+        WHERE q.id = a.id AND q.status = 'pending' AND (SELECT count(*) FROM locked) > 0
         RETURNING body, status, q.code, q.detail, payment::text
         """,
         *columns((answer.payment, answer.code, answer.detail) for answer in answers),

@@ -27,6 +27,8 @@ from counterfoil.client import Client
 Lines = Iterator[str]
 
 _PAYER, _PAYEE = ACCOUNTS[:2]
+# Each uses up a break, of which a short statement has few.
+_MOST_ROUNDS = 3
 _A_WORD = re.compile(r"(--)?[a-z][a-z-]+")
 _REPORTS = ("trial-balance", "balance-sheet", "float-cover", "fx-exposure", "reserve")
 
@@ -44,7 +46,7 @@ async def measure(rig: Rig) -> None:
                 yield from _reconciling(bank, rig.folder)
                 yield from _operating(bank, rig.folder)
 
-            await _time(rig, "commands", everyday, rig.plan.rounds)
+            await _time(rig, "commands", everyday, min(rig.plan.rounds, _MOST_ROUNDS))
             await _time(rig, "commands over the whole books", lambda: _whole(bank, rig.folder), 1)
     await rig.recount()
 
@@ -86,6 +88,7 @@ def _payments(bank: Client, folder: Path) -> Lines:
     yield f"payments cancel {payments.scheduled(bank)}"
     yield f"payments resolve {payments.parked(bank)} move --account {_PAYEE} --reason Theirs"
     yield "payments replay --all"
+    payments.parked(bank)
     for verb in ("execute", "release"):
         yield f"quotes make {_PAYER} {ABROAD} 33.33 --id {(quote := new_id())}"
         yield from (f"quotes show {quote}", f"quotes {verb} {quote}")
@@ -101,9 +104,10 @@ def _webhooks(bank: Client, receiver: str) -> Lines:
     yield f"webhooks add {receiver} --id {(new := new_id())}"
     bank.webhooks.disable(new)
     yield "webhooks list"
-    for verb in ("show", "deliveries", "rotate", "enable", "disable"):
+    for verb in ("show", "deliveries", "rotate", "enable"):
         yield f"webhooks {verb} {busy}"
-    yield f"webhooks replay {busy} --all"
+    crowds.until_delivered(bank, busy)
+    yield from (f"webhooks disable {busy}", f"webhooks replay {busy} --all --status delivered")
 
 
 def _customers(bank: Client) -> Lines:

@@ -12,6 +12,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from itertools import islice, product
 from string import ascii_uppercase
+from typing import Any
 
 from msgspec.json import encode
 
@@ -47,7 +48,7 @@ CAPITAL, FEES = "equity.capital.bench.EUR", "revenue.fee.bench.EUR"
 # It has a statement for each of many days.
 DAILY = "asset.float.daily.EUR"
 LOAN = "bench_loan"
-LONG_AGO = date(2000, 1, 1)
+LONG_AGO = date(1950, 1, 1)
 # Each pair is one that has little, and one that has much.
 PRODUCTS = ("bench_steady", "bench_tracker")
 CUSTOMERS = (id_for("bench person"), id_for("bench company"))
@@ -92,11 +93,6 @@ def payroll(lines: int) -> bytes:
 def statement(day: date, *amounts: str) -> bytes:
     rows = (f"{day},{amount},EUR,{new_id()}\n" for amount in amounts)
     return "".join(["date,amount,currency,description\n", *rows]).encode()
-
-
-def strays(count: int) -> list[NewPayment]:
-    """Money that comes in for nobody, and so needs attention."""
-    return [NewPayment(CARD, "liability.customer.nobody.EUR", "3") for _ in range(count)]
 
 
 def _pairs(count: int) -> list[tuple[str, str]]:
@@ -154,7 +150,9 @@ def _payments(bank: Client, count: int) -> None:
     for _ in range(10):
         pay.pay_many((NewPayment(*ends, "1", execute_at=later()) for ends in _pairs(count)), wait=0)
         pay.pay_many(NewPayment(PENNILESS, ACCOUNTS[0], "1") for _ in range(count))
-    pay.pay_many(strays(count), wait=60)
+    # Money that comes in for a closed account needs attention.
+    gone = bank.accounts.close(bank.accounts.open("liability.customer.gone.EUR").code).account
+    pay.pay_many((NewPayment(CARD, gone, "3") for _ in range(count)), wait=60)
     for id, refunds in zip(REFUNDED, (1, count), strict=True):
         pay.pay(*even(), "9000", id=id)
         for _ in range(refunds):
@@ -181,13 +179,18 @@ def _deliveries(bank: Client, count: int, receiver: str) -> None:
         for done in range(0, payments, BATCH):
             pairs = _pairs(min(BATCH, payments - done))
             bank.payments.pay_many((NewPayment(*ends, "1") for ends in pairs), wait=60)
-        _until_delivered(bank, id, next(bank.payments.search()).id)
+        last = next(bank.payments.search()).id
+        until(partial(_has_delivery, bank, id, subject=last))
+        until_delivered(bank, id)
         bank.webhooks.disable(id)
 
 
-def _until_delivered(bank: Client, endpoint: str, last_payment: str) -> None:
-    deliveries = partial(bank.webhooks.deliveries, endpoint, page_size=1)
-    until(lambda: any(deliveries(subject=last_payment)) and not any(deliveries(status="pending")))
+def _has_delivery(bank: Client, endpoint: str, **filters: Any) -> bool:
+    return any(bank.webhooks.deliveries(endpoint, page_size=1, **filters))
+
+
+def until_delivered(bank: Client, endpoint: str) -> None:
+    until(lambda: not _has_delivery(bank, endpoint, status="pending"))
 
 
 def until(condition: Callable[[], bool]) -> None:

@@ -5,7 +5,14 @@ from functools import partial
 from itertools import islice
 
 from counterfoil.cli.bench.calls.crowds import CUSTOMERS, LOAN
-from counterfoil.cli.bench.calls.watch import PAGE, Call, Watch
+from counterfoil.cli.bench.calls.watch import (
+    ONE_READ,
+    ONE_WRITE,
+    PAGE,
+    SEARCH,
+    Call,
+    Watch,
+)
 from counterfoil.client import Client
 
 
@@ -34,14 +41,14 @@ def measure(watch: Watch, bank: Client) -> None:
         lambda many: partial(loans.get, CUSTOMERS[many], lent[many]),
     )
     watch.compare(
-        "a search that few match, and one that many do",
+        SEARCH,
         lambda many: partial(customers.search, name="Customer" if many else "Customer 177"),
         lambda many: partial(customers.holders, codes if many else codes[:1]),
     )
     watch.compare("a customer of no account, and one of ten", erase)
     watch.time(
-        "one record, or a list's first page",
+        ONE_READ,
         lambda: partial(customers.all),
         lambda: partial(customers.search, reference=reference),
     )
-    watch.time("one write", lambda: partial(customers.create, "New customer"))
+    watch.time(ONE_WRITE, lambda: partial(customers.create, "New customer"))

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 from functools import partial
 
 from counterfoil.cli.bench.calls.crowds import LONG_AGO, PRODUCTS, correction
-from counterfoil.cli.bench.calls.watch import Call, Watch
+from counterfoil.cli.bench.calls.watch import ITEMS, ONE_READ, ONE_WRITE, SEARCH, WHOLE, Call, Watch
 from counterfoil.cli.bench.days import saver
 from counterfoil.cli.bench.history import some_day
 from counterfoil.cli.bench.workloads import BATCH, new_id
@@ -50,16 +50,16 @@ def _products(watch: Watch, bank: Client) -> None:
         lambda many: partial(products.set_rate, PRODUCTS[many], "0.02", starts=tomorrow),
     )
     watch.time(
-        "one record, or a list's first page",
+        ONE_READ,
         lambda: partial(products.all),
         lambda: partial(bank.accounts.interest, saver(0)),
         lambda: partial(bank.days.get),
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(products.create, f"p{new_id()[:8]}", "deposit", "0.01", cycle="daily"),
     )
-    watch.once("the whole books", partial(bank.days.advance, tomorrow))
+    watch.once(WHOLE, partial(bank.days.advance, tomorrow))
 
 
 def _closing(watch: Watch, bank: Client, approver: Client) -> None:
@@ -72,7 +72,7 @@ def _closing(watch: Watch, bank: Client, approver: Client) -> None:
         return next(periods.all()).closed_through or LONG_AGO
 
     watch.compare(
-        "one item or two entries, and a thousand",
+        ITEMS,
         propose,
         lambda long: partial(proposals.get, propose(long)().id),
         lambda long: partial(proposals.approve, propose(long, approver)().id),
@@ -80,18 +80,18 @@ def _closing(watch: Watch, bank: Client, approver: Client) -> None:
         lambda long: partial(proposals.withdraw, propose(long)().id),
     )
     watch.compare(
-        "a search that few match, and one that many do",
+        SEARCH,
         lambda many: partial(proposals.search, status="pending" if many else "rejected"),
         lambda many: partial(proposals.search, proposed_by="bench" if many else "nobody"),
         lambda many: partial(proposals.search, not_proposed_by="nobody" if many else "bench"),
     )
     watch.time(
-        "one record, or a list's first page",
+        ONE_READ,
         lambda: partial(proposals.search, newest_first=True),
         lambda: partial(periods.all),
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(periods.close, last_closed() + timedelta(1)),
         lambda: partial(periods.reopen, last_closed(), reason="A late invoice"),
     )

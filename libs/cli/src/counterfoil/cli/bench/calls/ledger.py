@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from counterfoil.cli.bench.calls.crowds import PRODUCTS, correction
-from counterfoil.cli.bench.calls.watch import Call, Watch
+from counterfoil.cli.bench.calls.watch import ITEMS, ONE_READ, ONE_WRITE, SEARCH, Call, Watch
 from counterfoil.cli.bench.history import LARGE, SMALL, some_day
 from counterfoil.cli.bench.workloads import ACCOUNTS, BATCH, FLOAT, even, new_id
 from counterfoil.client import Client, NewAccount, NewJournal, NewTransfer, credit
@@ -63,7 +63,7 @@ def _searches(watch: Watch, bank: Client) -> None:
     journals, accounts = bank.journals.search, bank.accounts.search
     batches = ({"batch": "none"}, {"batch": "opening"})
     watch.compare(
-        "a search that few match, and one that many do",
+        SEARCH,
         lambda many: partial(journals, prefix=PREFIXES[many]),
         lambda many: partial(journals, **({"from_date": some_day()} if many else one_day())),
         lambda many: partial(journals, min_amount="123.45", max_amount=("123.45", "999")[many]),
@@ -74,12 +74,12 @@ def _searches(watch: Watch, bank: Client) -> None:
         lambda many: partial(accounts, currency=("JPY", "EUR")[many]),
         lambda many: partial(accounts, status="open" if many else "closed"),
         lambda many: partial(accounts, min_balance=("900000000", "1")[many]),
-        lambda many: partial(accounts, metadata=batches[0] if not many else {}),
         lambda many: partial(bank.accounts.totals, prefix=PREFIXES[many]),
     )
     watch.time(
-        "one record, or a list's first page",
+        ONE_READ,
         lambda: partial(journals, operation_id=new_id()),
+        lambda: partial(accounts, metadata=batches[0]),
         lambda: partial(bank.holds.get, bank.holds.place(LARGE, "1").id),
         lambda: partial(bank.assets.all),
         lambda: partial(bank.seals.head),
@@ -114,7 +114,7 @@ def _writes(watch: Watch, bank: Client) -> None:
         return [make() for _ in range(BATCH if many else 1)]
 
     watch.compare(
-        "one item or two entries, and a thousand",
+        ITEMS,
         lambda many: partial(journals.transfer_many, transfers(many)),
         lambda many: partial(journals.transfer_many, transfers(many), dry_run=True),
         lambda many: partial(journals.post_many, each(many, lambda: NewJournal(correction(2)))),
@@ -152,7 +152,7 @@ def _controls(watch: Watch, bank: Client) -> None:
         lambda large: partial(accounts.unfreeze, SIZED[large]),
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(accounts.open, new_code()),
         lambda: partial(accounts.start_interest, accounts.open(new_code()).code, PRODUCTS[1]),
         lambda: partial(bank.assets.register, f"N{random.getrandbits(32):X}", 2),

@@ -4,12 +4,10 @@ from functools import partial
 from typing import get_args
 
 from counterfoil.cli.bench.calls.crowds import until
-from counterfoil.cli.bench.calls.watch import Watch
+from counterfoil.cli.bench.calls.watch import ONE_READ, ONE_WRITE, SEARCH, WHOLE, Watch
 from counterfoil.client import Client
 from counterfoil.client.routes.admin import Owner
 from counterfoil.common.vocabulary import Service
-
-_ONE, _WHOLE = "one record, or a list's first page", "the whole books"
 
 
 def measure(watch: Watch, bank: Client) -> None:
@@ -21,7 +19,7 @@ def measure(watch: Watch, bank: Client) -> None:
     )
     statuses = (system.ledger, system.payments, system.customers, system.readmodel, system.relay)
     watch.time(
-        _WHOLE,
+        WHOLE,
         lambda: partial(figures.book),
         lambda: partial(figures.headroom, "EUR"),
         *(partial(partial, status) for status in statuses),
@@ -29,12 +27,12 @@ def measure(watch: Watch, bank: Client) -> None:
     for service in get_args(Service):
         _audit(watch, bank, service)
     watch.time(
-        _ONE,
+        ONE_READ,
         lambda: partial(admin.dead_letters, "ledger"),
         lambda: partial(admin.dead_letters, "ledger", status="discarded"),
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(admin.replay_dead_letter, "ledger", dead_letter(bank)),
         lambda: partial(admin.discard_dead_letter, "ledger", dead_letter(bank)),
     )
@@ -42,10 +40,10 @@ def measure(watch: Watch, bank: Client) -> None:
 
 def rebuild(watch: Watch, bank: Client) -> None:
     admin = bank.admin
-    id = watch.once(_WHOLE, partial(admin.begin_rebuild)).id
-    watch.time(_ONE, lambda: partial(admin.rebuild, id))
+    id = watch.once(WHOLE, partial(admin.begin_rebuild)).id
+    watch.time(ONE_READ, lambda: partial(admin.rebuild, id))
     for owner in get_args(Owner):
-        watch.once(_WHOLE, partial(admin.replay_history, owner, topic="replay", id=id))
+        watch.once(WHOLE, partial(admin.replay_history, owner, topic="replay", id=id))
     until(lambda: admin.rebuild(id).status == "done")
 
 
@@ -56,7 +54,7 @@ def dead_letter(bank: Client) -> str:
 def _audit(watch: Watch, bank: Client, service: Service) -> None:
     page = bank.audit.page
     watch.compare(
-        "a search that few match, and one that many do",
+        SEARCH,
         lambda many: partial(page, service, actor="bench" if many else "nobody"),
         lambda many: partial(page, service, routine=many),
     )

@@ -6,14 +6,17 @@ from operator import attrgetter
 
 from counterfoil.cli.bench.calls import crowds
 from counterfoil.cli.bench.calls.crowds import ABROAD, CARD, ENDPOINTS, PAYEES, PENNILESS, REFUNDED
-from counterfoil.cli.bench.calls.watch import PAGE, Call, Watch
+from counterfoil.cli.bench.calls.watch import (
+    ITEMS,
+    ONE_READ,
+    ONE_WRITE,
+    PAGE,
+    SEARCH,
+    Call,
+    Watch,
+)
 from counterfoil.cli.bench.workloads import ACCOUNTS, BATCH, even, new_id
 from counterfoil.client import Client, NewPayment, Outsider, QuotedPayment
-
-_ONE, _SEARCH = (
-    "one record, or a list's first page",
-    "a search that few match, and one that many do",
-)
 
 
 def measure(watch: Watch, bank: Client, receiver: str) -> None:
@@ -35,6 +38,8 @@ def sized_files(bank: Client) -> tuple[str, str]:
 
 
 def parked(bank: Client) -> str:
+    """One that needs attention, once any that were replayed do so again."""
+    crowds.until(lambda: not any(bank.payments.search(status="pending", rail=CARD.rail)))
     return next(bank.payments.search(status="needs_attention", page_size=1)).id
 
 
@@ -47,7 +52,7 @@ def _reads(watch: Watch, bank: Client) -> None:
     payout = pay.pay(ACCOUNTS[0], payee("bank"), "1")
     ids = [payment.id for payment in islice(search(), PAGE)]
     watch.compare(
-        _SEARCH,
+        SEARCH,
         lambda many: partial(search, status="completed" if many else "returned"),
         lambda many: partial(search, code="insufficient_funds" if many else "account_frozen"),
         lambda many: partial(search, kind="refund" if many else "payout"),
@@ -57,7 +62,7 @@ def _reads(watch: Watch, bank: Client) -> None:
         lambda many: partial(search, ids=ids if many else ids[:1]),
     )
     watch.time(
-        _ONE,
+        ONE_READ,
         lambda: partial(search),
         lambda: partial(search, status="pending"),
         lambda: partial(search, reference=payout.reference),
@@ -96,13 +101,13 @@ def _quotes(watch: Watch, bank: Client) -> None:
     bank.corridors.set("EUR", "EUR", rail="bank")
     abroad = quotes.create(ACCOUNTS[0], payee("bank"), "5").id
     watch.time(
-        _ONE,
+        ONE_READ,
         lambda: partial(quotes.parties, abroad),
         lambda: partial(bank.corridors.all),
         lambda: partial(bank.rates.all),
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(bank.corridors.set, "EUR", "JPY"),
         lambda: partial(bank.rates.set, "EUR", "JPY", "160", valid_until=crowds.later()),
     )
@@ -120,14 +125,14 @@ def _paying(watch: Watch, bank: Client) -> None:
             pay.pay_many, [NewPayment(*even(), "1") for _ in range(BATCH if many else 1)]
         )
 
-    watch.compare("one item or two entries, and a thousand", within)
+    watch.compare(ITEMS, within)
     for rail in PAYEES:
         watch.compare(f"one payout by the sandbox's {rail}, and a hundred", partial(payouts, rail))
     watch.time(
         "a charge through the sandbox's acquirer", lambda: partial(pay.pay, CARD, even()[0], "1")
     )
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(pay.pay, *even(), "1"),
         lambda: partial(pay.cancel, scheduled(bank)),
     )
@@ -135,12 +140,14 @@ def _paying(watch: Watch, bank: Client) -> None:
 
 def _attention(watch: Watch, bank: Client) -> None:
     pay, why = bank.payments, "The payer said whose it is"
-    watch.compare(
-        "one payment that needs attention, and all",
-        lambda all: partial(pay.replay, None if all else [parked(bank)]),
-    )
+
+    def replay(every: bool) -> Call:
+        one = parked(bank)
+        return partial(pay.replay, None if every else [one])
+
+    watch.compare("one payment that needs attention, and all", replay)
     watch.time(
-        "one write",
+        ONE_WRITE,
         lambda: partial(pay.resolve, parked(bank), "move", account=ACCOUNTS[0], reason=why),
     )
 
@@ -155,12 +162,12 @@ def _files(watch: Watch, bank: Client) -> None:
         lambda long: partial(files.report, sized[long]),
     )
     watch.compare(
-        _SEARCH,
+        SEARCH,
         lambda many: partial(files.search, status="done" if many else "refused"),
         lambda many: partial(files.search, sender="bench" if many else "nobody"),
     )
     watch.compare(
-        "one item or two entries, and a thousand",
+        ITEMS,
         lambda long: partial(files.send, crowds.payroll(BATCH if long else 1)),
     )
 
@@ -191,8 +198,8 @@ def _webhooks(watch: Watch, bank: Client, receiver: str) -> None:
         enable,
         lambda busy: partial(hooks.disable, enable(busy)().id),
     )
-    watch.time(_ONE, lambda: partial(hooks.all))
-    watch.time("one write", create)
+    watch.time(ONE_READ, lambda: partial(hooks.all))
+    watch.time(ONE_WRITE, create)
     hooks.disable(made[-1])
     replay = partial(hooks.replay, ENDPOINTS[1], status="delivered")
     watch.once("every delivery of the busy endpoint", replay)

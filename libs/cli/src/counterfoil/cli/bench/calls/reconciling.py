@@ -4,7 +4,7 @@ import random
 from functools import partial
 
 from counterfoil.cli.bench.calls.crowds import CAPITAL, DAILY, statement
-from counterfoil.cli.bench.calls.watch import Call, Watch
+from counterfoil.cli.bench.calls.watch import ITEMS, WHOLE, Call, Watch
 from counterfoil.cli.bench.workloads import BATCH
 from counterfoil.client import Client
 
@@ -21,9 +21,9 @@ def measure(watch: Watch, bank: Client) -> None:
 
 def sized_accounts(bank: Client) -> tuple[str, str]:
     """Those of the statements that have been timed."""
-    broken = [proof for proof in bank.reconciliations.all() if "amount" in proof.breaks]
-    broken.sort(key=lambda proof: proof.breaks["amount"])
-    return broken[0].account, broken[-1].account
+    loaded = [each for each in bank.bank_statements.search() if each.account != DAILY]
+    loaded.sort(key=lambda statement: statement.lines)
+    return loaded[0].account, loaded[-1].account
 
 
 def open_break(bank: Client, account: str) -> str:
@@ -61,7 +61,7 @@ def _reads(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
         lambda: partial(statements.search, adds_up=False),
         lambda: partial(proofs.match, DAILY, open_items(bank), reason=_WHY),
     )
-    watch.time("the whole books", lambda: partial(proofs.all), lambda: partial(proofs.run))
+    watch.time(WHOLE, lambda: partial(proofs.all), lambda: partial(proofs.run))
 
 
 def _breaks(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
@@ -87,4 +87,4 @@ def _loading(watch: Watch, bank: Client) -> None:
     def withdraw(long: bool) -> Call:
         return partial(statements.withdraw, load(long)().statements[0].id, reason="A draft")
 
-    watch.compare("one item or two entries, and a thousand", withdraw, load)
+    watch.compare(ITEMS, withdraw, load)

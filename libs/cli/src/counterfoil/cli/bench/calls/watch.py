@@ -19,6 +19,7 @@ from counterfoil.client.answers import (
     JournalResult,
     PaymentResult,
     Quote,
+    Resumed,
 )
 from counterfoil.common.messages.customers import Loan
 from counterfoil.common.messages.payments import Payment
@@ -29,9 +30,15 @@ Call = partial[Any]
 Case = Callable[[bool], Call]
 
 PAGE = 100
+# The titles of the groups that several modules add to.
+ONE_READ = "one record, or a list's first page"
+ONE_WRITE = "one write"
+SEARCH = "a search that few match, and one that many do"
+ITEMS = "one item or two entries, and a thousand"
+WHOLE = "the whole books"
 
 _MOST_SAMPLES, _FEWEST_SAMPLES, _SECONDS_A_CASE = 15, 3, 0.4
-_UNDONE = {"refused", "failed", "pending", "paying"}
+_UNDONE = {"refused", "failed", "pending", "needs_attention"}
 _A_WORD = re.compile(r"[a-z][a-z_-]+(053)?")
 
 
@@ -91,10 +98,15 @@ def _timed(call: partial[Answer]) -> tuple[Answer, float, float]:
 
 def _is_undone(answer: Any) -> bool:
     """The client raises for most refusals. These answers only say so."""
-    can_fail = AccountResult | JournalResult | PaymentResult | Payment | Quote | File | Loan
-    if not isinstance(answer, can_fail | CustomerAccount) or answer.status not in _UNDONE:
-        return False
-    return getattr(answer, "code", None) != "cancelled"
+    match answer:
+        case Resumed():
+            return not answer.replayed
+        case File():
+            return answer.counts.completed != answer.lines
+        case Payment(code="cancelled"):
+            return False
+    can_fail = AccountResult | JournalResult | PaymentResult | Payment | Quote | Loan
+    return isinstance(answer, can_fail | CustomerAccount) and answer.status in _UNDONE
 
 
 def _read(items: Iterator[object]) -> None:
