@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaConnectionError
 from counterfoil.common.bus import outbox
 from counterfoil.common.bus.kafka.publishing import KafkaPublisher
 from counterfoil.common.database import connected
+from counterfoil.common.postgres import abandoned
 from counterfoil.outbox_relay import store
 from counterfoil.outbox_relay.marking import Marks
 from counterfoil.outbox_relay.pacing import Pace
@@ -129,6 +130,19 @@ async def test_one_relay_leads_and_another_takes_over(database, topic, reader, s
     leading.cancel()
     await write(database, topic, 20)
     assert await read(reader, 1) == [20]
+
+
+async def test_a_leader_that_is_paused_after_preparing_a_statement_loses_the_lead(
+    database, topic, reader, start_relay, monkeypatch
+):
+    monkeypatch.setattr(abandoned, "SILENCE", "500ms")
+    monkeypatch.setattr(abandoned, "LOOK_SECONDS", 0)
+    async with connected(database.dsn("outbox-relay"), "ledger", **_SESSION) as paused:
+        assert await store.try_to_lead(paused)
+        await paused._get_statement("SELECT 1", None)
+        start_relay()
+        await write(database, topic, 1)
+        assert await read(reader, 1) == [1]
 
 
 @pytest.mark.long

@@ -13,6 +13,7 @@ from asyncpg.pool import PoolConnectionProxy
 from msgspec import json
 
 from counterfoil.common.errors import Problem
+from counterfoil.common.postgres import abandoned
 from counterfoil.common.postgres.primary import to_any, to_primary
 
 if TYPE_CHECKING:
@@ -41,7 +42,8 @@ _DATA_CLASSES = ("21", "22", "23", "54", "P0")
 
 _SERVICE_SESSION = {
     # A paused process must not hold its row locks for ever.
-    "idle_in_transaction_session_timeout": "15s",
+    "idle_in_transaction_session_timeout": abandoned.SILENCE,
+    "tcp_user_timeout": abandoned.SILENCE,
     # Plans are cached, often while a table is still empty. A scan chosen then stays after the
     # table has grown, so services use indexes always, and plan each statement once.
     "enable_seqscan": "off",
@@ -99,9 +101,11 @@ async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
         init=_prepare,
         reset=_keep_session,
     )
+    looking = asyncio.create_task(repeat(abandoned.LOOK_SECONDS, abandoned.end_abandoned, pool))
     try:
         yield pool
     finally:
+        looking.cancel()
         pool.terminate()
 
 

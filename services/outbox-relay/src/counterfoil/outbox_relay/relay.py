@@ -22,6 +22,7 @@ from counterfoil.common.database import Connection, connected
 from counterfoil.common.draining import to_its_end
 from counterfoil.common.messages.envelope import cloud_events
 from counterfoil.common.messages.markers import Progress
+from counterfoil.common.postgres import abandoned
 from counterfoil.common.telemetry import tracing
 from counterfoil.outbox_relay import store
 from counterfoil.outbox_relay.marking import Marks
@@ -36,9 +37,9 @@ _STATEMENT_DEADLINE = 30
 _LONGEST_SLEEP = 2
 _SESSION = {
     # A paused leader loses its connection, and with it the lead.
-    "idle_session_timeout": "15s",
+    "idle_session_timeout": abandoned.SILENCE,
     # That timeout cannot end a session that is blocked on sending it rows or notices.
-    "tcp_user_timeout": "15s",
+    "tcp_user_timeout": abandoned.SILENCE,
     # A delete that is lost in a crash only means a repeat.
     "synchronous_commit": "off",
     "enable_seqscan": "off",
@@ -85,11 +86,19 @@ class Relay:
         finally:
             await self._publisher.close()
 
-    async def _lead(self, connection: Connection) -> None:
+    async def _stand_by(self, connection: Connection) -> None:
+        """Until it has the lead."""
+        looked = time.monotonic()
         while not await within(store.try_to_lead(connection), _STATEMENT_DEADLINE):
             self._standing_by = True
+            if time.monotonic() - looked > abandoned.LOOK_SECONDS:
+                looked = time.monotonic()
+                await within(abandoned.end_abandoned(connection), _STATEMENT_DEADLINE)
             await asyncio.sleep(0.25)
         self._standing_by = False
+
+    async def _lead(self, connection: Connection) -> None:
+        await self._stand_by(connection)
         await within(store.on_notice(connection, self._owner, self._woken.set), _STATEMENT_DEADLINE)
         pace, listening = Pace(), False
         while True:
