@@ -5,6 +5,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError
 
 from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import DEADLINE, stop_consumer
@@ -69,7 +70,10 @@ def partitions_of(described: list[Any], subscription: Subscription) -> list[Topi
 async def _is_short_of(
     admin: AIOKafkaAdminClient, group: str, ends: dict[TopicPartition, int]
 ) -> bool:
-    committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
+    try:
+        committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
+    except (GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError):
+        return True  # on a new broker, or while the group moves to another
     # While the group's coordinator is loading, it answers with no partitions.
     offsets = {place: max(taken.offset, 0) for place, taken in committed.items()}
     return any(offsets.get(place, 0) < end for place, end in ends.items())
