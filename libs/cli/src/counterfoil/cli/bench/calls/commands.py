@@ -100,14 +100,12 @@ def _payments(bank: Client, folder: Path) -> Lines:
 
 
 def _webhooks(bank: Client, receiver: str) -> Lines:
-    busy = crowds.ENDPOINTS[1]
-    yield f"webhooks add {receiver} --id {(new := new_id())}"
-    bank.webhooks.disable(new)
-    yield "webhooks list"
-    for verb in ("show", "deliveries", "rotate", "enable"):
-        yield f"webhooks {verb} {busy}"
-    crowds.until_delivered(bank, busy)
-    yield from (f"webhooks disable {busy}", f"webhooks replay {busy} --all --status delivered")
+    # The busy one stays disabled, with all its deliveries pending: its receiver has gone.
+    busy, new = crowds.ENDPOINTS[1], new_id()
+    yield from (f"webhooks add {receiver} --id {new}", "webhooks list")
+    yield from (f"webhooks {verb} {new}" for verb in ("disable", "enable", "disable"))
+    yield from (f"webhooks {verb} {busy}" for verb in ("show", "deliveries", "rotate"))
+    yield f"webhooks replay {busy} --all"
 
 
 def _customers(bank: Client) -> Lines:

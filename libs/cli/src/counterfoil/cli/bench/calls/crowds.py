@@ -181,7 +181,7 @@ def _deliveries(bank: Client, count: int, receiver: str) -> None:
             bank.payments.pay_many((NewPayment(*ends, "1") for ends in pairs), wait=60)
         last = next(bank.payments.search()).id
         until(partial(_has_delivery, bank, id, subject=last))
-        until_delivered(bank, id)
+        _until_delivered(bank, id)
         bank.webhooks.disable(id)
 
 
@@ -189,7 +189,7 @@ def _has_delivery(bank: Client, endpoint: str, **filters: Any) -> bool:
     return any(bank.webhooks.deliveries(endpoint, page_size=1, **filters))
 
 
-def until_delivered(bank: Client, endpoint: str) -> None:
+def _until_delivered(bank: Client, endpoint: str) -> None:
     until(lambda: not _has_delivery(bank, endpoint, status="pending"))
 
 
