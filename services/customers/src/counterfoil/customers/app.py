@@ -1,7 +1,7 @@
 """Wires the customers service together."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
 from counterfoil.customers.loans.store import LOANS
+from counterfoil.customers.neighbours import open_http
 from counterfoil.customers.restores.holding import look_back
 from counterfoil.customers.tables import any_overdue
 
@@ -51,13 +52,11 @@ _FOLLOWS: Sequence[MessageType[Any]] = (
 async def build(settings: Settings, transport: Transport) -> AsyncIterator[Service]:
     service = Service("customers", "Customers, their accounts and loans.", settings, transport)
     await migrate(settings.dsn(), "customers", *SHARED_TABLES)
-    async with (
-        open_pool(settings.dsn(), "customers") as pool,
-        aclosing(ReadModel(settings.readmodel_url or settings.urls.get("readmodel"))) as book,
-    ):
+    async with open_pool(settings.dsn(), "customers") as pool, open_http() as http:
         await restores.refuse_half_loaded(pool)
         assets, numbers = await open_assets(pool), Allocator(pool, "account number")
         saga = Saga(pool, assets, numbers, settings)
+        book = ReadModel(http, settings.readmodel_url or settings.urls.get("readmodel"))
         lender = Lender(pool, assets, numbers, book, settings)
 
         async def advance(messages: Sequence[Message]) -> None:
@@ -76,7 +75,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         holder_routes.add_routes(service.api, pool, settings)
         customer_routes.add_routes(service.api, pool, Register(pool, settings))
         account_routes.add_routes(service.api, pool, saga)
-        erasure_routes.add_routes(service.api, pool, settings.urls.get("ledger"))
+        erasure_routes.add_routes(service.api, pool, http, settings.urls.get("ledger"))
         loan_routes.add_routes(service.api, pool, lender)
         sweeps = [partial(sweep, COMMANDS, each.overdue) for each in (saga, lender)]
         service.tasks.append(partial(repeat, 1, partial(ask_again, any_overdue, sweeps), pool))

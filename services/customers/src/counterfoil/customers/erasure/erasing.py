@@ -1,9 +1,6 @@
 """Asks the ledger, with the caller's own token, that nothing is left, and then erases."""
 
 from collections.abc import Collection
-from functools import cache
-
-import httpx
 
 from counterfoil.client import AsyncClient, Retries, errors
 from counterfoil.common.database import Pool, transaction
@@ -13,13 +10,14 @@ from counterfoil.common.http.problems import found
 from counterfoil.customers.customers import store as customers
 from counterfoil.customers.customers.model import Customer
 from counterfoil.customers.erasure import rules, store
+from counterfoil.customers.neighbours import Http
 
 _ONCE_MORE = Retries(attempts=2, seconds=1)
-# Loading certificates takes a tenth of a second, in which the service answers nobody.
-_trusted = cache(httpx.create_ssl_context)
 
 
-async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: Call) -> Customer:
+async def erase(
+    pool: Pool, http: Http, ledger: str | None, id: str, may_close: bool, call: Call
+) -> Customer:
     """A repeat changes nothing, and gives the same customer."""
     customer = found(await customers.find(pool, id), f"customer {id}")
     if customer.erased_at:
@@ -28,7 +26,7 @@ async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: 
     if pending := [code for code, is_pending in holdings.items() if is_pending]:
         raise rules.active(f"{pending[0]} is still being opened")
     if holdings:
-        await _see_closed(ledger, holdings, may_close, call)
+        await _see_closed(_as_caller(http, ledger, call), holdings, may_close)
     async with transaction(pool) as tx:
         customer = found(await customers.lock(tx, id), f"customer {id}")
         if not customer.erased_at:
@@ -39,19 +37,20 @@ async def erase(pool: Pool, ledger: str | None, id: str, may_close: bool, call: 
     return customer
 
 
-async def _see_closed(url: str | None, codes: Collection[str], may_close: bool, call: Call) -> None:
+def _as_caller(http: Http, url: str | None, call: Call) -> AsyncClient:
     if url is None:
         raise Problem("unavailable", "erasure needs COUNTERFOIL_URLS__LEDGER to be set")
     token = call.headers[b"authorization"].partition(b" ")[2].decode()
-    # A caller's token must not go to a proxy that the environment happens to name.
-    http = httpx.AsyncClient(trust_env=False, verify=_trusted(trust_env=False))
+    return AsyncClient(url, token, timeout=10, retries=_ONCE_MORE, http=http())
+
+
+async def _see_closed(ledger: AsyncClient, codes: Collection[str], may_close: bool) -> None:
     try:
-        async with AsyncClient(url, token, timeout=10, retries=_ONCE_MORE, http=http) as ledger:
-            accounts = [await ledger.accounts.get(code) for code in codes]
-            unclosed = [account for account in accounts if account.status != "closed"]
-            rules.check_settled(unclosed, may_close)
-            for account in unclosed:
-                await _close(ledger, account.code)
+        accounts = [await ledger.accounts.get(code) for code in codes]
+        unclosed = [account for account in accounts if account.status != "closed"]
+        rules.check_settled(unclosed, may_close)
+        for account in unclosed:
+            await _close(ledger, account.code)
     except (errors.Unauthorized, errors.Forbidden) as error:
         raise Problem(error.code, f"the ledger refused: {error.detail}") from None
     except errors.Refused as error:

@@ -8,6 +8,7 @@ from counterfoil.common.http.calls import Call, answer
 from counterfoil.common.ids import Id
 from counterfoil.customers.customers.model import Customer
 from counterfoil.customers.erasure import erasing
+from counterfoil.customers.neighbours import Http
 
 
 class ErasureRequest(Strict):
@@ -16,11 +17,11 @@ class ErasureRequest(Strict):
     )
 
 
-def add_routes(api: Api, pool: Pool, ledger_url: str | None) -> None:
+def add_routes(api: Api, pool: Pool, http: Http, ledger_url: str | None) -> None:
     @api.write("/v1/customers/{id}/erasure", Customer, [200], scope="admin")
     async def erase_customer(call: Call, id: Id, body: ErasureRequest) -> Response:
         """Erase their name and email for good. Their accounts and loans must all be closed.
 
         The ledger is asked with the caller's token, which therefore needs `ledger:read` too.
         """
-        return answer(await erasing.erase(pool, ledger_url, id, body.close_accounts, call))
+        return answer(await erasing.erase(pool, http, ledger_url, id, body.close_accounts, call))

@@ -11,6 +11,7 @@ from typing import Any
 from prometheus_client import Gauge
 
 from counterfoil.common import database
+from counterfoil.common.postgres.abandoned import SILENCE
 from counterfoil.payments.rails.files import reading, remote, store
 from counterfoil.payments.rails.files.options import Polling, Server
 from counterfoil.payments.rails.files.remote import Entry, Remote
@@ -125,7 +126,7 @@ async def in_one_replica(
     """Run `work` while holding a lock, which the database frees if this process dies or hangs."""
     while True:
         try:
-            async with database.connected(dsn, "payments", idle_session_timeout="15s") as session:
+            async with database.connected(dsn, "payments", idle_session_timeout=SILENCE) as session:
                 while not await store.lead(session, lock):
                     await asyncio.sleep(_HEARTBEAT)
                 async with asyncio.TaskGroup() as group:
