@@ -6,7 +6,7 @@ totals, and the read model shows it.
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable
 
 from counterfoil.cli.bench import usage, workloads
 from counterfoil.cli.bench.results import Samples
@@ -47,38 +47,25 @@ async def alone(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
 
 async def whole(rig: Rig, samples: Samples, each: Iterable[Workload]) -> None:
     for workload in each:
-        rate, drain = await _until_shown(rig, rig.drive(workload))
+        rate, drain = await _one_round(rig, workload)
         samples.add(_whole_name(workload), rate, drain=drain)
 
 
 async def full_rate(rig: Rig, workload: Workload) -> float:
     """The whole stack's, as this run found it or else from one round."""
     found = {rate.name: rate.per_second for rate in rig.results.rates}
-    return found.get(_whole_name(workload)) or (await _until_shown(rig, rig.drive(workload)))[0]
+    return found.get(_whole_name(workload)) or (await _one_round(rig, workload))[0]
 
 
-async def sustain(rig: Rig) -> None:
-    """By default for longer than the ledger puts off any of its chores.
-
-    Clients that send flat out are answered faster than the dashboard follows. These are held
-    back to its pace, so no backlog grows. B is taken before and after each.
-    """
-    seconds = rig.plan.steady_seconds
-    for workload in WHOLE:
-        samples = Samples(rig.say)
-        await rig.baseline(samples)
-        rate, drain = await _until_shown(rig, rig.sustain(workload, seconds))
-        await rig.baseline(samples)
-        samples.add(f"Sustained for {seconds} s: {workload.name}", rate, drain=drain)
-        rig.results.rates += samples.medians()
-
-
-async def _until_shown(rig: Rig, load: Awaitable[Driven]) -> tuple[float, float]:
+async def until_shown(rig: Rig, driven: Driven) -> tuple[float, float]:
     """The rate until all is shown, sealed and totalled, and the seconds until it was shown."""
-    await rig.rest()
-    driven = await load
     drain = await rig.until_shown()
     return driven.items / (driven.seconds + drain + await rig.do_chores()), drain
+
+
+async def _one_round(rig: Rig, workload: Workload) -> tuple[float, float]:
+    await rig.rest()
+    return await until_shown(rig, await rig.drive(workload))
 
 
 def _whole_name(workload: Workload) -> str:

@@ -4,15 +4,7 @@ import asyncio
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -23,7 +15,7 @@ from typing import Any
 import psutil
 from msgspec.json import encode
 
-from counterfoil.cli.bench import baseline
+from counterfoil.cli.bench import baseline, processes
 from counterfoil.cli.bench.load import Load
 from counterfoil.cli.bench.plan import Plan
 from counterfoil.cli.bench.results import Results, Samples
@@ -44,7 +36,6 @@ PATIENCE = 600
 _MOST_SINGLY, MOST_IN_BATCHES = 15_000, 50_000
 _MOST_PREPARED = 1_000_000
 _OPENED_TOGETHER = 50_000
-_LOOKS_A_SECOND = 4
 
 
 @dataclass
@@ -93,8 +84,11 @@ class Rig:
     ) -> dict[str, Any]:
         return await self._api.call(Request(service, method, path, body, unhurried=True), dict)
 
-    async def baseline(self, samples: Samples) -> None:
+    async def baseline(self, samples: Samples, *, quiet: bool = True) -> None:
+        """PostgreSQL goes on vacuuming after a load, which would lower B and flatter a ratio."""
         await self.rest()
+        if quiet:
+            await processes.until_quiet(self.process("postgres"))
         b = await baseline.rate(self.stack, self.plan.seconds)
         self.say(f"  B: {b:,.0f} a second")
         samples.b.append(b)
@@ -140,39 +134,18 @@ class Rig:
     async def send(
         self, workload: Workload, bodies: Iterator[bytes], seconds: float = inf, pace: float = inf
     ) -> Driven:
-        load = self._load_of(workload, bodies)
-        return await self._count(
-            workload, load, load.run(workload.connections, seconds, pace / workload.items)
-        )
+        return await self.run(workload, self.load_of(workload, bodies), seconds, pace)
 
-    async def sustain(self, workload: Workload, seconds: float) -> Driven:
-        """Flat out, except while the dashboard lacks what was acknowledged a second before."""
-        load = self._load_of(workload, self.prepare(workload, seconds))
-        acknowledged: deque[int] = deque(maxlen=_LOOKS_A_SECOND)
-
-        async def run() -> None:
-            running = asyncio.ensure_future(load.run(workload.connections, seconds))
-            try:
-                deadline = time.monotonic() + seconds
-                while not running.done():
-                    acknowledged.append(self.journals + len(load.latencies) * workload.items)
-                    await asyncio.wait([running], timeout=1 / _LOOKS_A_SECOND)
-                    book = await self.ask("readmodel", "GET", "/v1/book")
-                    load.hold(book["journals"] < acknowledged[0] and time.monotonic() < deadline)
-                running.result()
-            finally:
-                running.cancel()
-
-        return await self._count(workload, load, run())
-
-    def _load_of(self, workload: Workload, bodies: Iterator[bytes]) -> Load:
+    def load_of(self, workload: Workload, bodies: Iterator[bytes]) -> Load:
         return self.load(
             workload.service, workload.path, bodies, workload.succeeded, workload.headers
         )
 
-    async def _count(self, workload: Workload, load: Load, run: Awaitable[None]) -> Driven:
+    async def run(
+        self, workload: Workload, load: Load, seconds: float, pace: float = inf
+    ) -> Driven:
         began = time.perf_counter()
-        await run
+        await load.run(workload.connections, seconds, pace / workload.items)
         items = len(load.latencies) * workload.items
         self.journals += items
         self.payments += items if workload.service == "payments" else 0

@@ -20,6 +20,7 @@ from counterfoil.cli.bench import (
     rates,
     scale,
     statements,
+    sustained,
     webhooks,
 )
 from counterfoil.cli.bench.calls import commands, methods
@@ -38,7 +39,7 @@ _PARTS: dict[Part, Callable[[Rig], Awaitable[None]]] = {
     Part.RATES: rates.measure,
     Part.KAFKA: kafka.measure,
     Part.LATENCY: latency.measure,
-    Part.SUSTAINED: rates.sustain,
+    Part.SUSTAINED: sustained.measure,
     Part.REBUILD: history.rebuild,
     Part.IDLE: costs.idle,
     Part.COSTS: costs.measure,

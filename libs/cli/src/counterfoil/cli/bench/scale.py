@@ -2,7 +2,7 @@
 
 The books are filled through the batch route with the relay stopped, which is the quickest way, and
 the ledger alone is timed before the other services catch up. So a run that is stopped early still
-has the ledger's figures. Nothing is vacuumed or checkpointed for it.
+has the ledger's figures. Nothing is vacuumed or checkpointed for it, nor is a vacuum waited for.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -65,7 +65,7 @@ async def _after(
 ) -> None:
     samples, journals = Samples(rig.say), rig.journals
     for _ in rig.rounds():
-        await rig.baseline(samples)
+        await rig.baseline(samples, quiet=False)
         await time_each(rig, samples, each)
     accounts = rig.plan.scale_accounts
     _record(rig, Stage(name, accounts, journals, samples.medians(), usage.memory(rig)))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import psutil
 
+from counterfoil.cli.bench.processes import cpu_seconds, family
 from counterfoil.cli.bench.rig import Rig
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.services import EVERY
@@ -61,22 +62,15 @@ async def command(rig: Rig, *arguments: str) -> Watched:
 
 
 def cpu(rig: Rig) -> Counter[str]:
-    """Microseconds so far, with those of children that have ended."""
-    used: Counter[str] = Counter()
-    for name in PROCESSES:
-        for process in _family(rig.process(name)):
-            with suppress(psutil.NoSuchProcess):
-                spent = process.cpu_times()
-                seconds = spent.user + spent.system + spent.children_user + spent.children_system
-                used[name] += round(seconds * 1_000_000)
-    return used
+    """Microseconds so far."""
+    return Counter({name: round(cpu_seconds(rig.process(name)) * 1_000_000) for name in PROCESSES})
 
 
 def memory(rig: Rig) -> dict[str, int]:
     """Resident megabytes, of those that are running."""
     state, held = rig.addresses.folder.state(), Counter[str]()
     for name in PROCESSES:
-        for process in _family(first) if (first := state.process(name)) else ():
+        for process in family(first) if (first := state.process(name)) else ():
             with suppress(psutil.NoSuchProcess):
                 kind = _SHARED_ONCE if name == "postgres" else "rss"
                 held[name] += getattr(process.memory_full_info(), kind)
@@ -94,7 +88,3 @@ async def tables(rig: Rig, service: str) -> Counter[str]:
             service,
         )
     return Counter({row[0]: row[1] for row in rows})
-
-
-def _family(process: psutil.Process) -> list[psutil.Process]:
-    return [process, *process.children(recursive=True)]

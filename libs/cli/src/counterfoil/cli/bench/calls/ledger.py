@@ -14,6 +14,7 @@ from counterfoil.client import Client, NewAccount, NewJournal, NewTransfer, cred
 
 SIZED = (SMALL, LARGE)
 PREFIXES = (ACCOUNTS[0].rpartition(".")[0][:-1], "liability.")
+_BY_ENTRIES = "an account of a thousand entries, and the largest"
 
 
 def measure(watch: Watch, bank: Client) -> None:
@@ -40,7 +41,7 @@ def _history(watch: Watch, bank: Client) -> None:
         return began + (ended - began) * random.random()
 
     watch.compare(
-        "an account of a thousand entries, and the largest",
+        _BY_ENTRIES,
         lambda large: partial(accounts.get, SIZED[large]),
         lambda large: partial(accounts.get, SIZED[large], on=some_day()),
         lambda large: partial(accounts.get, SIZED[large], known_at=moment()),
@@ -141,7 +142,7 @@ def _controls(watch: Watch, bank: Client) -> None:
         return partial(bank.journals.transfer, SIZED[large], other, "1", **dated)
 
     watch.compare(
-        "an account of a thousand entries, and the largest",
+        _BY_ENTRIES,
         transfer,
         lambda large: transfer(large, effective_date=some_day()),
         lambda large: partial(holds.place, SIZED[large], "1"),
