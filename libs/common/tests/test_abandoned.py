@@ -56,6 +56,17 @@ async def test_a_paused_process_loses_its_locks(database, hasty, pause):
         pausing.cancel()
 
 
+async def test_it_loses_them_when_those_who_wait_for_them_have_filled_the_pool(database, hasty):
+    dsn = database.dsn("ledger")
+    async with connected(dsn, "ledger") as paused, open_pool(dsn, "ledger") as other:
+        waiters = [await other.acquire() for _ in range(other.get_max_size())]
+        await paused.execute("BEGIN")
+        assert await paused.fetchval(LOCK)
+        await after_preparing_one(paused)
+        await asyncio.gather(*(each.execute("SELECT pg_advisory_xact_lock(1)") for each in waiters))
+        await eventually(paused.is_closed)
+
+
 async def test_long_work_is_left_alone(database, hasty):
     dsn = database.dsn("ledger")
     async with (

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import asyncpg
@@ -40,6 +41,7 @@ CONFLICTS = (asyncpg.TransactionRollbackError, asyncpg.UniqueViolationError)
 # SQLSTATE classes that blame the data: a bad value, a constraint, a size limit, our own RAISE.
 _DATA_CLASSES = ("21", "22", "23", "54", "P0")
 
+_STATEMENT_SECONDS = 30
 _SERVICE_SESSION = {
     # A paused process must not hold its row locks for ever.
     "idle_in_transaction_session_timeout": abandoned.SILENCE,
@@ -96,17 +98,28 @@ async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
         min_size=1,
         max_size=10,
         connect=cast("Any", to_primary),  # the stubs want every option of `connect` by name
-        command_timeout=30,
+        command_timeout=_STATEMENT_SECONDS,
         server_settings=_session(schema) | _SERVICE_SESSION,
         init=_prepare,
         reset=_keep_session,
     )
-    looking = asyncio.create_task(repeat(abandoned.LOOK_SECONDS, abandoned.end_abandoned, pool))
+    look = partial(_end_abandoned, dsn, schema)
+    looking = asyncio.create_task(repeat(abandoned.LOOK_SECONDS, look, pool))
     try:
         yield pool
     finally:
         looking.cancel()
         pool.terminate()
+
+
+async def _end_abandoned(dsn: str, schema: str, pool: Pool) -> None:
+    """Those who wait for a paused process's locks can take up the whole pool."""
+    full = pool.get_size() - pool.get_idle_size() == pool.get_max_size()
+    async with (
+        asyncio.timeout(_STATEMENT_SECONDS),
+        connected(dsn, schema) if full else pool.acquire() as connection,
+    ):
+        await abandoned.end_abandoned(connection)
 
 
 @asynccontextmanager

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from counterfoil.common.database import Connection
+from counterfoil.common.postgres.abandoned import COPY_SECONDS
 
 # The deadline of one statement over a whole file, or over all that is open.
-PATIENCE = 600
+PATIENCE = COPY_SECONDS
 
 
 async def by_sets(tx: Connection) -> None:
