@@ -1,6 +1,7 @@
 """Each client default that loses records, tried against the real broker."""
 
 import asyncio
+import itertools
 import re
 import socket
 from contextlib import asynccontextmanager
@@ -10,16 +11,18 @@ from datetime import UTC, datetime
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import GroupCoordinatorNotAvailableError
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from counterfoil.common.bus import dead_letters
 from counterfoil.common.bus.inbox import Inbox
-from counterfoil.common.bus.kafka import consuming, publishing
+from counterfoil.common.bus.kafka import consuming, offsets, publishing
 from counterfoil.common.bus.kafka.connecting import answering
 from counterfoil.common.bus.kafka.consuming import KafkaConsumer
 from counterfoil.common.bus.kafka.offsets import OffsetWatcher
 from counterfoil.common.bus.outbox import MAX_MESSAGE_BYTES
 from counterfoil.common.database import open_pool
+from counterfoil.common.errors import Problem
 from counterfoil.common.messages.envelope import MessageType, cloud_events
 from counterfoil.common.messages.topics import Subscription
 from counterfoil.common.migrating import migrate
@@ -94,6 +97,25 @@ async def test_a_new_group_starts_at_the_beginning_and_a_key_keeps_its_order(cha
     assert sorted(channel.handled) == list(range(3000))
     for key in range(7):
         assert [n for n in channel.handled if n % 7 == key] == list(range(key, 3000, 7))
+
+
+async def test_a_missing_coordinator_is_waited_for_but_not_for_ever(channel, monkeypatch):
+    ask, refusals = AIOKafkaAdminClient.list_consumer_group_offsets, iter(range(3))
+
+    async def after_refusals(*arguments, **options):
+        if next(refusals, None) is not None:
+            raise GroupCoordinatorNotAvailableError
+        return await ask(*arguments, **options)
+
+    monkeypatch.setattr(AIOKafkaAdminClient, "list_consumer_group_offsets", after_refusals)
+    await channel.publish([Note(1)])
+    await channel.drain()
+    assert channel.handled == [1]
+
+    refusals = itertools.count()
+    monkeypatch.setattr(offsets, "DEADLINE", 1)
+    with pytest.raises(Problem, match="Kafka did not answer"):
+        await channel.drain()
 
 
 async def test_a_consumer_that_dies_in_its_handler_has_committed_nothing(channel):

@@ -70,10 +70,12 @@ def partitions_of(described: list[Any], subscription: Subscription) -> list[Topi
 async def _is_short_of(
     admin: AIOKafkaAdminClient, group: str, ends: dict[TopicPartition, int]
 ) -> bool:
-    try:
-        committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
-    except (GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError):
-        return True  # on a new broker, or while the group moves to another
+    while True:
+        try:
+            committed = await admin.list_consumer_group_offsets(group, partitions=list(ends))
+            break
+        except (GroupCoordinatorNotAvailableError, NotCoordinatorForGroupError):
+            await asyncio.sleep(0.05)  # on a new broker, or while the group moves to another
     # While the group's coordinator is loading, it answers with no partitions.
     offsets = {place: max(taken.offset, 0) for place, taken in committed.items()}
     return any(offsets.get(place, 0) < end for place, end in ends.items())
