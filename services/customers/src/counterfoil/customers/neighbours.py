@@ -6,6 +6,8 @@ from functools import cache
 
 import httpx
 
+from counterfoil.common.http.relaying import for_callers
+
 Http = Callable[[], httpx.AsyncClient]
 
 
@@ -16,8 +18,7 @@ async def open_http() -> AsyncIterator[Http]:
 
         @cache
         def http() -> httpx.AsyncClient:
-            # A caller's token must not go to a proxy that the environment happens to name.
-            client = httpx.AsyncClient(trust_env=False)
+            client = for_callers()
             closing.push_async_callback(client.aclose)
             return client
 

@@ -8,6 +8,7 @@ import httpx
 
 from counterfoil.client import AsyncClient, Retries, errors
 from counterfoil.common.http.api import Api
+from counterfoil.common.http.relaying import for_callers
 from counterfoil.common.vocabulary import Service
 
 SERVICES: tuple[Service, ...] = get_args(Service)
@@ -42,7 +43,5 @@ class Owners:
 
 @asynccontextmanager
 async def open_owners(api: Api, urls: Mapping[str, str]) -> AsyncIterator[Owners]:
-    # People's tokens must not pass through a proxy that was set for the way out.
-    mounts = {_HERE: httpx.ASGITransport(api)}
-    async with httpx.AsyncClient(mounts=mounts, trust_env=False) as http:
+    async with for_callers(mounts={_HERE: httpx.ASGITransport(api)}) as http:
         yield Owners(http, urls)
