@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import psutil
 
+from counterfoil.cli.failure import Failure
+
 # The share of a core below which a process is quiet, and the longest wait for that.
-_QUIET, _MOST_SECONDS = 0.1, 120
+_QUIET, _MOST_SECONDS = 0.1, 600
 
 
 def family(process: psutil.Process) -> list[psutil.Process]:
@@ -29,3 +31,4 @@ async def until_quiet(process: psutil.Process) -> None:
         await asyncio.sleep(1)
         if cpu_seconds(process) - before < _QUIET:
             return
+    raise Failure(f"{process.name()} was still busy {_MOST_SECONDS} seconds after the load.")

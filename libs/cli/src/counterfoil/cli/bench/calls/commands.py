@@ -1,7 +1,8 @@
 """Each command, from its start to its exit, on the books that the methods were timed on.
 
-Where a command acts on something small or large, it is given the large. `import`, `export`,
-`verify` and `rebuild readmodel` are timed as rates, with the history.
+Where a command acts on something small or large, it is given the large, but for enabling and
+disabling a webhook. `import`, `export`, `verify` and `rebuild readmodel` are timed as rates, with
+the history.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""Payments, quotes, files and webhooks. A write is timed until its outcome is known."""
+"""Payments, quotes, files and webhooks.
+
+A write is timed until its outcome is known, and a replay until its work is queued.
+"""
 
 from functools import partial
 from itertools import islice

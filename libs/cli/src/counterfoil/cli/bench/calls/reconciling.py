@@ -5,7 +5,7 @@ from functools import partial
 
 from counterfoil.cli.bench.calls.crowds import CAPITAL, DAILY, statement
 from counterfoil.cli.bench.calls.watch import ITEMS, WHOLE, Call, Watch
-from counterfoil.cli.bench.workloads import BATCH
+from counterfoil.cli.bench.workloads import BATCH, new_id
 from counterfoil.client import Client
 
 _SIZED = "an account of a short statement, and one of a long"
@@ -31,15 +31,19 @@ def open_break(bank: Client, account: str) -> str:
 
 
 def open_items(bank: Client) -> list[int]:
+    amounts = _both_sides(bank)
+    bank.reconciliations.run()
+    return [
+        i.number for i in bank.reconciliations.items(DAILY, status="open") if i.amount in amounts
+    ]
+
+
+def _both_sides(bank: Client) -> set[str]:
     """An entry of ours, and two lines of the bank's that no rule can tell add up to it."""
     parts = [random.randrange(10**6, 10**7) for _ in range(2)]
     day = bank.journals.transfer(DAILY, CAPITAL, str(sum(parts))).effective_date
     bank.bank_statements.load(statement(day, *map("{}.00".format, parts)), account=DAILY)
-    bank.reconciliations.run()
-    amounts = {f"{amount}.00" for amount in (*parts, sum(parts))}
-    return [
-        i.number for i in bank.reconciliations.items(DAILY, status="open") if i.amount in amounts
-    ]
+    return {f"{amount}.00" for amount in (*parts, sum(parts))}
 
 
 def _reads(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
@@ -61,7 +65,12 @@ def _reads(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
         lambda: partial(statements.search, adds_up=False),
         lambda: partial(proofs.match, DAILY, open_items(bank), reason=_WHY),
     )
-    watch.time(WHOLE, lambda: partial(proofs.all), lambda: partial(proofs.run))
+
+    def run() -> Call:
+        _both_sides(bank)
+        return partial(proofs.run)
+
+    watch.time(WHOLE, lambda: partial(proofs.all), run)
 
 
 def _breaks(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
@@ -72,7 +81,7 @@ def _breaks(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
         lambda long: partial(breaks.search, account=sized[long], owner="nobody"),
         lambda long: partial(breaks.get, open_break(bank, sized[long])),
         lambda long: partial(breaks.counterparts, open_break(bank, sized[long])),
-        lambda long: partial(breaks.assign, open_break(bank, sized[long]), "Treasury"),
+        lambda long: partial(breaks.assign, open_break(bank, sized[long]), new_id()),
         lambda long: partial(breaks.resolve, open_break(bank, sized[long]), reason=_WHY),
     )
 
