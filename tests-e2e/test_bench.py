@@ -143,4 +143,5 @@ def test_the_same_rates_are_measured_on_small_books_and_on_large(bench):
     assert alone["accounts"] == 12_000 and 90_000 <= alone["journals"] < whole["journals"]
     large = alone["rates"] + whole["rates"]
     assert [rate["name"] for rate in small["rates"]] == [rate["name"] for rate in large]
+    assert {rate["b"] for rate in large} == {small["rates"][0]["b"]}
     assert "outbox-relay" in whole["mb"].keys() - alone["mb"].keys()

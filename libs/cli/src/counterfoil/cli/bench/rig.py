@@ -84,11 +84,10 @@ class Rig:
     ) -> dict[str, Any]:
         return await self._api.call(Request(service, method, path, body, unhurried=True), dict)
 
-    async def baseline(self, samples: Samples, *, quiet: bool = True) -> None:
+    async def baseline(self, samples: Samples) -> None:
         """PostgreSQL goes on vacuuming after a load, which would lower B and flatter a ratio."""
         await self.rest()
-        if quiet:
-            await processes.until_quiet(self.process("postgres"))
+        await processes.until_quiet(self.process("postgres"))
         b = await baseline.rate(self.stack, self.plan.seconds)
         self.say(f"  B: {b:,.0f} a second")
         samples.b.append(b)

@@ -3,6 +3,7 @@
 The books are filled through the batch route with the relay stopped, which is the quickest way, and
 the ledger alone is timed before the other services catch up. So a run that is stopped early still
 has the ledger's figures. Nothing is vacuumed or checkpointed for it, nor is a vacuum waited for.
+B is taken on the small books only: PostgreSQL's work on the large would lower it.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -25,7 +26,7 @@ _SAID_EVERY = 500_000
 
 
 async def measure(rig: Rig) -> None:
-    await _before(rig)
+    b = await _before(rig)
     accounts = rig.plan.scale_accounts
     traffic = skewed(accounts)
     async with rig.ledger_alone():
@@ -33,13 +34,14 @@ async def measure(rig: Rig) -> None:
         await rig.open_accounts(map(account, range(len(ACCOUNTS), accounts)))
         await _fill(rig, replace(TRANSFER_BATCHES, traffic=traffic))
         alone = [replace(workload, traffic=traffic) for workload in _ALONE]
-        await _after(rig, "Large books, ledger alone", rates.alone, alone)
+        await _after(rig, b, "Large books, ledger alone", rates.alone, alone)
         rig.say("The other services are catching up")
     whole = [replace(workload, traffic=traffic) for workload in rates.WHOLE]
-    await _after(rig, "Large books, whole stack", rates.whole, whole)
+    await _after(rig, b, "Large books, whole stack", rates.whole, whole)
 
 
-async def _before(rig: Rig) -> None:
+async def _before(rig: Rig) -> list[float]:
+    """Gives B."""
     samples, journals = Samples(rig.say), rig.journals
     for _ in rig.rounds():
         async with rig.ledger_alone():
@@ -48,6 +50,7 @@ async def _before(rig: Rig) -> None:
         await rates.whole(rig, samples, rates.WHOLE)
     stage = Stage("Small books", len(ACCOUNTS), journals, samples.medians(), usage.memory(rig))
     _record(rig, stage)
+    return samples.b
 
 
 async def _fill(rig: Rig, workload: Workload) -> None:
@@ -59,13 +62,14 @@ async def _fill(rig: Rig, workload: Workload) -> None:
 
 async def _after(
     rig: Rig,
+    b: list[float],
     name: str,
     time_each: Callable[[Rig, Samples, Sequence[Workload]], Awaitable[None]],
     each: Sequence[Workload],
 ) -> None:
     samples, journals = Samples(rig.say), rig.journals
+    samples.b = b
     for _ in rig.rounds():
-        await rig.baseline(samples, quiet=False)
         await time_each(rig, samples, each)
     accounts = rig.plan.scale_accounts
     _record(rig, Stage(name, accounts, journals, samples.medians(), usage.memory(rig)))
