@@ -19,7 +19,7 @@ def hasty(monkeypatch):
         if value == abandoned.SILENCE:
             monkeypatch.setitem(module._SERVICE_SESSION, name, "500ms")
     monkeypatch.setattr(abandoned, "SILENCE", "500ms")
-    monkeypatch.setattr(abandoned, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(abandoned, "LOOK_SECONDS", 0.01)
 
 
 async def between_statements(connection):
@@ -59,7 +59,8 @@ async def test_a_paused_process_loses_its_locks(database, hasty, pause):
 async def test_it_loses_them_when_those_who_wait_for_them_have_filled_the_pool(database, hasty):
     dsn = database.dsn("ledger")
     async with connected(dsn, "ledger") as paused, open_pool(dsn, "ledger") as other:
-        waiters = [await other.acquire() for _ in range(other.get_max_size())]
+        # All at once, so that the pool has nothing to give while its connections are still opening.
+        waiters = await asyncio.gather(*(other.acquire() for _ in range(other.get_max_size())))
         await paused.execute("BEGIN")
         assert await paused.fetchval(LOCK)
         await after_preparing_one(paused)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
@@ -114,11 +114,12 @@ async def open_pool(dsn: str, schema: str) -> AsyncIterator[Pool]:
 
 async def _end_abandoned(dsn: str, schema: str, pool: Pool) -> None:
     """Those who wait for a paused process's locks can take up the whole pool."""
-    full = pool.get_size() - pool.get_idle_size() == pool.get_max_size()
-    async with (
-        asyncio.timeout(_STATEMENT_SECONDS),
-        connected(dsn, schema) if full else pool.acquire() as connection,
-    ):
+    async with asyncio.timeout(_STATEMENT_SECONDS), AsyncExitStack() as held:
+        connection: Connection
+        try:
+            connection = await held.enter_async_context(pool.acquire(timeout=1))
+        except TimeoutError:
+            connection = await held.enter_async_context(connected(dsn, schema))
         await abandoned.end_abandoned(connection)
 
 
