@@ -29,6 +29,8 @@ def test_variables_meant_for_a_deployment_do_not_reach_the_local_stack(tmp_path,
     for name in ("URLS__LEDGER", "URLS__READMODEL", "READMODEL_URL"):
         monkeypatch.setenv(f"COUNTERFOIL_{name}", "https://bank.invalid")
     monkeypatch.setenv("COUNTERFOIL_KAFKA_TLS", "true")
+    monkeypatch.setenv("COUNTERFOIL_REGION", "eu")
+    monkeypatch.setenv("COUNTERFOIL_REGIONS", '{"eu": {"prefix": "EU", "sort_code": "990001"}}')
     folder = Folder(tmp_path)
     with folder.claim(sandbox=True), monkeypatch.context() as patch:
         addresses = Addresses(folder, 8400)
@@ -37,3 +39,4 @@ def test_variables_meant_for_a_deployment_do_not_reach_the_local_stack(tmp_path,
         settings = Settings()
     assert settings.urls == {name: addresses.url(name) for name in ("ledger", "readmodel")}
     assert (settings.readmodel_url, settings.kafka()) == (None, addresses.kafka_connection())
+    assert (settings.region, settings.regions) == ("main", {})

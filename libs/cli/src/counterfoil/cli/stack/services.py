@@ -21,8 +21,8 @@ from counterfoil.common.messages.topics import OWNERS
 EVERY = (*SERVICES, RELAY)
 ONE_PROCESS = "services"
 
-# A stray variable must not point the private stack at another database, broker or service, or at
-# a real rail.
+# A stray variable must not point the private stack at another database, broker, service or region,
+# or at a real rail. Each of these is a prefix.
 _NOT_INHERITED = (
     "COUNTERFOIL_DATABASE",
     "COUNTERFOIL_KAFKA",
@@ -30,7 +30,7 @@ _NOT_INHERITED = (
     "COUNTERFOIL_READMODEL_URL",
     "COUNTERFOIL_RAILS",
     "COUNTERFOIL_SANDBOX",
-    "COUNTERFOIL_REGIONS",
+    "COUNTERFOIL_REGION",
 )
 
 
