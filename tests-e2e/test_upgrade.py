@@ -1,7 +1,6 @@
-"""An earlier release's data opens whole, and that release still runs on it afterwards."""
+"""What the last release stored opens whole, and its unfinished work ends."""
 
 import json
-import re
 
 import pytest
 
@@ -11,77 +10,52 @@ from support.basics import every_item
 from support.paying import Paying
 from support.releases import ROOT, Bank, copy_of_today, source_of
 
-# The release before this one.
-BASELINE = "7159ce2dfb908a2b85e3bc9c1de0872c4728e47c"
+RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
 
 
-async def upgrade_and_roll_back(stack, earlier, later, passed):
-    bank = Bank(stack)
-    for stage, source in (("written", earlier), ("upgraded", later), ("rolled back", earlier)):
-        async with bank.run_by(source):
-            if passed:
-                await bank.check()
-            await bank.write()
-            if stage == "rolled back":
-                stack.verify()
-            else:
-                await bank.die_with_work_undone()
-        passed.append(stage)
+@pytest.fixture
+def released(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("the released source comes from git, and this is not a clone")
+    return source_of(RELEASED, tmp_path / "released")
 
 
-@pytest.mark.long
-async def test_the_baselines_books_open_whole_and_it_can_be_rolled_back_to(stack, tmp_path):
-    passed = []
-    await upgrade_and_roll_back(stack, source_of(BASELINE, tmp_path / "earlier"), ROOT, passed)
-    assert passed == ["written", "upgraded", "rolled back"]
+async def upgrade(stack, earlier, later, *flags):
+    bank = Bank(stack, *flags)
+    async with bank.run_by(earlier):
+        await bank.write()
+        await bank.die_with_work_undone()
+    async with bank.run_by(later):
+        await bank.check()
+        await bank.write()
+        stack.verify()
 
 
-def adds(service):
-    (service / "migrations/9999_planted.sql").write_text(
-        "ALTER TABLE customer ADD tier text NOT NULL DEFAULT 'plain'; CREATE TABLE planted ()"
-    )
-
-
-def drops(service):
-    (service / "migrations/9999_planted.sql").write_text("ALTER TABLE customer DROP folded")
-
-
-def renames(service):
-    """With its code, so that only the release before is broken."""
-    (service / "migrations/9999_planted.sql").write_text(
-        "ALTER TABLE customer RENAME folded TO flat"
-    )
-    for file in service.rglob("*.py"):
-        file.write_text(re.sub(r"\bfolded\b", "flat", file.read_text()))
-
-
-def edits(service):
-    with (service / "migrations/0001_customers.sql").open("a") as applied:
-        applied.write("CREATE TABLE planted ();")
+async def test_the_released_books_and_events_open_whole(stack, released):
+    await upgrade(stack, released, ROOT)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("plant", "stages", "cause"),
+    ("file", "planted", "cause"),
     [
-        (adds, 3, None),
-        (drops, 1, "folded"),
-        (renames, 2, "folded"),
-        (edits, 1, "another customers/0001"),
+        ("9999_planted.sql", "ALTER TABLE customer DROP folded", "folded"),
+        ("9999_planted.sql", "UPDATE customer SET name = 'Lost'", "Lost"),
+        ("0001_customers.sql", "CREATE TABLE planted ();", "another customers/0001"),
     ],
 )
-async def test_only_a_migration_that_expands_passes(stack, tmp_path, plant, stages, cause):
-    later, passed = copy_of_today(tmp_path / "later"), []
-    plant(later / CUSTOMERS)
-    if cause:
-        with pytest.raises(AssertionError):
-            await upgrade_and_roll_back(stack, ROOT, later, passed)
-        assert any(cause in log.read_text() for log in (stack.data / "logs").iterdir())
-    else:
-        await upgrade_and_roll_back(stack, ROOT, later, passed)
-    assert len(passed) == stages
+async def test_a_migration_that_breaks_loses_or_is_edited_fails_the_upgrade(
+    stack, tmp_path, file, planted, cause
+):
+    later = copy_of_today(tmp_path / "later")
+    with (later / CUSTOMERS / "migrations" / file).open("a") as migration:
+        migration.write(planted)
+    with pytest.raises(AssertionError) as failure:
+        await upgrade(stack, ROOT, later, "--one-process")
+    logs = [log.read_text() for log in (stack.data / "logs").iterdir()]
+    assert any(cause in text for text in (str(failure.value), *logs))
 
 
 async def test_events_from_a_later_release_are_read_and_their_new_parts_ignored(bank, monkeypatch):

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date, timedelta
 from pathlib import Path
 
+from counterfoil.cli.stack.services import EVERY
 from counterfoil.common.database import connected
 from support.basics import eventually, every_item, new_id, ok
 from support.paying import WAIT, soon
@@ -18,13 +19,8 @@ PAYEE = {"rail": "bank", "account": "DE89370400440532013000", "name": "Würth"}
 
 
 def source_of(commit, folder):
-    """Where this branch and that commit meet, which for an ancestor is the commit itself."""
-
-    def git(*arguments):
-        return subprocess.check_output(["git", *arguments], cwd=ROOT)
-
-    base = git("merge-base", "HEAD", commit).decode().strip()
-    with tarfile.open(fileobj=io.BytesIO(git("archive", base, "libs", "services"))) as tar:
+    archive = subprocess.check_output(["git", "archive", commit, "libs", "services"], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")
     return folder
 
@@ -38,8 +34,8 @@ def copy_of_today(folder):
 class Bank:
     """What the releases have written so far, and so what the next one has to show."""
 
-    def __init__(self, stack):
-        self.stack = stack
+    def __init__(self, stack, *flags):
+        self.stack, self.flags = stack, flags
         self.answers, self.records, self.unfinished = [], {}, []
 
     def _use(self, source):
@@ -52,7 +48,7 @@ class Bank:
     @asynccontextmanager
     async def run_by(self, source):
         self._use(source)
-        self.stack.up("--one-process", "--sandbox")
+        self.stack.up("--sandbox", *self.flags)
         async with AsyncExitStack() as clients:
             self.http = {
                 name: await clients.enter_async_context(self.stack.client(name))
@@ -137,10 +133,11 @@ class Bank:
                 await self.post("payments", "payments", wait=False, **request, amount="1.00")
                 for request in (self.ends, {"source": self.ends["source"], "payee": PAYEE})
             ]
-            services = self.stack.live("services")
+            services = [name for name in ("services", *EVERY, "sandbox") if self.stack.live(name)]
             self.stack.down(9)
-            services.kill()
-            await eventually(lambda: not self.stack.live("services"))
+            for name in services:
+                self.stack.live(name).kill()
+            await eventually(lambda: not any(map(self.stack.live, services)))
             await payments.execute("GRANT SELECT ON outbox TO counterfoil_relay")
             assert await payments.fetch("SELECT FROM outbox")
             assert len(await payments.fetch("SELECT FROM payment WHERE status = 'pending'")) == 2
@@ -177,9 +174,9 @@ class Bank:
 
 
 def _holds(now, before):
-    """Either release may show fields that the other lacks, but those that they share must agree."""
+    """A later release may add fields, and must keep every field that was there."""
     if isinstance(before, dict):
-        return all(_holds(now[name], before[name]) for name in before.keys() & now.keys())
+        return all(name in now and _holds(now[name], value) for name, value in before.items())
     if isinstance(before, list):
         return len(now) == len(before) and all(map(_holds, now, before))
     return now == before
