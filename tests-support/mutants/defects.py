@@ -6,7 +6,7 @@ _LEDGER = "services/ledger/src/counterfoil/ledger/"
 _PAYMENTS = "services/payments/src/counterfoil/payments/"
 _COMMON = "libs/common/src/counterfoil/common/"
 _RELAY = "services/outbox-relay/src/counterfoil/outbox_relay/"
-_TRIGGERS = _LEDGER + "migrations/0002_enforcement.sql"
+_TRIGGERS = _LEDGER + "migrations/0010_forced.sql"
 
 _JOURNALS = "services/ledger/tests/test_journals.py"
 _IDEMPOTENCY = "services/ledger/tests/test_idempotency.py"
@@ -37,7 +37,7 @@ _OF_THE_LEDGER = [
     ),
     *twice(
         "no floor check",
-        Edit(_LEDGER + "writing/rules.py", "if shortfall > 0:", "if False:"),
+        Edit(_LEDGER + "writing/rules.py", "if shortfall > 0 and", "if False and"),
         Edit(_TRIGGERS, "IF some_under_floor THEN", "IF false THEN"),
         _JOURNALS,
         _ENFORCEMENT,

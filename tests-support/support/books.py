@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from counterfoil.common.database import connected
+from counterfoil.ledger import audit
 from support.basics import new_id, ok
 
 
@@ -35,6 +37,13 @@ def journal(*lines, id=None, **more):
 
 def outcome(response):
     return "posted" if response.is_success else response.json()["code"]
+
+
+async def faults(database, head=None):
+    """What `verify` finds wrong with the ledger's own tables and seals."""
+    async with connected(database.dsn("ledger"), "ledger") as tx, tx.transaction():
+        checks = audit.faults(tx), audit.seal_faults(tx, head)
+        return "\n".join([fault for check in checks async for fault in check])
 
 
 class Books:

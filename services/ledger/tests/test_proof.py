@@ -3,22 +3,15 @@
 import msgspec
 import pytest
 
-from counterfoil.common.database import connected, open_pool
+from counterfoil.common.database import open_pool
 from counterfoil.common.telemetry.statuses import Head
-from counterfoil.ledger import audit
 from counterfoil.ledger.proof.sealing import seal
 from support.basics import eventually, new_id, ok
-from support.books import code
+from support.books import code, faults
 
 SPEND = "00000000-0000-0000-0000-000000000003"  # could be taken for an account's number
 REFUSED, FREEZE, FORGED = (new_id() for _ in range(3))
 ITS_NUMBER = f"(SELECT number FROM outcome WHERE id = '{SPEND}')"
-
-
-async def faults(database, head=None):
-    async with connected(database.dsn("ledger"), "ledger") as tx, tx.transaction():
-        checks = audit.faults(tx), audit.seal_faults(tx, head)
-        return "\n".join([fault for check in checks async for fault in check])
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from counterfoil.ledger.days import audit as totals
 from counterfoil.ledger.history import audit as snapshots
 from counterfoil.ledger.interest import audit as interest
 from counterfoil.ledger.journals import blocks
+from counterfoil.ledger.model import FORCING_OWNER
 from counterfoil.ledger.proof import audit as seals
 
 # Told what is being checked, how much of it is done, and how much there is.
@@ -93,7 +94,7 @@ _OF_ACCOUNTS = (
     WHERE account BETWEEN $1::bigint AND $2::bigint
     GROUP BY id, version, expires_at, account, amount HAVING count(*) <> 2
     """,
-    """
+    f"""
     WITH floors AS MATERIALIZED (
         SELECT id, code, debit_normal, floor AS first, greatest(floor, later) AS highest
         FROM account LEFT JOIN (
@@ -120,6 +121,9 @@ _OF_ACCOUNTS = (
     ) effect
     WHERE available < CASE WHEN latest.version IS NULL THEN first ELSE latest.floor END
       AND low.version = effect.last AND effect.net + captured_from(low.id, low.journal) < 0
+      AND NOT EXISTS (
+          SELECT FROM journal WHERE number = low.journal AND forced AND owner = '{FORCING_OWNER}'
+      )
     """,
     snapshots.CHECK,
 )

@@ -27,7 +27,7 @@ _ROOTS = {
 _PLAIN_NAME = re.compile(r"(?!.*--)[a-z0-9][A-Za-z0-9-]*")
 _PLAIN_KEY = re.compile(r"[a-z][A-Za-z0-9_-]+")
 # Beancount's own keys, and ours.
-_RESERVED = {"filename", "lineno", "id", "code", "operation_id", "reverses", "metadata"}
+_RESERVED = {"filename", "lineno", "id", "code", "operation_id", "reverses", "metadata", "forced"}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 # Beancount calculates with this many significant digits.
 _PRECISION = 28
@@ -101,6 +101,7 @@ def _tolerance(turnover: Turnover) -> str | None:
 def _heading(entry: Entry) -> str:
     ours = {"id": entry.journal, "operation_id": entry.operation_id, "reverses": entry.reverses}
     lines = "".join(f'  {key}: "{value}"\n' for key, value in ours.items() if value)
+    lines += "  forced: TRUE\n" if entry.forced else ""
     return f"\n{entry.day} * {_string(entry.kind)}\n{lines}{_metadata(entry.metadata)}"
 
 

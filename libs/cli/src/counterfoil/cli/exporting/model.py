@@ -7,7 +7,7 @@ from typing import NamedTuple
 ACCOUNT_COLUMNS = ["account", "decimals", "floor", "history_floor", "status", "metadata", "posted"]
 ENTRY_COLUMNS = [
     *("journal", "date", "account", "direction", "amount", "kind", "operation_id", "metadata"),
-    *("reverses", "recorded_at", "actor"),
+    *("reverses", "recorded_at", "actor", "forced"),
 ]
 
 
@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     decimals: int
     debit: bool
     amount: int
+    forced: bool
 
 
 class Turnover(NamedTuple):

@@ -46,6 +46,7 @@ async def write_entries(snapshot: Snapshot, file: TextIO) -> None:
                 entry.reverses,
                 entry.recorded_at.isoformat(),
                 as_text(entry.actor),
+                "true" if entry.forced else "",
             )
             for entry in entries
         )

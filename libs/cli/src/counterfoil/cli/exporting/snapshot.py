@@ -75,7 +75,8 @@ class Snapshot:
             """
             SELECT journal.id::text, journal.effective_date, journal.recorded_at, journal.kind,
                    journal.operation_id::text, journal.reverses::text, journal.actor,
-                   journal.metadata::text, account.code, asset.decimals, entry.debit, entry.amount
+                   journal.metadata::text, account.code, asset.decimals, entry.debit, entry.amount,
+                   journal.forced
             FROM journal
             JOIN entry ON entry.journal = journal.number
             JOIN account ON account.id = entry.account

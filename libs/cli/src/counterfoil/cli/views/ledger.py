@@ -84,7 +84,7 @@ def account_change(it: AccountChange) -> None:
 
 
 def journal(it: Journal) -> None:
-    print(f"Journal {it.id}")
+    print(f"Journal {it.id}" + (" (forced past a floor)" if it.forced else ""))
     print_table(
         ["Account", ">Debit", ">Credit", ">Posted", ">Available"],
         ([e.account, *sides(e.direction, e.amount), e.balance, e.available] for e in it.entries),

@@ -123,11 +123,19 @@ class FloorRequest(ControlRequest):
     floor: SignedAmount | None = Field(description="Null for no floor.")
 
 
-class PostJournal(JournalRequest):
+class Forcible(Strict):
+    force: Annotated[list[AccountCode], Field(max_length=MAX_ENTRIES)] | None = Field(
+        default=None,
+        description="The accounts whose floors do not bind this journal, because its money has "
+        "already moved outside. Only the producer `payments` may name any.",
+    )
+
+
+class PostJournal(Forcible, JournalRequest):
     id: Id
 
 
-class PostTransfer(TransferRequest):
+class PostTransfer(Forcible, TransferRequest):
     id: Id
 
 
@@ -145,7 +153,7 @@ class PlaceHold(HoldRequest):
     id: Id
 
 
-class CaptureHold(CaptureRequest):
+class CaptureHold(Forcible, CaptureRequest):
     id: Id
     hold: Id
 

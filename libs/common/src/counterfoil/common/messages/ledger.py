@@ -57,6 +57,8 @@ class Entry:
 
 @dataclass(slots=True)
 class Journal:
+    """It is `forced` if it took an account under its floor, for money that had moved outside."""
+
     id: Id
     kind: str
     operation_id: Id | None
@@ -70,6 +72,7 @@ class Journal:
     actor: str
     region: str
     epoch: int
+    forced: bool = False
 
 
 @dataclass(slots=True)

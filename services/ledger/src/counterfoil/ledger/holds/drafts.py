@@ -42,6 +42,7 @@ def capture(
 ) -> Capture | Doomed:
     if [request.credit, request.debit, request.entries].count(None) != 2:
         raise Problem("invalid_request", "give one of credit, debit and entries")
+    force = origin.admit_force(request.force)
     written, expects = read_entries(request.entries or [])
     whole: list[Line] = []
     if other := request.credit or request.debit:
@@ -70,6 +71,7 @@ def capture(
         kind=request.kind,
         effective_date=request.effective_date,
         metadata=request.metadata or {},
+        force=force,
     )
 
 

@@ -84,4 +84,5 @@ def spend(capture: Capture, hold: HoldChange) -> Posting | Problem:
         kind=capture.kind or "capture",
         effective_date=capture.effective_date,
         metadata=capture.metadata or hold.metadata,
+        force=capture.force,
     )

@@ -1,15 +1,19 @@
 """Drafts journals. Cheapest checks first: entry count, amounts, then balance in each currency."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 from counterfoil.common.chart import currency_of
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.commands import (
     EntryRequest,
+    Forcible,
     JournalFields,
     JournalRequest,
     PostBatch,
+    PostJournal,
+    PostTransfer,
     ReversalRequest,
     ReverseJournal,
     TransferRequest,
@@ -23,6 +27,7 @@ from counterfoil.ledger.writing.rules import unknown_account
 Written = tuple[str, bool, str]
 
 _MAX_ATOMIC_ENTRIES = 10_000
+_FORCIBLE = (PostJournal, PostTransfer)
 
 
 def transfer(
@@ -148,6 +153,8 @@ def _posting(
     kind: str,
     known: Mapping[str, int],
 ) -> Posting | Doomed:
+    # isinstance is slow on a pydantic model that it does not match, and this is the hot path.
+    force = origin.admit_force(cast(Forcible, request).force) if type(request) in _FORCIBLE else ()
     # A transfer and a journal of the same two entries mean the same, as do "10" and "10.00".
     entries = [(account, debit, canonical(amount)) for account, debit, amount in written]
     operation = request.operation_id
@@ -160,4 +167,4 @@ def _posting(
         by = format_amount(abs(gap), known[currency])
         raise Problem("unbalanced", f"{currency} {more} exceed {less} by {by}")
     day, metadata = request.effective_date, request.metadata or {}
-    return Posting(id, meaning, origin, operation, lines, expects, kind, day, metadata)
+    return Posting(id, meaning, origin, operation, lines, expects, kind, day, metadata, force)

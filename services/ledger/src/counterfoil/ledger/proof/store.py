@@ -8,11 +8,12 @@ from counterfoil.ledger.proof.model import DIGEST_BYTES, GENESIS
 
 # Rows are hashed in PostgreSQL's binary form, which no session setting affects. It includes type
 # ids, so amounts are cast from their domain, whose id differs from one database to the next.
+# A column that was added later is hashed only where it is set, so that earlier seals still hold.
 _RECORDS = """
     SELECT number, uuid_send(id) AS id, record_send(ROW(
         number, id, recorded_at, effective_date, epoch, lines, fingerprint, kind, actor, owner,
         operation_id, reverses, captures, metadata
-    )) || coalesce(entries, '') AS content
+    )) || coalesce(entries, '') || CASE WHEN forced THEN 'forced'::bytea ELSE '' END AS content
     FROM journal LEFT JOIN (
         SELECT journal, string_agg(entry, '') AS entries FROM (
             SELECT journal, record_send(ROW(

@@ -66,9 +66,11 @@ def _journal(event: Journal, origin: Origin) -> Draft:
     tail = event.effective_date, event.metadata
     if event.reverses:
         return Reversal(*head, event.reverses, *tail)
+    # The event does not say which floor gave way, and its money has moved whichever it was.
+    force = [entry.account for entry in event.entries] if event.forced else ()
     if event.captures:
-        return Capture(*head, event.captures, lines_of(event), (), None, event.kind, *tail)
-    return Posting(*head, lines_of(event), (), event.kind, *tail)
+        return Capture(*head, event.captures, lines_of(event), (), None, event.kind, *tail, force)
+    return Posting(*head, lines_of(event), (), event.kind, *tail, force)
 
 
 class Redoing(Batch):

@@ -71,9 +71,8 @@ class Batch:
         positions = self.record.positions
         match draft:
             case Posting():
-                return check_lines(draft.lines, draft.expects, positions) or self.record.journal(
-                    draft
-                )
+                problem = check_lines(draft.lines, draft.expects, positions, None, draft.force)
+                return problem or self.record.journal(draft)
             case Reservation():
                 problem = holds.check_reservation(draft, positions, self.record.now)
                 return problem or self.record.hold(draft)
@@ -116,7 +115,8 @@ class Batch:
         if isinstance(posting, Problem):
             return posting
         freed = (hold.account, parse_written(hold.amount)[0])
-        if problem := check_lines(posting.lines, posting.expects, self.record.positions, freed):
+        positions = self.record.positions
+        if problem := check_lines(posting.lines, posting.expects, positions, freed, posting.force):
             return problem
         self.ended_holds[hold.id] = "captured"
         return self.record.journal(posting, hold=hold)

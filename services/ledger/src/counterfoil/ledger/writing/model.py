@@ -46,6 +46,8 @@ class Posting(Draft):
     kind: str
     effective_date: date | None
     metadata: dict[str, str]
+    # The accounts whose floors do not bind it. This is no part of the fingerprint.
+    force: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -88,6 +90,7 @@ class Capture(Draft):
     kind: str | None
     effective_date: date | None
     metadata: dict[str, str]
+    force: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -124,6 +127,10 @@ class Position:
     floor: int | None
     version: int
     status: AccountStatus
+
+    @property
+    def available(self) -> int:
+        return self.balance - self.held
 
     def enter(self, debit: bool, amount: int) -> None:
         self.balance += amount if debit == self.account.debit_normal else -amount

@@ -62,7 +62,7 @@ async def _journals(database: Connection | Pool, numbers: str) -> dict[int, Outc
     rows = await database.fetch(
         f"""
         SELECT number, fingerprint, metadata, id::text, kind, operation_id::text, effective_date,
-               recorded_at, reverses::text, captures::text, {_MADE_BY}
+               recorded_at, reverses::text, captures::text, {_MADE_BY}, forced
         FROM journal WHERE {_WANTED}
         """,
         numbers,

@@ -1,6 +1,6 @@
 """Carries out decisions in memory: moves the positions, and collects the rows and events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -80,6 +80,7 @@ class Recorder:
         day = posting.effective_date or self.day
         if day < self.day:
             self.backdated.update([line[0] for line in posting.lines])
+        before = self._available(posting.force) if posting.force else None
         if hold:
             self.positions[hold.account].held -= parse_written(hold.amount)[0]
         entries = []
@@ -121,6 +122,7 @@ class Recorder:
             origin.actor,
             self.region,
             self.epoch,
+            before is not None and self._breached(before),
         )
         writes.journals.append((number, posting.fingerprint, journal))
         writes.events.append(envelope(journal, origin.traceparent))
@@ -178,6 +180,14 @@ class Recorder:
         )
         self._keep(control, change, position)
         return change
+
+    def _available(self, codes: Iterable[str]) -> dict[str, int]:
+        return {code: self.positions[code].available for code in codes if code in self.positions}
+
+    def _breached(self, before: Mapping[str, int]) -> bool:
+        """Whether any of these accounts now has less available, and is under its floor."""
+        after = ((self.positions[code], was) for code, was in before.items())
+        return any(p.floor is not None and p.available < min(was, p.floor) for p, was in after)
 
     def _next_version(self, draft: Draft, position: Position) -> dict[str, Any]:
         position.version += 1

@@ -1,6 +1,6 @@
 """The checks on accounts that every kind of write shares. Clients rely on their order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import date
 
 from counterfoil.common.errors import Problem
@@ -63,10 +63,11 @@ def check_lines(
     expects: Sequence[Expectation],
     positions: Mapping[str, Position],
     freed: tuple[str, int] | None = None,
+    force: Container[str] = (),
 ) -> Problem | None:
     """The first refusal that applies. `freed` is a hold that ends with these lines.
 
-    A floor binds the net effect on what an account has available.
+    A floor binds the net effect on what an account has available, unless it is in `force`.
     """
     changes: dict[str, int] = {}
     stopped = too_large = None
@@ -88,7 +89,7 @@ def check_lines(
         # An account that is already under its floor may still receive money.
         if change < 0 and (position := positions[code]).floor is not None:
             shortfall = position.floor - (position.balance - position.held + change)
-            if shortfall > 0:
+            if shortfall > 0 and code not in force:
                 short = format_amount(shortfall, position.account.decimals)
                 return Problem("insufficient_funds", f"{code} is {short} short")
     return None

@@ -15,7 +15,7 @@ from counterfoil.ledger.writing.model import ChangeRow, Writes
 
 _FIELDS = attrgetter(
     *("id", "effective_date", "entries", "operation_id", "reverses", "captures"),
-    *("kind", "actor", "owner", "metadata"),
+    *("kind", "actor", "owner", "metadata", "forced"),
 )
 
 
@@ -50,19 +50,21 @@ def prepare(
 def _journals(writes: Writes) -> Statement:
     """Journals and their entries go in one statement, as the triggers require."""
     numbers, fingerprints, journals = columns(writes.journals)
-    ids, days, entries, *links, kinds, actors, owners, metadata = columns(map(_FIELDS, journals))
+    fields = columns(map(_FIELDS, journals))
+    ids, days, entries, *links, kinds, actors, owners, metadata, forced = fields
     return (
         """
         WITH journals AS (
             INSERT INTO journal (
                 recorded_at, epoch, number, id, effective_date, lines, operation_id, reverses,
-                captures, fingerprint, kind, actor, owner, metadata
+                captures, fingerprint, kind, actor, owner, metadata, forced
             )
             SELECT $1, $2, unnest($3::text::bigint[]), unnest($4::text::uuid[]),
                    unnest($5::text::date[]), unnest($6::text::smallint[]),
                    unnest($7::text::uuid[]), unnest($8::text::uuid[]), unnest($9::text::uuid[]),
                    unnest($10::bytea[]), unnest($11::text[]), unnest($12::text[]),
-                   unnest($13::text[]), unnest($14::text[])::jsonb
+                   unnest($13::text[]), unnest($14::text[])::jsonb,
+                   unnest($25::text::boolean[])
         )
         INSERT INTO entry (
             journal, line, account, version, effective_date, debit, amount, balance, held, currency
@@ -78,6 +80,7 @@ def _journals(writes: Writes) -> Statement:
         *(fingerprints, kinds, actors, sparse(owners)),
         sparse([json.encode(each).decode() if each else None for each in metadata]),
         *map(literal, columns(writes.entries)),
+        literal(forced),
     )
 
 
