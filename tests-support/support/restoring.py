@@ -23,8 +23,12 @@ from support.basics import new_id, ok
 from support.in_process import in_process
 
 
+def type_of(record):
+    return dict(record.headers)["ce_type"].decode().split(".")[2]
+
+
 class Outlasting:
-    subscription = Subscription("kept", r"^\w+\.events$")
+    subscription = Subscription("kept", r"^\w+\.(events|recovery)$")
     services = SERVICES
     records_a_fetch = 10_000
 
@@ -78,6 +82,17 @@ class Outlasting:
         connection = {} if kafka else None
         return await recovering.Recovery(self.target, Settings(), connection, **options).run()
 
+    async def recover_fully(self, **options):
+        """Recovery must succeed, lose nothing, and leave books that pass the audit."""
+        report = await self.recover(**options)
+        assert (report.released, report.lost, report.differences) == (True, {}, [])
+        return report
+
+    async def balances(self):
+        """Every account's balance, what it has on hold, and its status."""
+        query = "SELECT code, balance, held, status FROM account JOIN position ON account = id"
+        return {row[0]: tuple(row[1:]) for row in await self.database.sql("ledger", query)}
+
     async def audit(self):
         assert (await verify(self.target, 30)).first_faults == []
 
@@ -93,6 +108,10 @@ class Outlasting:
         """If the rail has been told that this never arrived, have it sent now."""
         due = "UPDATE dispatch SET due_at = now() WHERE payment = $1 AND NOT heard RETURNING 1"
         return await self.database.sql("payments", due, payment["id"])
+
+    def drop_events(self, *names):
+        """Takes every event of these types, such as `product_added`, out of the kept topics."""
+        self.events = [record for record in self.events if type_of(record) not in names]
 
     def paid(self):
         return [entry.amount for entry in self.simulated.record if entry.kind == "paid"]

@@ -134,6 +134,7 @@ async def test_a_lost_product_costs_no_interest_and_a_freeze_shuts_no_journal_ou
         ok(await line.books.control("freeze", OMAR))
         await world.audit()
     await world.restore("ledger")
+    world.drop_events("product_added")  # an earlier release published none
 
     async with world.running() as line:
         with pytest.raises(Problem, match="there is no product saver"):

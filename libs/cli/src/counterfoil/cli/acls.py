@@ -68,6 +68,10 @@ class Access:
         for owner in topics.OWNERS:  # to see, as it starts, whether its database has gone back
             own = self.naming.topic(topics.events(owner))
             yield Grant(self._service_user(owner), "read", "topic", own)
+        # Payments makes the same check there, and `recover` may run as the read model's user.
+        recovery = self.naming.topic(topics.PAYMENTS_RECOVERY)
+        for service in ("payments", "readmodel"):
+            yield Grant(self._service_user(service), "read", "topic", recovery)
         for service, its in subscriptions(self.naming).items():
             for subscription in its:
                 yield from self._over(subscription, self._service_user(service), "read")

@@ -69,6 +69,7 @@ async def provision_kafka(
         *(topic(topics.events(owner), partitions, -1) for owner in topics.OWNERS),
         *(topic(topics.commands(producer), 1, -1) for producer in commanders),
         topic(topics.LOAN_PAYOUTS, 1, -1),
+        topic(topics.PAYMENTS_RECOVERY, 1, -1),
         *(topic(topics.crossings(peer), 1, -1) for peer in naming.peers),
         # One partition, so that a replay's end marker comes after all of it.
         *(topic(topics.replay(owner), 1, 7 * _DAY_MS) for owner in topics.OWNERS),

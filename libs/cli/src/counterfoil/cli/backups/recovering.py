@@ -34,6 +34,7 @@ from counterfoil.ledger.restores.redoing import Redoer
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.restores import holding
 from counterfoil.payments.restores import recovering as lost_payments
+from counterfoil.payments.restores.records import RECORDS
 
 _SHORTEST_WAIT = 60
 
@@ -88,7 +89,12 @@ class Recovery:
         gaps = await self._redo_ledger(pools, ledger, Reach(pools["ledger"], region))
         if gaps and not self.accept_losses:
             return Recovered(False, dict(ledger.done), gaps)
-        reinstated = await self._reinstate_payments(pools)
+        done = Counter(payments=await self._reinstate_payments(pools))
+        lost = dict(gaps)
+        async for events in self._published(
+            pools, "payments", RECORDS.types, topics.PAYMENTS_RECOVERY
+        ):
+            await lost_payments.replay_records(pools["payments"], events, done, lost)
         people = Reinstating(pools["customers"], settings)
         witnesses = Witnesses(pools, ledger, saga, region)
         async for events in self._published(pools, "customers", customers.ALL):
@@ -97,9 +103,8 @@ class Recovery:
         await witnesses.testify(await self._since(pools["ledger"]))
         if self.accept_losses:
             await ledger.force(witnesses.cover)
-        done = ledger.done + people.done + Counter(payments=reinstated)
-        lost = gaps | {id: why.detail for id, why in ledger.lost.items()}
-        report = Recovered(False, dict(done), lost)
+        lost |= {id: why.detail for id, why in ledger.lost.items()}
+        report = Recovered(False, dict(ledger.done + people.done + done), lost)
         report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
         report.to_do += witnesses.covers
         if await holding.went_back(pools["payments"]):
@@ -125,11 +130,16 @@ class Recovery:
         return len(reinstated)
 
     async def _published(
-        self, pools: dict[str, Pool], owner: str, types: Sequence[MessageType[Any]]
+        self,
+        pools: dict[str, Pool],
+        owner: str,
+        types: Sequence[MessageType[Any]],
+        name: str | None = None,
     ) -> AsyncGenerator[list[Any], None]:
+        """The owner's events, from its events topic unless `name` gives another."""
         if self.kafka is None:
             return
-        topic = self.settings.naming.topic(topics.events(owner))
+        topic = self.settings.naming.topic(name or topics.events(owner))
         self.say(f"Reading {topic}")
         async with aclosing(read_back(self.kafka, topic, await self._since(pools[owner]))) as read:
             async for records in read:

@@ -14,6 +14,7 @@ from counterfoil.common.messages import (
     ledger,
     markers,
     payments,
+    recovery,
     topics,
 )
 from counterfoil.common.messages.envelope import MessageType
@@ -37,6 +38,7 @@ def asyncapi() -> dict[str, Any]:
         channels[topics.events(owner)] = [*events]
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
     channels[topics.LOAN_PAYOUTS] = [payments.BY_STATUS["completed"], payments.BY_STATUS["failed"]]
+    channels[topics.PAYMENTS_RECOVERY] = [*recovery.ALL]
     channels[topics.crossings("{region}")] = [*crossings.ALL]
     types = {type.name: type for types in channels.values() for type in types}
     payloads, schemas = TypeAdapter.json_schemas(

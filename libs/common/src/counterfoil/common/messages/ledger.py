@@ -12,6 +12,7 @@ from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.money import Amount, Currency, SignedAmount
 from counterfoil.common.vocabulary import AccountStatus as AccountStatus
+from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 HoldStatus = Literal["held", "released", "expired"]
 
@@ -181,6 +182,58 @@ class EpochStarted:
 
 
 @dataclass(slots=True)
+class ProductRateAdded:
+    """`fingerprint` is the digest of the request, in hex, by which a repeat is recognised."""
+
+    id: Id
+    product: str
+    annual_rate: str
+    starts: date
+    fingerprint: str
+    recorded_at: datetime
+    actor: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
+class ProductAdded(ProductRateAdded):
+    """A product, with its first rate."""
+
+    kind: ProductKind
+    cycle: Cycle
+    day_count: DayCount
+
+
+@dataclass(slots=True)
+class InterestStarted:
+    """An account that was opened without a product has been given one."""
+
+    account: AccountCode
+    product: str
+    since: date
+    actor: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
+class PeriodChanged:
+    """`closed_through` is the last closed day after this change, and `was` the last before it."""
+
+    id: Id
+    action: Literal["closed", "reopened"]
+    closed_through: date | None
+    was: date | None
+    actor: str
+    reason: str | None
+    recorded_at: datetime
+    fingerprint: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
 class ListedEntry:
     """`reference` is that key of its journal's metadata."""
 
@@ -232,6 +285,16 @@ COMMAND_REFUSED = MessageType("ledger.command_refused.v1", Refusal, "Money did n
 REGISTRATION_REFUSED = MessageType(
     "ledger.registration_refused.v1", RegistrationRefused, "An account or asset was not created."
 )
+PRODUCT_ADDED = MessageType("ledger.product_added.v1", ProductAdded, "A new interest product.")
+PRODUCT_RATE_ADDED = MessageType(
+    "ledger.product_rate_added.v1", ProductRateAdded, "A product has a new rate."
+)
+INTEREST_STARTED = MessageType(
+    "ledger.interest_started.v1", InterestStarted, "An account was given a product."
+)
+PERIOD_CHANGED = MessageType(
+    "ledger.period_changed.v1", PeriodChanged, "A period was closed or reopened."
+)
 
 ALL: list[MessageType[Any]] = [
     ASSET_REGISTERED,
@@ -245,4 +308,8 @@ ALL: list[MessageType[Any]] = [
     DAY_STARTED,
     EPOCH_STARTED,
     ENTRIES_LISTED,
+    PRODUCT_ADDED,
+    PRODUCT_RATE_ADDED,
+    INTEREST_STARTED,
+    PERIOD_CHANGED,
 ]

@@ -17,6 +17,8 @@ COMMANDS_PREFIX = "ledger.commands."
 PROGRESS = "outbox.progress"
 # How each loan's payout ended, so that customers need not read every payment's events.
 LOAN_PAYOUTS = "payments.loan_payouts"
+# What recovery needs of payments besides the payments themselves, such as corridors and rates.
+PAYMENTS_RECOVERY = "payments.recovery"
 # ISO 20022 XML, to and from the bank that holds our float.
 TO_BANK, FROM_BANK = "bank.outbound", "bank.inbound"
 # What the topics begin with, and so what no region may be called.
@@ -44,7 +46,7 @@ def relayed(peers: Iterable[str]) -> list[str]:
     """Every topic that the relay writes."""
     by_owner = [name(owner) for owner in OWNERS for name in (events, replay)]
     others = [*map(commands, COMMANDERS), *map(crossings, peers)]
-    return [*by_owner, *others, LOAN_PAYOUTS, PROGRESS, TO_BANK]
+    return [*by_owner, *others, LOAN_PAYOUTS, PAYMENTS_RECOVERY, PROGRESS, TO_BANK]
 
 
 def of_region(region: str, name: str) -> str:

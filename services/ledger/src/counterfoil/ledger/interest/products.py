@@ -1,13 +1,19 @@
-"""Stores products and their rates, and which accounts have them."""
+"""Stores and publishes products and their rates, and which accounts have them."""
 
 from collections.abc import Collection, Mapping
 from datetime import date
 from fractions import Fraction
 
+from counterfoil.common.audit import store as audit
+from counterfoil.common.bus import outbox
 from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import id_conflict
+from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages.ledger import InterestStarted, ProductAdded, ProductRateAdded
 from counterfoil.common.money import format_amount
+from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.books import read_books
 from counterfoil.ledger.interest import rules
 from counterfoil.ledger.interest.model import Accrual, Product, ProductRate, ProductRequest
 
@@ -50,16 +56,31 @@ async def insert(tx: Connection, asked: ProductRequest) -> None:
         raise Problem("id_conflict", f"there is a product {asked.code} already")
 
 
-async def add_rate(
-    tx: Connection, id: str, product: str, rate: str, starts: date, actor: str, meaning: bytes
+async def store_rate(
+    tx: Connection, product: str, rate: ProductRate, meaning: bytes, is_first: bool
 ) -> None:
-    await tx.execute(
+    """A product's first rate is published together with the product."""
+    (terms,) = await tx.fetch(
         """
-        INSERT INTO product_rate (id, product, annual_rate, starts, actor, fingerprint)
-        VALUES ($1, $2, $3, $4, $5, $6)
+        WITH added AS (
+            INSERT INTO product_rate (id, product, annual_rate, starts, actor, set_at, fingerprint)
+            VALUES ($1, $2, $3, $4, $5, $6, $7)
+        )
+        SELECT kind, cycle, day_count FROM product WHERE code = $2
         """,
-        *(id, product, rate, starts, actor, meaning),
+        *(rate.id, product, rate.annual_rate, rate.starts, rate.actor, rate.set_at, meaning),
     )
+    books, trace = await read_books(tx), new_traceparent()
+    fields = (
+        *(rate.id, product, rate.annual_rate, rate.starts, meaning.hex(), rate.set_at),
+        *(rate.actor, books.region, books.epoch),
+    )
+    event = (
+        ledger.PRODUCT_ADDED.wrap(ProductAdded(*fields, *terms), rate.id, books.region, trace)
+        if is_first
+        else ledger.PRODUCT_RATE_ADDED.wrap(ProductRateAdded(*fields), rate.id, books.region, trace)
+    )
+    await outbox.write(tx, topics.events("ledger"), [event])
 
 
 async def reserves(tx: Connection) -> dict[str, str]:
@@ -88,6 +109,16 @@ async def enrol(tx: Connection, products: Mapping[str, str], day: date) -> bool:
         day,
     )
     return status != "INSERT 0 0"
+
+
+async def record_enrolment(tx: Connection, code: str, product: str, day: date, actor: str) -> None:
+    """For an account that is already open. An opening's own event names its product."""
+    await audit.record(tx, "settings", actor, "interest_started", code, None, product)
+    books = await read_books(tx)
+    started = InterestStarted(code, product, day, actor, books.region, books.epoch)
+    id = f"interest_started:{code}"
+    event = ledger.INTEREST_STARTED.wrap(started, id, books.region, new_traceparent())
+    await outbox.write(tx, topics.events("ledger"), [event])
 
 
 async def is_closed(tx: Connection, code: str) -> bool:

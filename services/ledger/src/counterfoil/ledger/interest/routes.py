@@ -1,10 +1,10 @@
+from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Query
 from pydantic import TypeAdapter
 from starlette.responses import Response
 
-from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
@@ -21,6 +21,7 @@ from counterfoil.ledger.interest.model import (
     Accrual,
     EnrolRequest,
     Product,
+    ProductRate,
     ProductRateRequest,
     ProductRequest,
 )
@@ -38,7 +39,8 @@ def add_routes(api: Api, pool: Pool) -> None:
             today = (await calendar.hold(tx)).date
             if fresh := not await products.is_repeat(tx, id, meaning):
                 await products.insert(tx, body)
-                await products.add_rate(tx, id, body.code, rate, today, call.actor, meaning)
+                first = ProductRate(id, today, rate, call.actor, datetime.now(UTC))
+                await products.store_rate(tx, body.code, first, meaning, is_first=True)
             return created(await _product(tx, body.code), fresh)
 
     @api.write("/v1/products/{code}/rates", Product)
@@ -54,7 +56,8 @@ def add_routes(api: Api, pool: Pool) -> None:
                     raise Problem(
                         "day_ended", f"a rate cannot start before {today}, the business day"
                     )
-                await products.add_rate(tx, id, code, rate, starts, call.actor, meaning)
+                added = ProductRate(id, starts, rate, call.actor, datetime.now(UTC))
+                await products.store_rate(tx, code, added, meaning, is_first=False)
             return created(await _product(tx, code), fresh)
 
     @api.read("/v1/products")
@@ -79,8 +82,7 @@ def add_routes(api: Api, pool: Pool) -> None:
             if fresh and await products.is_closed(tx, code):
                 raise account_closed(code)
             if fresh:
-                said = body.product
-                await audit.record(tx, "settings", call.actor, "interest_started", code, None, said)
+                await products.record_enrolment(tx, code, body.product, today, call.actor)
         if accrual.product != body.product:
             raise Problem("id_conflict", f"{code} has the product {accrual.product} already")
         return created(accrual, fresh)

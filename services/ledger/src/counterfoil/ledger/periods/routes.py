@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
+from counterfoil.common import restores
 from counterfoil.common.database import Pool, transaction
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, created
@@ -22,6 +23,7 @@ def add_routes(api: Api, pool: Pool) -> None:
             now = await calendar.hold_alone(tx)
             if earlier := await store.earlier(tx, id, meaning):
                 return created(earlier, False)
+            await restores.refuse_while_open(tx)  # it would shut out journals of the lost time
             was, unfinished = now.closed_through, await calendar.unfinished(tx) or now.date
             days = was, rules.close(body.through, was, unfinished)
             change = await store.insert(tx, id, meaning, "closed", days, call.actor, body.reason)

@@ -1,7 +1,12 @@
-from datetime import date
+from datetime import date, datetime
 
+from counterfoil.common.bus import outbox
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.ids import id_conflict
+from counterfoil.common.messages import topics
+from counterfoil.common.messages.ledger import PERIOD_CHANGED, PeriodChanged
+from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.books import read_books
 from counterfoil.ledger.periods.model import Action, PeriodChange
 
 _COLUMNS = "id::text, action, closed_through, was, actor, reason, recorded_at"
@@ -22,15 +27,25 @@ async def insert(
     days: tuple[date | None, date | None],
     actor: str,
     reason: str | None,
+    recorded_at: datetime | None = None,
 ) -> PeriodChange:
     """`days` is the last closed day before and after. The row's trigger moves the books."""
     (row,) = await tx.fetch(
         f"""
-        INSERT INTO period_change (id, fingerprint, action, was, closed_through, actor, reason)
-        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING {_COLUMNS}
+        INSERT INTO period_change (
+            id, fingerprint, action, was, closed_through, actor, reason, recorded_at
+        )
+        VALUES ($1, $2, $3, $4, $5, $6, $7, coalesce($8, clock_timestamp())) RETURNING {_COLUMNS}
         """,
-        *(id, meaning, action, *days, actor, reason),
+        *(id, meaning, action, *days, actor, reason, recorded_at),
     )
+    books, (was, through) = await read_books(tx), days
+    changed = PeriodChanged(
+        *(id, action, through, was, actor, reason, row["recorded_at"]),
+        *(meaning.hex(), books.region, books.epoch),
+    )
+    event = PERIOD_CHANGED.wrap(changed, id, books.region, new_traceparent())
+    await outbox.write(tx, topics.events("ledger"), [event])
     return PeriodChange(*row)
 
 

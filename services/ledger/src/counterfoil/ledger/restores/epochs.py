@@ -10,6 +10,7 @@ from counterfoil.common.messages import ledger, topics
 from counterfoil.common.messages.envelope import MessageType, Record
 from counterfoil.common.messages.ledger import EPOCH_STARTED, EpochStarted
 from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.restores.records import RECORDS
 from counterfoil.ledger.writing import reading
 
 _SECONDS = "extract(epoch FROM clock_timestamp() - '2025-01-01 00:00Z')"
@@ -52,6 +53,10 @@ async def look_back(pool: Pool, transport: Transport, region: str) -> None:
         ids = [e.id for e in restores.decoded(records, _WITNESSES) if e.region == region]
         if lacking := set(ids).difference(await reading.used(pool, ids)):
             await notice(pool, min(lacking))
+            return
+        ours = (e for e in restores.decoded(records, RECORDS.types) if e.region == region)
+        if missing := await RECORDS.first_missing(pool, ours):
+            await notice(pool, missing)
 
     first = "SELECT min(started_at) FROM business_day"
     await restores.look_back(pool, transport, topics.events("ledger"), first, check)

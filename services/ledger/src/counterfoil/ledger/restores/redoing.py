@@ -16,7 +16,13 @@ from counterfoil.common.errors import Problem, attempt
 from counterfoil.common.fields import Strict
 from counterfoil.common.messages import ledger
 from counterfoil.common.messages.commands import OpenAccount, RegisterAsset
-from counterfoil.common.messages.ledger import AccountOpened, AssetRegistered, DayStarted, Refusal
+from counterfoil.common.messages.ledger import (
+    AccountOpened,
+    AssetRegistered,
+    DayStarted,
+    PeriodChanged,
+    Refusal,
+)
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.ledger.accounts.writer import AccountWriter
@@ -27,12 +33,15 @@ from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.interest.rules import OWNER as INTEREST
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import rules
+from counterfoil.ledger.restores.records import RECORDS
 from counterfoil.ledger.writing import drafts
 from counterfoil.ledger.writing.model import Capture, Control, Draft, Posting, Result, Reversal
+from counterfoil.ledger.writing.rules import check_period
 from counterfoil.ledger.writing.writer import Writer
 
 TYPES = [t for t in ledger.ALL if t.model in (AccountOpened, AssetRegistered, DayStarted)]
 TYPES += [t for t in ledger.ALL if issubclass(t.model, Result)]
+TYPES += RECORDS.types
 
 # Given the id of what lacks funds, the account and the amount, it puts the money there.
 Cover = Callable[[str, str, str], Awaitable[None]]
@@ -54,6 +63,7 @@ class Redoer:
         self._trace = new_traceparent()
         # In the order that they first happened.
         self._stuck: dict[str, Draft] = {}
+        self._waiting_periods: list[PeriodChanged] = []
         self.done: Counter[str] = Counter()
         # By id or account code, why it could not be written again.
         self.lost: dict[str, Problem] = {}
@@ -66,9 +76,15 @@ class Redoer:
                 await self.outcomes([event for event in run if event.owner != INTEREST])
             elif kind is AccountOpened:
                 await self.open([self._opening(event) for event in run])
-            else:
+            elif kind is PeriodChanged:
+                self._waiting_periods += run
+                await self._change_periods()
+            elif kind in (DayStarted, AssetRegistered):
                 for event in run:
                     await (self._run_day if kind is DayStarted else self._register)(event)
+            else:
+                for event in run:
+                    await self._store(event)
 
     async def outcomes(self, events: Sequence[Result]) -> None:
         final = [event for event in events if not isinstance(event, Refusal) or event.final]
@@ -107,12 +123,7 @@ class Redoer:
             elif self._accept_losses:
                 await self.open([(request.model_copy(update={"product": None}), by)])
             else:
-                # To go on would run the lost days without it, and its interest would be gone.
-                raise Problem(
-                    result.code,
-                    f"{request.code} cannot be opened again: {result.detail}. Make the product, "
-                    "with its rates, and run this again, or pass --accept-losses.",
-                )
+                raise _needs_product(request.code, result)
 
     async def refused(self, ids: Collection[str]) -> dict[str, bool]:
         """For each of these ids that has an outcome, whether that is a refusal."""
@@ -137,6 +148,7 @@ class Redoer:
         while self._stuck and len(self._stuck) != before:
             before = len(self._stuck)
             await self._post(list(self._stuck.values()))
+            await self._change_periods()
 
     async def force(self, cover: Cover) -> None:
         """Make up for what nobody has a record of: accounts, and the money that was in them."""
@@ -153,6 +165,31 @@ class Redoer:
                         await cover(id, code, amount)
                 await self._write([draft])
         await self.retry()
+        await self._change_periods(regardless=True)
+
+    async def _change_periods(self, regardless: bool = False) -> None:
+        """Closing a period waits for any stuck journal that it would shut out for good."""
+        while self._waiting_periods:
+            change = self._waiting_periods[0]
+            through = change.closed_through if change.action == "closed" else None
+            shut_out = [id for id, d in self._stuck.items() if through and check_period(d, through)]
+            if shut_out and not regardless:
+                self.lost[change.id] = Problem("unavailable", f"it waits for {shut_out[0]}")
+                return
+            # The backup may have been taken before the last day's run had finished.
+            await self._runner.run_to((await calendar.read(self._pool)).date)
+            await self._store(self._waiting_periods.pop(0))
+
+    async def _store(self, event: Any) -> None:
+        subject = RECORDS.subject(event)
+        try:
+            self.done[RECORDS.heading(event)] += await RECORDS.replay(self._pool, event)
+        except Problem as problem:
+            if problem.code == "unknown_product" and not self._accept_losses:
+                raise _needs_product(subject, problem) from None
+            self.lost[subject] = problem
+        else:
+            self.lost.pop(subject, None)
 
     async def _post(self, drafted: list[Draft]) -> None:
         """A freeze, floor or closing waits for all before it, which it could shut out for good."""
@@ -202,6 +239,15 @@ class Redoer:
             self.lost[event.code] = problem
         else:
             self.done["assets"] += fresh
+
+
+def _needs_product(subject: str, problem: Problem) -> Problem:
+    """To go on would run the lost days without the product, and its interest would be gone."""
+    return Problem(
+        problem.code,
+        f"{subject} cannot be written again: {problem.detail}. Make the product, with its rates, "
+        "and run this again, or pass --accept-losses.",
+    )
 
 
 def _heading(result: Result) -> str:

@@ -5,12 +5,13 @@ from typing import TypeVar
 from msgspec import json
 
 from counterfoil.common.bus.sweeping import postpone
-from counterfoil.common.database import Connection, Pool, Row, columns
+from counterfoil.common.database import Connection, Pool, Row, columns, transaction
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import id_conflict
 from counterfoil.common.vocabulary import QuoteStatus
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.quotes.model import Corridor, Quote, Rate
+from counterfoil.payments.restores import terms as term_events
 
 Term = TypeVar("Term", Corridor, Rate)
 
@@ -25,14 +26,16 @@ async def add_term(pool: Pool, term: Term, meaning: bytes) -> tuple[Term, bool]:
     """The term that has this id, and whether it is this one."""
     rail = term.rail if isinstance(term, Corridor) else None
     name = name_of(type(term), term.source_currency, term.destination_currency, rail)
-    if await pool.fetch(
-        """
-        INSERT INTO term (id, name, fingerprint, body) VALUES ($1, $2, $3, $4)
-        ON CONFLICT DO NOTHING RETURNING 1
-        """,
-        *(term.id, name, meaning, json.encode(term)),
-    ):
-        return term, True
+    async with transaction(pool) as tx:
+        if await tx.fetch(
+            """
+            INSERT INTO term (id, name, fingerprint, body) VALUES ($1, $2, $3, $4)
+            ON CONFLICT DO NOTHING RETURNING 1
+            """,
+            *(term.id, name, meaning, json.encode(term)),
+        ):
+            await term_events.publish(tx, term.id)
+            return term, True
     ((same, body),) = await pool.fetch(
         "SELECT fingerprint = $2, body FROM term WHERE id = $1", term.id, meaning
     )

@@ -8,6 +8,7 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import payments, topics
 from counterfoil.common.messages.envelope import Record
 from counterfoil.payments.payments import store
+from counterfoil.payments.restores.records import RECORDS
 
 _PAYMENTS_A_SECOND, _BREAKS_A_SECOND = 10_000, 1000
 # These may have left long ago, and the bank may have forgotten their keys. It is asked instead.
@@ -29,16 +30,27 @@ async def went_back(pool: Pool) -> bool:
     return bool(await restores.causes(pool) - {"epoch"})
 
 
+async def notice(pool: Pool, lacking: str) -> None:
+    """Nobody said that payments was restored, but it lacks something that it published."""
+    if not await went_back(pool):
+        async with transaction(pool) as tx:
+            await begin(tx, "noticed")
+        restores.say_noticed("payments", lacking)
+
+
 async def look_back(pool: Pool, transport: Transport) -> None:
     async def check(records: list[Record]) -> None:
         ours = list(restores.decoded(records, payments.ALL))
         known = await store.find(pool, {event.id for event in ours})
         for event in ours:
             if event.id not in known or known[event.id].payment.version < event.version:
-                async with transaction(pool) as tx:
-                    await begin(tx, "noticed")
-                restores.say_noticed("payments", event.reference)
+                await notice(pool, event.reference)
                 return
 
-    first = "SELECT min(created_at) FROM payment"
+    async def check_records(records: list[Record]) -> None:
+        if missing := await RECORDS.first_missing(pool, restores.decoded(records, RECORDS.types)):
+            await notice(pool, missing)
+
+    first = "SELECT least(min(created_at), (SELECT min(created_at) FROM term)) FROM payment"
     await restores.look_back(pool, transport, topics.events("payments"), first, check)
+    await restores.look_back(pool, transport, topics.PAYMENTS_RECOVERY, first, check_records)

@@ -1,5 +1,6 @@
 """Brings payments' rows up to their last events. Any of it is safe to repeat."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
@@ -7,6 +8,7 @@ from msgspec.json import encode
 
 from counterfoil.common import references
 from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.errors import Problem
 from counterfoil.common.ids import RECOVERED
 from counterfoil.common.messages.payments import Payment, peer_of
 from counterfoil.common.telemetry.tracing import new_traceparent
@@ -17,6 +19,7 @@ from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.rails import store as dispatches
 from counterfoil.payments.rails.bank import store as bank
 from counterfoil.payments.restores import holding, rules
+from counterfoil.payments.restores.records import RECORDS
 
 _AT_ONCE = 1000
 _FIRST_ID = "00000000-0000-0000-0000-000000000000"
@@ -30,9 +33,8 @@ async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
         e for id, e in latest.items() if id not in rows or rows[id].payment.version < e.version
     ]
     # It went back, though nobody named it. That is recorded before the evidence is written over.
-    if behind and not await holding.went_back(pool):
-        async with transaction(pool) as tx:
-            await holding.begin(tx, "noticed")
+    if behind:
+        await holding.notice(pool, behind[0].reference)
     for event in behind:
         await references.pass_over(pool, "payment", references.number_of(event.reference))
         if await _is_taken(pool, event):
@@ -43,6 +45,20 @@ async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
         async with transaction(pool) as tx:
             await _reinstate(tx, event)
     return [event.id for event in behind]
+
+
+async def replay_records(
+    pool: Pool, events: Sequence[object], done: Counter[str], lost: dict[str, str]
+) -> None:
+    """Store what these events of `payments.recovery` say, and add to `done` and `lost`."""
+    if not (missing := await RECORDS.first_missing(pool, events)):
+        return
+    await holding.notice(pool, missing)
+    for event in events:
+        try:
+            done[RECORDS.heading(event)] += await RECORDS.replay(pool, event)
+        except Problem as problem:
+            lost[RECORDS.subject(event)] = problem.detail
 
 
 async def doubt(pool: Pool, saga: Saga) -> int:

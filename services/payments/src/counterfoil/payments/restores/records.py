@@ -1,0 +1,17 @@
+"""The records that `counterfoil recover` copies back from `payments.recovery`.
+
+They are replayed in order, after the payments themselves have been brought up to their events.
+"""
+
+from operator import attrgetter
+
+from counterfoil.common.messages import recovery
+from counterfoil.common.recoverable import Records, Recoverable
+from counterfoil.payments.restores import terms
+
+_ID = attrgetter("id")
+
+RECORDS = Records(
+    Recoverable(recovery.CORRIDOR_SET, "corridors", _ID, terms.is_stored, terms.store),
+    Recoverable(recovery.RATE_SET, "exchange rates", _ID, terms.is_stored, terms.store),
+)
