@@ -41,7 +41,8 @@ async def test_a_backup_of_a_busy_bank_restores_elsewhere_to_a_clean_audit(stack
 
 async def test_what_a_backup_lacks_is_recovered_from_kafka_and_paid_once(stack, tmp_path):
     stack.up("--sandbox")
-    payout = {"id": new_id(), "source": code("mina"), "amount": "40.00", "payee": PAYEE}
+    payee = PAYEE | {"customer_name": "Mina Roy"}
+    payout = {"id": new_id(), "source": code("mina"), "amount": "40.00", "payee": payee}
     async with stack.client("ledger") as ledger, stack.client("payments") as payments:
         books = Books(ledger)
         await books.open("float", "mina")

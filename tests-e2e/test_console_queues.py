@@ -149,7 +149,7 @@ async def test_a_payout_that_got_no_answer_is_decided_on_its_own_page(bank, book
     await books.open("float.GBP", "sami.GBP")
     ok(await books.transfer("float.GBP", "sami.GBP", "9.00"))
     ok(await bank.client("sandbox").post("/v1/sandbox/bank/script", json={"usual": "down"}))
-    payee = {"rail": "bank", "account": IBAN, "name": "Sami"}
+    payee = {"rail": "bank", "account": IBAN, "name": "Sami", "customer_name": "Sami"}
     payout = {"id": new_id(), "source": code("sami.GBP"), "amount": "4.00", "payee": payee}
     patient = {"Prefer": "wait=60"}
     made = ok(await bank.client("payments").post("/v1/payments", json=payout, headers=patient))

@@ -86,7 +86,11 @@ async def readable(login):
         ("cards", {"ledger.commands.cards"}, {"ledger.events"}),
         ("audit", set(), EVENTS),
         ("bridge", {"bank.inbound"}, {"bank.outbound"}),
-        ("counterfoil-payments", set(), {*EVENTS, "bank.inbound", "payments.recovery"}),
+        (
+            "counterfoil-payments",
+            set(),
+            {*EVENTS, "bank.inbound", "payments.recovery", topics.HOLDER_REPLIES},
+        ),
         ("counterfoil-outbox-relay", set(topics.relayed([])), set()),
     ],
 )

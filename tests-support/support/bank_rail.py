@@ -16,7 +16,12 @@ from support.in_process import in_process
 from support.paying import Paying
 
 MINA = "00000001"
-WURTH = {"rail": "bank", "account": "DE89370400440532013000", "name": "Würth"}
+WURTH = {
+    "rail": "bank",
+    "account": "DE89370400440532013000",
+    "name": "Würth",
+    "customer_name": "Mina Roy",
+}
 NOW = "<CreDtTm>2030-01-31T09:00:00Z</CreDtTm>"
 
 
@@ -40,6 +45,24 @@ class Line(Paying):
         await self.books.open(f"float.{currency}", f"{MINA}.{currency}")
         await self.books.fund(f"{MINA}.{currency}", amount)
         self.funded[currency] += Decimal(amount)
+
+    async def give_holder(self, account, name):
+        """The customers service knows the account as if it had opened it. Gives the customer."""
+        customer = ok(
+            await self.bank.customers.post("/v1/customers", json={"id": new_id(), "name": name})
+        )
+        number, currency = code(account).split(".")[-2:]
+        await self.bank.database.sql(
+            "customers",
+            """
+            INSERT INTO account (
+                id, customer, code, currency, sort_code, account_number, status, actor, traceparent
+            )
+            VALUES ($1, $2, $3, $4, '990001', $5, 'open', 'test', '')
+            """,
+            *(new_id(), customer["id"], code(account), currency, number),
+        )
+        return customer
 
     async def ask_to_pay(self, amount, currency="EUR", **payee):
         body = {"source": f"{MINA}.{currency}", "amount": amount, "payee": WURTH | payee}
@@ -93,13 +116,14 @@ class Line(Paying):
 
 @asynccontextmanager
 async def bank_line(database, **options):
-    """Mina has EUR 100.00. Unless `pauses` are given, nothing is sent twice."""
+    """Mina Roy holds EUR 100.00. Unless `pauses` are given, nothing is sent twice."""
     rails = {"bank": {"bic": BIC, **options}}
     async with in_process(database, *EVERY, rails=rails, sandbox=True) as services:
         line = Line(services, Bank(Script()))
         services.transport.attach(line)
         line.simulated.join(services.transport)
         await line.fund("100.00")
+        line.holder = await line.give_holder(MINA, "Mina Roy")
         yield line
 
 

@@ -30,7 +30,12 @@ from support.listening import listening
 ACTIONS = ("charge", "payout", "refund")
 PAYEES = {
     "acquirer": {"account": "tok_account", "name": "Zoë Würth"},
-    "bank": {"account": "DE89370400440532013000", "bank": "COBADEFFXXX", "name": "Zoë Würth"},
+    "bank": {
+        "account": "DE89370400440532013000",
+        "bank": "COBADEFFXXX",
+        "name": "Zoë Würth",
+        "customer_name": "Mina Roy",
+    },
 }
 QUICK = {"timeout": 0.5, "pauses": [0.05] * 500}
 

@@ -14,7 +14,9 @@ from support.basics import eventually
 
 _FLOATS = ("asset.float.acquirer.EUR", "asset.float.bank.EUR")
 _CARD = Outsider("acquirer", "tok_card")
-_ABROAD = Outsider("bank", "DE89370400440532013000", "Payee", bank="COBADEFF")
+_ABROAD = Outsider(
+    "bank", "DE89370400440532013000", "Payee", bank="COBADEFF", customer_name="Payer"
+)
 _OPENING = 1_000_000
 
 

@@ -52,7 +52,8 @@ def acquirer(running):
 def test_a_payout_is_shown_with_its_steps_and_its_messages_only_on_request(cli):
     cli.ok("accounts open asset.float.bank.EUR")
     cli.ok("transfer asset.float.bank.EUR {omar} 10")
-    paid = cli.json(f"payout {{mina}} {IBAN} 10 --rail bank --name Payee --remittance Invoice7")
+    names = "--name Payee --customer-name Mina"
+    paid = cli.json(f"payout {{mina}} {IBAN} 10 --rail bank {names} --remittance Invoice7")
     shown = cli.ok("payments show", paid["reference"])
     assert re.findall(r"^(\w+) +1  (?:posted|applied)", shown, re.M) == [
         *("take", "float", "rail", "settle")

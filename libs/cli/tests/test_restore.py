@@ -226,6 +226,7 @@ async def test_what_left_in_the_lost_time_is_not_sent_again_and_no_reference_rep
         assert refusal(await line.refund(first, "5.00")) == (422, "exceeds_refundable")
         await line.hear(transfers(transfer("3.00", "<TxId>in-1</TxId>")))
         payee = {"rail": "bank", "account": "DE89370400440532013000", "name": "Würth"}
+        payee["customer_name"] = "Mina Roy"
         repeat = await line.post(
             "payments", id=left["id"], source=MINA, amount="40.00", payee=payee
         )

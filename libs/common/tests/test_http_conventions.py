@@ -100,7 +100,12 @@ async def test_no_odd_value_in_a_query_is_a_fault_of_ours(bank):
                 assert response.status_code < 500, (url, parameter["name"], value[:30])
 
 
-PAYEE = {"rail": "bank", "account": "DE89370400440532013000", "name": "Payee"}
+PAYEE = {
+    "rail": "bank",
+    "account": "DE89370400440532013000",
+    "name": "Payee",
+    "customer_name": "Payer",
+}
 PAIR = {"source_currency": "EUR", "destination_currency": "GBP"}
 MINA = {"source": code("mina"), "amount": "1.00"}
 # Bodies that pass validation, so that an odd value in one field reaches the code behind it.

@@ -74,6 +74,9 @@ async def provision_kafka(
         # One partition, so that a replay's end marker comes after all of it.
         *(topic(topics.replay(owner), 1, 7 * _DAY_MS) for owner in topics.OWNERS),
         topic(topics.PROGRESS, 1, _DAY_MS // 24),
+        # A query that is lost is asked again, so the names in the replies need not be kept.
+        topic(topics.HOLDER_QUERIES, 1, _DAY_MS // 24),
+        topic(topics.HOLDER_REPLIES, 1, _DAY_MS // 24),
         # These carry names, so they expire. One partition keeps the bank's messages in order.
         *(topic(name, 1, 30 * _DAY_MS) for name in (topics.TO_BANK, topics.FROM_BANK)),
     ]

@@ -13,7 +13,7 @@ from counterfoil.common.bus.sweeping import ask_again, sweep
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
 from counterfoil.common.http.operations import add_history_route
-from counterfoil.common.messages import ledger, payments, topics
+from counterfoil.common.messages import holders, ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.migrating import migrate
 from counterfoil.common.references import Allocator
@@ -29,6 +29,7 @@ from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
 from counterfoil.customers.erasure import routes as erasure_routes
 from counterfoil.customers.holders import routes as holder_routes
+from counterfoil.customers.holders.consumers import answer_queries
 from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
@@ -45,6 +46,7 @@ _FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.ASSET_REGISTERED,
     payments.BY_STATUS["completed"],
     payments.BY_STATUS["failed"],
+    holders.QUERY,
 )
 
 
@@ -62,6 +64,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         async def advance(messages: Sequence[Message]) -> None:
             await saga.advance(messages)
             await lender.advance(messages)
+            await answer_queries(pool, messages)
 
         @service.reports()
         async def get_status() -> CustomersStatus:

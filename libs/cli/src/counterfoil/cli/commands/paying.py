@@ -25,7 +25,9 @@ Rail = Annotated[str, typer.Option(help="Such as bank or acquirer.")]
 Name = Annotated[str | None, typer.Option(help="The other party's name.")]
 Bank = Annotated[str | None, typer.Option(help="Their bank's BIC.")]
 Remittance = Annotated[str | None, typer.Option(help="Shown on their statement.")]
-CustomerName = Annotated[str | None, typer.Option(help="Our customer, as shown to them.")]
+CustomerName = Annotated[
+    str | None, typer.Option(help="The payer's name, if no customer holds the account.")
+]
 EndToEnd = Annotated[str | None, typer.Option(help="Your reference, passed on unchanged.")]
 
 

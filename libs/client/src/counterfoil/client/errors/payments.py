@@ -19,6 +19,10 @@ class UnknownRail(Refused, code="unknown_rail"):
     """No rail of that name is set up."""
 
 
+class PayerNameRequired(Refused, code="payer_name_required"):
+    """The account that pays has no holder, and no name was given for it."""
+
+
 class NoCorridor(Refused, code="no_corridor"):
     """No corridor is open for these currencies and this rail."""
 

@@ -11,6 +11,7 @@ from counterfoil.common.messages import (
     commands,
     crossings,
     customers,
+    holders,
     ledger,
     markers,
     payments,
@@ -39,6 +40,8 @@ def asyncapi() -> dict[str, Any]:
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
     channels[topics.LOAN_PAYOUTS] = [payments.BY_STATUS["completed"], payments.BY_STATUS["failed"]]
     channels[topics.PAYMENTS_RECOVERY] = [*recovery.ALL]
+    channels[topics.HOLDER_QUERIES] = [holders.QUERY]
+    channels[topics.HOLDER_REPLIES] = [holders.REPLY]
     channels[topics.crossings("{region}")] = [*crossings.ALL]
     types = {type.name: type for types in channels.values() for type in types}
     payloads, schemas = TypeAdapter.json_schemas(

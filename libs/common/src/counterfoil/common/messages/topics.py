@@ -19,6 +19,8 @@ PROGRESS = "outbox.progress"
 LOAN_PAYOUTS = "payments.loan_payouts"
 # What recovery needs of payments besides the payments themselves, such as corridors and rates.
 PAYMENTS_RECOVERY = "payments.recovery"
+# Payments asks who holds an account, and customers replies. Only the replies hold names.
+HOLDER_QUERIES, HOLDER_REPLIES = "payments.holder_queries", "customers.holder_replies"
 # ISO 20022 XML, to and from the bank that holds our float.
 TO_BANK, FROM_BANK = "bank.outbound", "bank.inbound"
 # What the topics begin with, and so what no region may be called.
@@ -46,6 +48,7 @@ def relayed(peers: Iterable[str]) -> list[str]:
     """Every topic that the relay writes."""
     by_owner = [name(owner) for owner in OWNERS for name in (events, replay)]
     others = [*map(commands, COMMANDERS), *map(crossings, peers)]
+    others += [HOLDER_QUERIES, HOLDER_REPLIES]
     return [*by_owner, *others, LOAN_PAYOUTS, PAYMENTS_RECOVERY, PROGRESS, TO_BANK]
 
 
@@ -82,8 +85,12 @@ def _exactly(*topics: str) -> str:
 
 
 LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$", topics_interval=2)
-PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger"), events("customers")))
-CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS))
+PAYMENTS = Subscription(
+    "counterfoil.payments", _exactly(events("ledger"), events("customers"), HOLDER_REPLIES)
+)
+CUSTOMERS = Subscription(
+    "counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS, HOLDER_QUERIES)
+)
 READMODEL = Subscription(
     "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS)), "all", pace=0.03
 )

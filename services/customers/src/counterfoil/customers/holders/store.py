@@ -1,6 +1,7 @@
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from counterfoil.common.database import Pool
+from counterfoil.common.database import Connection, Pool
 
 
 @dataclass(slots=True)
@@ -33,3 +34,21 @@ async def find(pool: Pool, codes: list[str], id: str | None, beginnings: list[st
         *(codes, id, beginnings),
     )
     return [Held(*row) for row in rows]
+
+
+async def names(tx: Connection, codes: Collection[str]) -> dict[str, str | None]:
+    """By account, its holder's name. The name is None if there is no holder, or an erased one.
+
+    An account that is still being opened is left out, because its code may be someone else's.
+    """
+    rows = await tx.fetch(
+        """
+        SELECT asked.code, customer.name
+        FROM unnest($1::text[]) AS asked (code)
+        LEFT JOIN account ON account.code = asked.code AND account.status <> 'failed'
+        LEFT JOIN customer ON customer.id = account.customer AND customer.erased_at IS NULL
+        WHERE account.status IS DISTINCT FROM 'pending'
+        """,
+        list(codes),
+    )
+    return {row[0]: row[1] for row in rows}

@@ -13,6 +13,8 @@ from counterfoil.common.messages.payments import peer_of
 from counterfoil.common.money import canonical, parse_amount, parse_written
 from counterfoil.common.settings import Settings
 from counterfoil.payments.crossings.rules import route
+from counterfoil.payments.payers.intake import refuse_nameless
+from counterfoil.payments.payers.rules import check_given_name
 from counterfoil.payments.payments import moves, rules, store, trail
 from counterfoil.payments.payments.model import Accepted, Order, State
 from counterfoil.payments.payments.requests import PaymentRequest, RefundRequest
@@ -56,6 +58,7 @@ class Intake:
             else attempt(rules.check, id, request, actor, traceparent, known, self._rails)
             for id, request in requests
         ]
+        orders = await refuse_nameless(self._pool, self._rails, orders)
         if not self._regions:
             return orders
         return [
@@ -98,6 +101,9 @@ class Intake:
             rules.check_rail(
                 self._rails, order.rail, "refund", order.amount, currency, order.parties
             )
+            rail = self._rails[order.rail]
+            if problem := check_given_name(rail, "refund", order.source, order.parties):
+                raise problem
         work.drive(parent)
         return work.begin(order)
 

@@ -29,7 +29,9 @@ class Outsider(Strict):
     name: Line | None = None
     bank: Line | None = Field(default=None, description="A BIC.")
     remittance: Line | None = Field(default=None, description="Shown on their statement.")
-    customer_name: Line | None = Field(default=None, description="Our customer, as shown to them.")
+    customer_name: Line | None = Field(
+        default=None, description="The payer's name, used only for an account with no holder."
+    )
     end_to_end_id: Line | None = None
 
     def parties(self, *, pays: bool) -> Parties:

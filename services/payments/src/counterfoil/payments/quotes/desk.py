@@ -13,6 +13,7 @@ from counterfoil.common.http.waiting import Waiters
 from counterfoil.common.ids import fingerprint
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.money import canonical
+from counterfoil.payments.payers.rules import check_given_name
 from counterfoil.payments.payments import trail
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import check_rail
@@ -42,6 +43,9 @@ class Desk:
             if quote.rail and parties:
                 amount, currency = quote.price.delivered, quote.price.currency
                 check_rail(self._rails, quote.rail, "payout", amount, currency, parties)
+                rail = self._rails[quote.rail]
+                if problem := check_given_name(rail, "payout", asked.source, parties):
+                    raise problem
             async with transaction(self._pool) as tx:
                 if await store.insert(tx, quote, meaning, traceparent):
                     if parties:

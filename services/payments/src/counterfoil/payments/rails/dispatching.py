@@ -13,6 +13,7 @@ from counterfoil.common.cancelling import rest
 from counterfoil.common.database import Pool, surviving
 from counterfoil.common.draining import to_its_end
 from counterfoil.common.errors import Problem
+from counterfoil.payments.payers.service import PayerNames
 from counterfoil.payments.payments import moves, trail
 from counterfoil.payments.payments import store as payments
 from counterfoil.payments.payments.saga import Saga
@@ -75,6 +76,10 @@ class Dispatcher:
             await self._park(spent)
         if len(spent) == len(due):
             return [] if due else None
+        if self.rail.names_payer:
+            due = await PayerNames(self.pool, self.saga).keep_named(due)
+            if not due:
+                return []
         # Read before the claim, so that as little as possible lies between it and the call.
         instructions = await self._instructions(due)
         claimed = await store.claim(self.pool, instructions, patience)

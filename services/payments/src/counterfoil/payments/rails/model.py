@@ -138,6 +138,10 @@ class Rail(Protocol):
     @property
     def patience(self) -> Patience: ...
 
+    @property
+    def names_payer(self) -> bool:
+        """Whether it tells the other side the name of our customer who pays."""
+
     def check(self, action: Action, amount: str, currency: str, parties: Parties) -> None:
         """Raise a `Problem` if this rail could never carry it. No money has moved yet."""
 

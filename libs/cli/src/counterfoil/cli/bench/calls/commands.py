@@ -83,7 +83,7 @@ def _ledger(bank: Client) -> Lines:
 def _payments(bank: Client, folder: Path) -> Lines:
     sale = crowds.REFUNDED[1]
     yield f"pay {_PAYER} {_PAYEE} 1.00"
-    yield f"payout {_PAYER} {PAYEES['bank']} 1.00 --rail bank --name Payee"
+    yield f"payout {_PAYER} {PAYEES['bank']} 1.00 --rail bank --name Payee --customer-name Payer"
     yield f"charge {CARD.account} {_PAYEE} 1.00"
     yield from ("payments list", f"payments show {sale}", f"payments refund {sale} 0.01")
     yield f"payments cancel {payments.scheduled(bank)}"

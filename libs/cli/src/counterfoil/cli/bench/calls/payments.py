@@ -32,7 +32,7 @@ def measure(watch: Watch, bank: Client, receiver: str) -> None:
 
 
 def payee(rail: str) -> Outsider:
-    return Outsider(rail, PAYEES[rail], "Payee")
+    return Outsider(rail, PAYEES[rail], "Payee", customer_name="Payer")
 
 
 def sized_files(bank: Client) -> tuple[str, str]:

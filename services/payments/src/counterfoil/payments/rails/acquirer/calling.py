@@ -52,6 +52,8 @@ async def connect(options: Options, *, direct: bool) -> AsyncIterator[list[httpx
 
 
 class AcquirerRail:
+    names_payer = False
+
     def __init__(self, options: Options, clients: list[httpx.AsyncClient]) -> None:
         self.patience = Patience(
             options.pauses,

@@ -20,6 +20,8 @@ from counterfoil.payments.rails.model import Action, Instruction, Note, Parties,
 
 
 class BankRail:
+    names_payer = True
+
     def __init__(self, pool: Pool, directory: Directory, options: Options) -> None:
         self._pool = pool
         self._composer = Composer(directory, options.bic)

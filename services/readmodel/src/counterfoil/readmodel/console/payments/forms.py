@@ -99,9 +99,10 @@ async def _review_payout(visit: Visit) -> Done | Question:
     source = await code_for(bank, fields["from"])
     amount = await _amount(visit, source)
     currency = typed.currency_in(fields) or currency_of(source)
-    # Not `holders_of`: an outage must not send money out without its payer's name.
+    # Not `holders_of`: in an outage, the review would show a typed name as the payer's.
     holders = {holder.account: holder for holder in await bank.customers.holders([source])}
-    payee = _payee(fields, holders[source].customer.name[:140] if source in holders else None)
+    payer = holders[source].customer.name[:140] if source in holders else fields.get("payer_name")
+    payee = _payee(fields, payer)
     if await _has_price(bank, currency_of(source), currency, payee.rail):
         return await _ask_quote(bank, form, source, payee, amount, currency)
     order = {"form": form, "source": source, "amount": amount}

@@ -38,6 +38,7 @@ _CAUSES = {
     "quote_expired": "The quoted price ran out before it was paid.",
     "quote_ended": "The quote no longer held the money.",
     "rail_rejected": "The other side refused it.",
+    "payer_name_required": "The account has no holder, and no payer's name was given.",
     "exceeds_loan": "It is more than is owed on the loan.",
     "outcome_unknown": "The rail has not said whether the money moved. Do not send it again.",
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",

@@ -1,0 +1,8 @@
+-- A rail that sends the payer's name is not called until `party` holds the right one.
+ALTER TABLE dispatch
+    ADD payer_named boolean NOT NULL DEFAULT false,
+    -- How often the customers service has been asked for it.
+    ADD payer_queries integer NOT NULL DEFAULT 0;
+
+-- Every copy of a message is the same, so one that may have left keeps the name that it had.
+UPDATE dispatch SET payer_named = true WHERE sends > 0 AND verdict IS NULL;
