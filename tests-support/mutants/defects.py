@@ -168,8 +168,8 @@ _OF_PAYMENTS = [
         _QUOTES,
     ),
     *once(
-        "a conversion rounded half up",
-        Edit(_PAYMENTS + "quotes/pricing.py", "round(converted)", "floor(converted * 2 + 1) // 2"),
+        "a conversion rounded to the nearest",
+        Edit(_PAYMENTS + "quotes/pricing.py", "floor(converted)", "round(converted)"),
         _QUOTES,
     ),
 ]

@@ -51,7 +51,7 @@ async def test_a_conversion_changes_scale_and_rounds_once(bank, paying):
     await paying.corridor("GEM", "EUR")
     ok(await paying.execute(ok(await paying.quote("mina.GEM", "0.123456", destination="omar"))))
     positions = "equity.fx_position.GEM", "equity.fx_position.EUR"
-    assert await bank.books.balances("omar", *positions) == ["123.46", "0.123456", "-123.46"]
+    assert await bank.books.balances("omar", *positions) == ["123.45", "0.123456", "-123.45"]
 
 
 async def test_a_currency_cannot_be_converted_into_itself(paying):
@@ -70,7 +70,7 @@ async def test_a_quote_holds_the_funds_and_keeps_its_price(bank, paying):
     assert (second["status"], second["code"]) == ("refused", "insufficient_funds")
     assert refusal(await paying.execute(second)) == (422, "quote_ended")
 
-    ok(await paying.rate("EUR", "KES", "100"))
+    ok(await paying.rate("EUR", "KES", "130"))
     assert ok(await paying.quote("mina", "80.00", destination="omar.KES", id=id)) == quote
     conflict = await paying.quote("mina", "81", destination="omar.KES", id=id)
     assert refusal(conflict) == (409, "id_conflict")
@@ -164,7 +164,7 @@ async def test_no_quote_is_given_on_missing_or_stale_terms(paying):
 
 async def test_the_newest_terms_are_listed(paying):
     for source, rate in [("EUR", "1"), ("GBP", "2"), ("EUR", "3"), ("USD", "4")]:
-        ok(await paying.rate(source, "KES", rate))
+        ok(await paying.rate(source, "KES", rate, confirm=True))
     id = new_id()
     corridor = await paying.corridor("EUR", "KES", id=id)
     assert await paying.corridor("EUR", "KES", id=id) == corridor
@@ -197,16 +197,16 @@ def test_the_parts_of_a_price_add_up_to_the_amount(units, fees, rate, places):
     price = attempt(pricing.price, units, corridor, rate, {"EUR": 2, "GEM": places})
     assume(not isinstance(price, Problem))
     parts = [price.net, price.rounding, *(fee.amount for fee in price.fees)]
-    assert sum(map(Fraction, parts)) * 100 == units
+    assert sum(map(Fraction, parts)) * 100 == units == Fraction(price.total) * 100
     dropped = {part: Fraction(rest) for part, rest in price.remainders.items()}
     lost = dropped.pop("conversion", 0)
     assert sum(dropped.values()) == Fraction(price.rounding) * 100
-    assert abs(lost) <= Fraction(1, 2)
+    assert 0 <= lost < 1
     exact = Fraction(price.net) * Fraction(rate)
     assert Fraction(price.delivered) + lost / Fraction(10**places) == exact
 
 
-@pytest.mark.parametrize(("cents", "yen"), [(150, "2"), (250, "2"), (251, "3")])
-def test_a_conversion_rounds_half_to_even(cents, yen):
+@pytest.mark.parametrize(("cents", "yen"), [(150, "1"), (200, "2"), (299, "2")])
+def test_a_conversion_rounds_down(cents, yen):
     corridor = Corridor(new_id(), "EUR", "JPY", None, [], 1, True, "", None)
     assert pricing.price(cents, corridor, "1", {"EUR": 2, "JPY": 0}).delivered == yen

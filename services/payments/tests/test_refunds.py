@@ -61,7 +61,7 @@ async def test_refunds_go_at_the_original_rate_and_fees_are_kept(bank, paying):
     await paying.corridor("EUR", "JPY", {"account": FEE, "fixed": "1"})
     ok(await paying.rate("EUR", "JPY", "300"))
     paid = ok(await paying.execute(ok(await paying.quote("mina", "11", destination="omar.JPY"))))
-    ok(await paying.rate("EUR", "JPY", "1"))
+    ok(await paying.rate("EUR", "JPY", "1", confirm=True))
     assert refusal(await paying.refund(paid, "2")) == (422, "amount_too_small")
     refunds = [ok(await paying.refund(paid, "1000")) for _ in range(3)]
     assert [refund["price"]["delivered"] for refund in refunds] == ["3.33", "3.33", "3.34"]

@@ -13,6 +13,7 @@ from counterfoil.common.settings import Settings
 
 _SPACING = re.compile(r"[\s-]")
 _GB00 = "161100"
+_NUMBER_DIGITS = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,23 @@ class Directory:
             if number := region.number(identifier):
                 return customer_account(region.settings.reference_prefix, number, currency)
         return None
+
+    def payee(
+        self, account: str, bank: str | None, currency: str, *, bare_number: bool = False
+    ) -> str | None:
+        """The code for a payee's account if any region of ours keeps it.
+
+        `bank` is a BIC or a sort code. Another bank's customer may have the same account number as
+        one of ours, so a number with no bank is taken for ours only if `bare_number` says so.
+        """
+        bank, compact = _SPACING.sub("", bank or "").upper(), _SPACING.sub("", account)
+        if len(compact) == _NUMBER_DIGITS:
+            if bank in self._sort_codes:
+                return self.account(bank + compact, currency)
+            if not (bank or bare_number):
+                return None
+        ours = not bank or bank in self._sort_codes or bank[:8] == self.settings.bic[:8]
+        return self.account(account, currency) if ours or not compact[:1].isdecimal() else None
 
     def number(self, identifier: str) -> str | None:
         """The account number in one of our IBANs, a sort code and number, or a number."""
@@ -59,6 +77,10 @@ class Directory:
         others = (self.settings.regions[name] for name in self.settings.naming.peers)
         changes = ({"reference_prefix": r.prefix, "sort_code": r.sort_code} for r in others)
         return [Directory(self.settings.model_copy(update=each)) for each in changes]
+
+    @cached_property
+    def _sort_codes(self) -> set[str]:
+        return {region.settings.sort_code for region in (self, *self._peers)}
 
     @cached_property
     def _bank_digits(self) -> str:

@@ -84,6 +84,12 @@ class Settings(BaseSettings):
     time_zone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     # The part of deposits that must be kept in reserve.
     reserve_ratio: Annotated[str, Field(pattern=r"^0(\.[0-9]{1,6})?$")] = "0.15"
+    # An exchange rate that moves by more than this percentage needs confirming.
+    max_rate_move_percent: Annotated[
+        str,
+        Field(pattern=r"^[0-9]{1,9}(\.[0-9]{1,6})?$"),
+        MustBe("a percentage such as 10 or 2.5"),
+    ] = "10"
     # By service name, where the console, the customers service and commands reach the others.
     urls: dict[str, Url] = {}
     # Another name for `urls["readmodel"]`, which only the customers service reads.

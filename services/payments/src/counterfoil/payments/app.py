@@ -54,7 +54,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         api, assets, saga = service.api, await open_assets(pool), Saga(pool, settings)
         rails: dict[str, Rail] = {}
         intake = Intake(pool, assets, saga, rails, settings)
-        desk = Desk(pool, assets, settings.region, rails)
+        desk = Desk(pool, assets, settings, rails)
         hosts = {
             name: Host(
                 name, settings, pool, api, assets, saga, intake, News(name, assets, saga), resources

@@ -46,5 +46,6 @@ def _effect(state: State) -> list[moves.Line]:
     if payment.status != "failed":
         return moves.whole(payment)
     if elsewhere := state.marks and state.marks.restore_to:
-        return [(payment.source, True, payment.amount), (elsewhere, False, payment.amount)]
+        paid = moves.total(payment)
+        return [(payment.source, True, paid), (elsewhere, False, paid)]
     return []

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 quotes = typer.Typer(help="Price a payment, then execute it.", no_args_is_help=True)
-corridors = typer.Typer(help="Where quotes may go, and their fees.", no_args_is_help=True)
+corridors = typer.Typer(help="Where money may go, and their fees.", no_args_is_help=True)
 rates = typer.Typer(help="Exchange rates.", no_args_is_help=True)
 app.add_typer(quotes, name="quotes")
 app.add_typer(corridors, name="corridors")
@@ -111,7 +111,9 @@ def set_corridor(
     quote_seconds: Annotated[
         int | None, typer.Option(help="How long its quotes last. 300 by default.")
     ] = None,
-    disabled: Annotated[bool, typer.Option("--disabled", help="Give no more quotes.")] = False,
+    disabled: Annotated[
+        bool, typer.Option("--disabled", help="Refuse payments and quotes.")
+    ] = False,
     id: Id = None,
     data: Data = None,
     json: Json = False,
@@ -145,6 +147,7 @@ def set_rate(
     rate: Annotated[str, typer.Argument(help="What one of FROM buys, before the spread.")],
     until: Annotated[datetime, daily.moment_option("--until", "When it goes stale.")],
     spread: Annotated[str | None, typer.Option(help="A percentage, such as 0.5.")] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="A large move is meant.")] = False,
     id: Id = None,
     data: Data = None,
     json: Json = False,
@@ -153,7 +156,11 @@ def set_rate(
     percent = spread and spread.removesuffix("%")
     with daily.writing(data, id, service="payments") as (client, id):
         made = client.rates.set(
-            source, destination, rate, valid_until=until, spread_percent=percent, id=id
+            *(source, destination, rate),
+            valid_until=until,
+            spread_percent=percent,
+            confirm=confirm,
+            id=id,
         )
     views.show(made, views.payments.rate, json)
 

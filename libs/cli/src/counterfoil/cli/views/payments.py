@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def payment(it: Payment) -> None:
     line = f"{it.reference} {_standing(it)}: {it.amount} from {it.source} to {it.destination}"
-    if it.price:
+    if it.price and it.price.total != it.amount:
+        line += f", costing {it.price.total} {it.currency} with fees"
+    elif it.price:
         line += f", delivering {it.price.delivered} {it.price.currency}"
     print(printable(line))
 
@@ -152,6 +154,7 @@ def _price(price: Price | None, currency: str) -> dict[str, object]:
     if price is None:
         return {}
     return {
+        "Source pays": f"{price.total} {currency}",
         "Fees": ", ".join(f"{fee.amount} to {fee.account}" for fee in price.fees),
         "Rounding": f"{price.rounding} {currency}",
         "Net": f"{price.net} {currency}",

@@ -35,6 +35,18 @@ class StaleRate(Refused, code="stale_rate"):
     """The newest rate's validity has run out."""
 
 
+class UnconfirmedRate(Refused, code="unconfirmed_rate"):
+    """The rate moves a long way. If that is meant, set it again with `confirm`."""
+
+
+class RoundTripGain(Refused, code="round_trip_gain"):
+    """With the other rates in force, converting there and back would gain money."""
+
+
+class CorridorClosed(Refused, code="corridor_closed"):
+    """The corridor for this currency and rail is closed."""
+
+
 class SameCurrency(Refused, code="same_currency"):
     """A rate is between two different currencies."""
 

@@ -1,4 +1,4 @@
-"""What quotes are priced from. Setting either needs the scope `admin`."""
+"""What payments and quotes are priced from. Setting either needs the scope `admin`."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -55,9 +55,13 @@ class AsyncRates:
         *,
         valid_until: datetime,
         spread_percent: Money | None = None,
+        confirm: bool = False,
         id: AnyId | None = None,
     ) -> Rate:
-        """What one of the source currency buys. The other direction has its own."""
+        """What one of the source currency buys. The other direction has its own.
+
+        A large move raises `UnconfirmedRate` unless `confirm` is set.
+        """
         body = given(
             id=minted(id),
             source_currency=source_currency,
@@ -65,6 +69,7 @@ class AsyncRates:
             rate=written(rate),
             spread_percent=written_if_given(spread_percent),
             valid_until=valid_until,
+            confirm=confirm or None,
         )
         return await self._session.create("payments", "/v1/rates", body, Rate)
 

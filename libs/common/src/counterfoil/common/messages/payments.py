@@ -10,7 +10,7 @@ from typing import Literal
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
-from counterfoil.common.money import Amount, Currency
+from counterfoil.common.money import Amount, Currency, format_amount, parse_written
 from counterfoil.common.vocabulary import PaymentKind as PaymentKind
 from counterfoil.common.vocabulary import PaymentStatus as PaymentStatus
 
@@ -43,9 +43,11 @@ class Fee:
 
 @dataclass(slots=True)
 class Price:
-    """The amount, less `fees` and `rounding`, is `net`. That times `rate` is `delivered`.
+    """The source pays `total`. Less `fees` and `rounding` that is `net`, which times `rate` is
+    `delivered`.
 
-    `remainders` has the exact fraction of a minor unit that each rounding dropped.
+    With a quote the payment's amount is `total`. Without one the fees are on top, and the amount
+    is `delivered`. `remainders` has the exact fraction of a minor unit that each rounding moved.
     """
 
     fees: list[Fee]
@@ -55,6 +57,14 @@ class Price:
     delivered: Amount
     currency: Currency
     remainders: dict[str, str]
+    total: Amount = ""
+
+    def __post_init__(self) -> None:
+        # Prices that an earlier release stored or published have no total.
+        if not self.total:
+            parts = (self.net, self.rounding, *(fee.amount for fee in self.fees))
+            units = sum(parse_written(part)[0] for part in parts)
+            self.total = format_amount(units, parse_written(self.net)[1])
 
 
 @dataclass(slots=True)

@@ -13,6 +13,7 @@ from counterfoil.common.messages.crossings import Crossing, CrossingEnded
 from counterfoil.payments.crossings import rules
 from counterfoil.payments.payments import engine, moves, store
 from counterfoil.payments.payments.model import Answer
+from counterfoil.payments.payments.rules import is_converted
 from counterfoil.payments.payments.saga import Saga
 
 _AT_ONCE = 1000
@@ -44,6 +45,8 @@ class Crossings:
             # Our first answer may have been lost with the data. These wait until it is found.
             await restores.refuse_while_open(work.tx)
             parents = await work.lock({m.body.refunds for m in asked if m.body.refunds})
+            converted = [id for id, state in parents.items() if is_converted(state.payment)]
+            busy = await store.with_children_under_way(work.tx, converted) if converted else set()
             begun = await store.find(work.tx, [order.id for order in orders])
             for message, order in zip(asked, orders, strict=True):
                 if earlier := begun.get(order.id):
@@ -52,8 +55,9 @@ class Crossings:
                     work.answer_peer(earlier)
                     continue
                 if refunds := message.body.refunds:
-                    rules.take_back(parents.get(refunds), order)
+                    rules.take_back(parents.get(refunds), order, refunds in busy)
                     if order.parent:
+                        busy.add(refunds)
                         work.drive(parents[refunds])
                 begun[order.id] = work.begin(order)
 

@@ -79,7 +79,7 @@ def arrival(crossing: Crossing, peer: str, traceparent: str, known: Mapping[str,
     )
 
 
-def take_back(parent: State | None, order: Order) -> None:
+def take_back(parent: State | None, order: Order, others_may_fail: bool) -> None:
     """Aim an arriving refund at whoever paid, at the rate that they paid."""
     assert order.marks is not None
     if order.marks.refusal:
@@ -90,7 +90,8 @@ def take_back(parent: State | None, order: Order) -> None:
         order.marks.refusal = "not_refundable", "it refunds no payment that this region made"
         return
     try:
-        rules.going_back(parent, parse_written(order.amount)[0], order)
+        units = parse_written(order.amount)[0]
+        rules.going_back(parent, units, order, others_may_fail=others_may_fail)
     except Problem as problem:
         order.marks.refusal = problem.code, problem.detail
     order.source = clearing

@@ -41,11 +41,22 @@ def play(state: State) -> Move | Ending:
     return move
 
 
-def drive(state: State, now: datetime) -> Move | None:
-    """Bring the payment up to date. Gives the move of its pending step, if it has one."""
+def is_scheduled(state: State) -> bool:
+    """Whether it has a time to begin at, and has neither begun nor been stopped."""
+    payment, marks = state.payment, state.marks or _NO_MARKS
+    if payment.execute_at is None or payment.steps or payment.status != "pending":
+        return False
+    return not (marks.cancelled or marks.refusal)
+
+
+def drive(state: State, now: datetime, may_begin: bool) -> Move | None:
+    """Bring the payment up to date. Gives the move of its pending step, if it has one.
+
+    A scheduled payment that is due begins only for a caller that has priced it, and says so.
+    """
     payment, marks = state.payment, state.marks or _NO_MARKS
     state.due_at = state.waits_on = None
-    if payment.execute_at and payment.execute_at > now and not (payment.steps or marks.cancelled):
+    if payment.execute_at and is_scheduled(state) and (payment.execute_at > now or not may_begin):
         state.due_at = payment.execute_at
         return None
     while isinstance(move := play(state), Move):

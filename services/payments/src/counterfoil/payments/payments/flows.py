@@ -46,10 +46,13 @@ _COMPLETED = Ending("completed")
 
 
 def of(payment: Payment, marks: Marks) -> Flow:
+    if marks.refusal:
+        return _refuse(*marks.refusal)
     if payment.rail is None and payment.kind != "adjustment":
         return _transfer(payment)
     if peer_of(payment.rail):
-        return _send(payment, marks) if payment.kind in LEAVING else _arrive(payment, marks)
+        # Another region can take its money back, so an arrival never needs to wait in suspense.
+        return _send(payment, marks) if payment.kind in LEAVING else _transfer(payment)
     if payment.kind in ("payout", "refund"):
         return _send(payment, marks)
     return _charge(payment, marks) if payment.kind == "charge" else _book(payment, marks)
@@ -67,11 +70,10 @@ def _transfer(payment: Payment) -> Flow:
     return _failed(step)
 
 
-def _arrive(payment: Payment, marks: Marks) -> Flow:
-    """Another region can take its money back, so nothing needs to wait in suspense."""
-    if marks.refusal:
-        return Ending("failed", *marks.refusal)
-    return (yield from _transfer(payment))
+def _refuse(code: str, detail: str) -> Flow:
+    """The payment fails before its first step."""
+    yield from ()
+    return Ending("failed", code, detail)
 
 
 def _outbound(payment: Payment, currency: str) -> str:
@@ -132,16 +134,16 @@ def _unwind(
 
 def _restore(payment: Payment, marks: Marks) -> Generator[Move, Step, Ending | None]:
     """The source cannot take its money back, so the money waits for it in suspense."""
-    pot = chart.suspense(payment.currency)
+    pot, paid = chart.suspense(payment.currency), moves.total(payment)
     lines: list[Line] = [(_outbound(payment, payment.currency), True, moves.net(payment))]
     lines += [(account, True, amount) for account, _, amount in moves.taken(payment)[1:]]
-    aside = yield moves.post(payment, "set_aside", [*lines, (pot, False, payment.amount)])
+    aside = yield moves.post(payment, "set_aside", [*lines, (pot, False, paid)])
     if aside.status == "refused":
         return _attention("unwinding_failed", [Stuck(aside.name, None, aside)])
     if payment.source == pot:
         return None
     to = marks.restore_to or payment.source
-    lines = [(pot, True, payment.amount), (to, False, payment.amount)]
+    lines = [(pot, True, paid), (to, False, paid)]
     stuck = yield from _place(payment, marks, RESTORE, to, lines)
     return _attention("in_suspense", stuck) if stuck else None
 

@@ -1,12 +1,14 @@
 """Turns callers' requests into payments."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Pool
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.ids import RECOVERED, fingerprint, id_conflict
 from counterfoil.common.messages.payments import peer_of
@@ -15,11 +17,12 @@ from counterfoil.common.settings import Settings
 from counterfoil.payments.crossings.rules import route
 from counterfoil.payments.payers.intake import refuse_nameless
 from counterfoil.payments.payers.rules import check_given_name
-from counterfoil.payments.payments import moves, rules, store, trail
+from counterfoil.payments.payments import moves, own_accounts, rules, store, trail
 from counterfoil.payments.payments.model import Accepted, Order, State
 from counterfoil.payments.payments.requests import PaymentRequest, RefundRequest
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.payments.work import Work
+from counterfoil.payments.quotes import corridors
 from counterfoil.payments.quotes import rules as quoting
 from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.quotes.model import Quote
@@ -31,6 +34,7 @@ class Intake:
         self, pool: Pool, assets: Assets, saga: Saga, rails: Mapping[str, Rail], settings: Settings
     ) -> None:
         self._region, self._regions = settings.region, settings.regions
+        self._directory = Directory(settings)
         self._pool = pool
         self._assets = assets
         self._saga = saga
@@ -52,10 +56,11 @@ class Intake:
         known = await self._assets.decimals({currency_of(code) for code in ends if code})
         wanted = {request.quote for _, request in requests if request.quote}
         quoted = await quotes.find(self._pool, wanted) if wanted else {}
+        context = known, self._rails, self._directory
         orders = [
             attempt(quoting.execute, id, request, actor, traceparent, quoted.get(request.quote))
             if request.quote
-            else attempt(rules.check, id, request, actor, traceparent, known, self._rails)
+            else attempt(rules.check, id, request, actor, traceparent, *context)
             for id, request in requests
         ]
         orders = await refuse_nameless(self._pool, self._rails, orders)
@@ -88,7 +93,10 @@ class Intake:
 
     async def send_back(self, work: Work, parent: State, units: int, order: Order) -> State:
         """Begin a refund, by the rail that the money came by."""
-        rules.going_back(parent, units, order)
+        others_may_fail = rules.is_converted(parent.payment) and bool(
+            await store.with_children_under_way(work.tx, [parent.payment.id])
+        )
+        rules.going_back(parent, units, order, others_may_fail=others_may_fail)
         if order.price and not parse_written(order.price.delivered)[0]:
             detail = f"{order.amount} is worth less than a minor unit of {order.price.currency}"
             raise Problem("amount_too_small", detail)
@@ -108,7 +116,7 @@ class Intake:
         return work.begin(order)
 
     async def _write(self, orders: list[Order]) -> list[Accepted | Problem]:
-        known = await store.find(self._pool, [order.id for order in orders])
+        in_force, known = await corridors.with_earlier_payments(self._pool, orders)
         fresh = [order for order in orders if order.id not in known]
         if not fresh:
             return [_replay(known[order.id], order.fingerprint) for order in orders]
@@ -119,33 +127,48 @@ class Intake:
             for order in orders:
                 if order.id in known:
                     results.append(_replay(known[order.id], order.fingerprint))
-                elif order.quote and (problem := _use(quoted[order.quote], order, payees)):
-                    results.append(problem)
+                    continue
+                # These rules come after the look-up, so that a repeat gets its first answer.
+                if order.quote:
+                    problem = attempt(self._use, quoted[order.quote], order, payees)
                 else:
-                    used += [(order.quote, order.id)] if order.quote else []
-                    state = known[order.id] = work.begin(order)
-                    results.append(Accepted(state.payment, fresh=True))
+                    problem = attempt(_price, order, in_force, work.now)
+                if problem:
+                    results.append(problem)
+                    continue
+                used += [(order.quote, order.id)] if order.quote else []
+                state = known[order.id] = work.begin(order)
+                results.append(Accepted(state.payment, fresh=True))
             if used:
                 await quotes.end(work.tx, "used", *used)
             self._batcher.release_answers()
         return results
 
+    def _use(self, quote: Quote, order: Order, payees: Mapping[str, Parties]) -> None:
+        # If it names this payment, another replica has just begun it, and our insert is redone.
+        if quote.payment != order.id and (problem := quoting.check_usable(quote)):
+            raise problem
+        order.parties = payees.get(quote.hold)
+        if order.parties:
+            # An earlier release quoted payouts to our own accounts by rail.
+            own_accounts.redirect(order, order.parties.payee, self._directory)
+        own_accounts.check_distinct(order)
+        quote.status, quote.payment = "used", order.id
+
 
 async def _lock_quotes(work: Work, ids: set[str]) -> tuple[dict[str, Quote], dict[str, Parties]]:
-    """The quotes, and by its hold the parties of each that is for a rail."""
-    quoted = await quotes.lock_all(work.tx, ids) if ids else {}
-    holds = [quote.hold for quote in quoted.values() if quote.rail]
-    return quoted, await trail.parties_of(work.tx, holds) if holds else {}
+    """The quotes, and by its hold the parties of each that has a payee."""
+    if not ids:
+        return {}, {}
+    quoted = await quotes.lock_all(work.tx, ids)
+    return quoted, await trail.parties_of(work.tx, [quote.hold for quote in quoted.values()])
 
 
-def _use(quote: Quote, order: Order, payees: Mapping[str, Parties]) -> Problem | None:
-    # If it names this payment, another replica has just begun it, and our insert will be redone.
-    if quote.payment != order.id and (problem := quoting.check_usable(quote)):
-        return problem
-    quote.status, quote.payment = "used", order.id
-    if quote.rail:
-        order.parties = payees[quote.hold]
-    return None
+def _price(order: Order, in_force: corridors.Corridors, now: datetime) -> None:
+    """A payment for a later time is priced when it begins, by `schedule`."""
+    own_accounts.check_distinct(order)
+    if order.execute_at is None or order.execute_at <= now:
+        order.price = corridors.price(order, in_force)
 
 
 def _replay(earlier: State, meaning: bytes) -> Accepted | Problem:

@@ -26,7 +26,7 @@ class Marks:
     overdrawn: bool = False
     # A restore lost a time in which its rail may have been sent it.
     doubted: bool = False
-    # Why an arrival fails without the ledger's being asked: a code and a detail.
+    # Why it fails without the ledger's being asked: a code and a detail.
     refusal: tuple[str, str] | None = None
 
 

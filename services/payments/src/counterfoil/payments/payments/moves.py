@@ -14,6 +14,7 @@ Line = tuple[str, bool, str]
 
 # The metadata key under which a journal keeps the fractions that rounding dropped.
 REMAINDERS = "remainders"
+MOST_OTHER_KEYS = 49
 
 
 @dataclass(slots=True)
@@ -41,12 +42,18 @@ def post(payment: Payment, name: str, lines: list[Line], *, stoppable: bool = Fa
 def spend(payment: Payment, name: str, lines: list[Line]) -> Move:
     """The first line debits the source: out of the quote's hold, if there is one."""
     if payment.quote is None:
-        return post(payment, name, lines, stoppable=True)
-    fields = _about(payment) | _entries(lines[1:]) | {"hold": hold_of(payment.quote)}
-    if payment.price and payment.price.remainders:
+        move = post(payment, name, lines, stoppable=True)
+    else:
+        fields = _about(payment) | _entries(lines[1:]) | {"hold": hold_of(payment.quote)}
+        move = Move(name, commands.CAPTURE_HOLD, fields, stoppable=True)
+    if payment.price and payment.price.remainders and has_room_for_remainders(payment.metadata):
         dropped = " ".join(f"{part}={rest}" for part, rest in payment.price.remainders.items())
-        fields["metadata"] = payment.metadata | {REMAINDERS: dropped}
-    return Move(name, commands.CAPTURE_HOLD, fields, stoppable=True)
+        move.fields["metadata"] = payment.metadata | {REMAINDERS: dropped}
+    return move
+
+
+def has_room_for_remainders(metadata: dict[str, str]) -> bool:
+    return len(metadata) <= MOST_OTHER_KEYS and REMAINDERS not in metadata
 
 
 def hold(payment: Payment, name: str, account: str, amount: str) -> Move:
@@ -74,13 +81,18 @@ def delivered(payment: Payment) -> tuple[str, str]:
     return (price.delivered, price.currency) if price else (payment.amount, payment.currency)
 
 
+def total(payment: Payment) -> str:
+    """What the source pays, fees included."""
+    return payment.price.total if payment.price else payment.amount
+
+
 def net(payment: Payment) -> str:
     return payment.price.net if payment.price else payment.amount
 
 
 def taken(payment: Payment) -> list[Line]:
     """The source's debit and the fees. What is left over is the net."""
-    lines: list[Line] = [(payment.source, True, payment.amount)]
+    lines: list[Line] = [(payment.source, True, total(payment))]
     if price := payment.price:
         lines += [(fee.account, False, fee.amount) for fee in price.fees]
         lines.append((chart.rounding(payment.currency), False, price.rounding))

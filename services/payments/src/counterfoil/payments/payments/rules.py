@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, SUSPENSE_PREFIX, currency_of
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.payments import Payment, PaymentKind, Price, peer_of
 from counterfoil.common.money import decimals_of, format_amount, parse_amount, parse_written
 from counterfoil.payments import chart
-from counterfoil.payments.payments import moves
+from counterfoil.payments.payments import moves, own_accounts
 from counterfoil.payments.payments.flows import DELIVER
 from counterfoil.payments.payments.model import Order, State
 from counterfoil.payments.payments.requests import Outsider, PaymentRequest
@@ -25,6 +26,7 @@ def check(
     traceparent: str,
     known: Mapping[str, int],
     rails: Mapping[str, Rail],
+    directory: Directory,
 ) -> Order:
     """The first problem that applies is raised. None of them uses up the id."""
     kind, source, destination, outsider = _ends(request)
@@ -37,10 +39,12 @@ def check(
     order = Order(id, b"", kind, source, destination, amount, metadata, actor, traceparent)
     if outsider:
         order.rail, order.parties = outsider.rail, outsider.parties(pays=kind == "charge")
-        action: Action = "charge" if kind == "charge" else "payout"
-        check_rail(rails, outsider.rail, action, amount, currency, order.parties)
+        if not own_accounts.redirect(order, order.parties.payee, directory):
+            action: Action = "charge" if kind == "charge" else "payout"
+            check_rail(rails, outsider.rail, action, amount, currency, order.parties)
     # PostgreSQL cannot read every offset that a caller may write.
     order.execute_at = request.execute_at and request.execute_at.astimezone(UTC)
+    # These are the ends as they were asked for, so a redirected payout's repeat is recognised.
     order.fingerprint = fingerprint(
         *(source, destination, amount, sorted(metadata.items()), order.parties),
         request.execute_at and request.execute_at.timestamp(),
@@ -142,11 +146,16 @@ def refundable(payment: Payment) -> int:
     return _units(moves.delivered(payment)[0]) - _units(payment.refunded or "0")
 
 
-def going_back(parent: State, units: int, order: Order) -> None:
+def is_converted(payment: Payment) -> bool:
+    return moves.delivered(payment)[1] != payment.currency
+
+
+def going_back(parent: State, units: int, order: Order, *, others_may_fail: bool = False) -> None:
     """Reserve some of what was delivered, and fill in the order that takes it back.
 
     It goes at the payment's own rate, rounded down, and the last part makes up the whole. Fees
-    are not given back.
+    are not given back. A part is also given the fractions that earlier parts dropped, unless one
+    of those may yet fail: it would then keep a fraction that nobody had paid for.
     """
     payment, marks = parent.payment, parent.mark()
     amount, currency = moves.delivered(payment)
@@ -163,6 +172,8 @@ def going_back(parent: State, units: int, order: Order) -> None:
     if currency != payment.currency:
         net, places = parse_written(moves.net(payment))
         given = max(net * gone // total - marks.given_back, 0)
+        if others_may_fail:
+            given = min(given, net * units // total)
         marks.given_back += given
         none, back = format_amount(0, decimals), format_amount(given, places)
         order.price = Price([], none, order.amount, None, back, payment.currency, {})

@@ -12,12 +12,13 @@ from msgspec.json import encode
 
 from counterfoil.common.bus import outbox
 from counterfoil.common.database import Pool, transaction
+from counterfoil.common.directory import Directory
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.references import Allocator, reference
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import counting, engine, store
+from counterfoil.payments.payments import counting, engine, schedule, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.work import Work, event
 
@@ -30,6 +31,7 @@ class Saga:
     def __init__(self, pool: Pool, settings: Settings) -> None:
         self._pool = pool
         self._region = settings.region
+        self._directory = Directory(settings)
         self._prefix = settings.reference_prefix
         self._allocator = Allocator(pool, "payment")
         self._spare: deque[int] = deque()
@@ -87,8 +89,7 @@ class Saga:
                 states = await store.lock_due(work.tx, work.now, _SWEPT_AT_ONCE)
                 unanswered = sum(bool(state.payment.steps) for state in states)
                 work.adopt(states)
-                for state in states:
-                    work.drive(state)
+                await schedule.drive_due(work, states, self._directory)
             due = len(states)
             if unanswered:
                 log.warning("sent unanswered commands again", extra={"count": unanswered})

@@ -96,12 +96,18 @@ async def any_due(pool: Pool) -> bool:
 
 
 async def lock_due(tx: Connection, now: datetime, limit: int) -> list[State]:
-    """None while another replica is at it: the later batch might reach the ledger first."""
+    """None while another replica is at it: the later batch might reach the ledger first.
+
+    After a restore, a scheduled payment that may have begun in the lost time waits for `recover`.
+    """
     if not await tx.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('payments due'))"):
         return []
     rows = await tx.fetch(
         f"""
-        SELECT {STATE} FROM payment WHERE due_at <= $1
+        SELECT {STATE} FROM payment WHERE due_at <= $1 AND (
+            due_at > ALL (SELECT began_at FROM restore WHERE ended_at IS NULL AND cause <> 'epoch')
+            OR position('"steps":[]' IN body) = 0
+        )
         ORDER BY due_at, number LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
         """,
         now,
@@ -127,6 +133,18 @@ async def child_taking_from(tx: Connection, parent: str, account: str) -> Paymen
         parent,
     )
     return next((p for row in rows if (p := _payment(row[0])).source == account), None)
+
+
+async def with_children_under_way(tx: Connection, parents: Collection[str]) -> set[str]:
+    """Those of these payments that have a refund or a return that has not ended."""
+    rows = await tx.fetch(
+        """
+        SELECT parent::text FROM payment
+        WHERE parent = ANY($1::uuid[]) AND status IN ('pending', 'needs_attention')
+        """,
+        list(parents),
+    )
+    return {row[0] for row in rows}
 
 
 async def page(

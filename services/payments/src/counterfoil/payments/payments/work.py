@@ -74,14 +74,14 @@ class Work:
             self._parties[order.id] = order.parties
         if order.note:
             self.note(order.id, order.actor, order.note)
-        self.drive(state)
+        self.drive(state, may_begin=True)
         return state
 
-    def drive(self, state: State) -> None:
+    def drive(self, state: State, *, may_begin: bool = False) -> None:
         payment = state.payment
         self._driven[payment.id] = state
         was, steps = payment.status, len(payment.steps)
-        move = engine.drive(state, self.now)
+        move = engine.drive(state, self.now, may_begin)
         if move is None:
             if payment.status == "failed" != was:
                 self._after_failure(state)

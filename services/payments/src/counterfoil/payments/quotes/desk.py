@@ -8,27 +8,34 @@ from counterfoil.common.audit import store as audit
 from counterfoil.common.bus import outbox
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.waiting import Waiters
 from counterfoil.common.ids import fingerprint
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.money import canonical
+from counterfoil.common.settings import Settings
 from counterfoil.payments.payers.rules import check_given_name
 from counterfoil.payments.payments import trail
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import check_rail
 from counterfoil.payments.payments.work import COMMANDS
 from counterfoil.payments.quotes import rules, store
-from counterfoil.payments.quotes.model import Corridor, Quote, QuoteRequest, Rate
+from counterfoil.payments.quotes.model import Corridor, Quote, QuoteRequest
+from counterfoil.payments.quotes.rate_book import RateBook
 from counterfoil.payments.rails.model import Rail
 
 
 class Desk:
-    def __init__(self, pool: Pool, assets: Assets, region: str, rails: Mapping[str, Rail]) -> None:
+    def __init__(
+        self, pool: Pool, assets: Assets, settings: Settings, rails: Mapping[str, Rail]
+    ) -> None:
         self._pool = pool
         self._assets = assets
-        self._region = region
+        self._region = settings.region
+        self._directory = Directory(settings)
         self._rails = rails
+        self.rates = RateBook(pool, settings.max_rate_move_percent)
         self.waiters: Waiters[Quote] = Waiters(partial(store.answered, pool))
 
     async def quote(
@@ -39,7 +46,7 @@ class Desk:
         parties = asked.payee.parties(pays=False) if asked.payee else None
         meaning = fingerprint(asked.source, destination, canonical(asked.amount), parties)
         while not (earlier := await store.replay(self._pool, id, meaning)):
-            quote = await self._price(id, asked, actor, destination)
+            quote = await self._price(id, asked, actor)
             if quote.rail and parties:
                 amount, currency = quote.price.delivered, quote.price.currency
                 check_rail(self._rails, quote.rail, "payout", amount, currency, parties)
@@ -73,9 +80,16 @@ class Desk:
         unanswered = await store.postpone_overdue(tx, limit)
         return [rules.hold(quote, self._region, trace) for quote, trace in unanswered]
 
-    async def _price(self, id: str, asked: QuoteRequest, actor: str, destination: str) -> Quote:
-        pair = currency_of(asked.source), currency_of(destination)
-        rail = asked.payee.rail if asked.payee else None
-        corridor = await store.term(self._pool, Corridor, store.name_of(Corridor, *pair, rail))
-        rate = await store.term(self._pool, Rate, store.name_of(Rate, *pair))
-        return rules.quote(id, asked, actor, (corridor, rate), await self._assets.decimals(pair))
+    async def _price(self, id: str, asked: QuoteRequest, actor: str) -> Quote:
+        routed = rules.within_bank(asked, self._directory)
+        pair = currency_of(asked.source), currency_of(rules.destination_of(routed))
+        corridor = await self._corridor(*pair, routed.payee.rail if routed.payee else None)
+        if corridor is None and asked.payee and not routed.payee:
+            by_rail = await self._corridor(*pair, asked.payee.rail)
+            corridor = by_rail and rules.stand_in(by_rail)
+        rate = await self.rates.to_quote(*pair)
+        return rules.quote(id, routed, actor, (corridor, rate), await self._assets.decimals(pair))
+
+    async def _corridor(self, source: str, destination: str, rail: str | None) -> Corridor | None:
+        name = store.name_of(Corridor, source, destination, rail)
+        return await store.term(self._pool, Corridor, name)

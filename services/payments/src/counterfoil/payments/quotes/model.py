@@ -27,7 +27,7 @@ Ratio = Annotated[
 class FeeRequest(Strict):
     account: AccountCode = Field(description="A revenue account in the source currency.")
     fixed: Amount = "0"
-    percent: Percent = Field(default="0", description="Of the amount that the source pays.")
+    percent: Percent = Field(default="0", description="Of the payment's or quote's amount.")
 
 
 class CorridorRequest(Strict):
@@ -51,6 +51,7 @@ class RateRequest(Strict):
     rate: Ratio = Field(description="What one of the source currency buys, before the spread.")
     spread_percent: Percent = "0"
     valid_until: Moment
+    confirm: bool = Field(default=False, description="That a large move is meant.")
 
 
 class QuoteRequest(Strict):

@@ -5,7 +5,8 @@ from fractions import Fraction
 from math import floor
 
 from counterfoil.common.errors import Problem
-from counterfoil.common.messages.payments import Fee, Price
+from counterfoil.common.fees import exact_fees, posted_fees, remainders
+from counterfoil.common.messages.payments import Price
 from counterfoil.common.money import LIMIT, canonical, format_amount, parse_written
 from counterfoil.payments.quotes.model import Corridor
 
@@ -18,33 +19,31 @@ def less_spread(rate: str, spread_percent: str) -> str:
 
 
 def price(units: int, corridor: Corridor, rate: str | None, known: Mapping[str, int]) -> Price:
-    """Each part of the split rounds down, and a conversion rounds half to even."""
+    """The price of a quote, whose fees come out of `units`. Each part rounds down.
+
+    The customer chooses the amount, so a conversion that ever rounded up could be repeated for
+    a gain.
+    """
     source, destination = corridor.source_currency, corridor.destination_currency
     places = known[source]
-    fees = [
-        Fraction(fee.fixed) * 10**places + Fraction(fee.percent) * units / 100
-        for fee in corridor.fees
-    ]
+    fees = exact_fees(corridor.fees, units, places)
     onward = units - sum(fees, Fraction())
     net = floor(onward)
     converted = net * Fraction(rate or 1) * Fraction(10) ** (known[destination] - places)
-    delivered = round(converted)
+    delivered = floor(converted)
     if delivered <= 0:
         paid = format_amount(units, places)
-        raise Problem("amount_too_small", f"{paid} {source} leaves nothing to deliver after fees")
+        detail = f"{paid} {source} leaves nothing to deliver after fees and rounding"
+        raise Problem("amount_too_small", detail)
     if delivered >= LIMIT:
         raise Problem("invalid_amount", f"it comes to 10^78 minor units of {destination} or more")
-    dropped = {f"fee.{at}": fee % 1 for at, fee in enumerate(fees, 1)}
-    dropped |= {"net": onward % 1, "conversion": converted - delivered}
     return Price(
-        fees=[
-            Fee(rule.account, format_amount(floor(fee), places))
-            for rule, fee in zip(corridor.fees, fees, strict=True)
-        ],
+        fees=posted_fees(corridor.fees, fees, places),
         rounding=format_amount(units - net - sum(map(floor, fees)), places),
         net=format_amount(net, places),
         rate=rate,
         delivered=format_amount(delivered, known[destination]),
         currency=destination,
-        remainders={part: str(rest) for part, rest in dropped.items() if rest},
+        remainders=remainders(fees, net=onward % 1, conversion=converted - delivered),
+        total=format_amount(units, places),
     )

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.auth import OPERATE
-from counterfoil.common.database import Pool
+from counterfoil.common.database import Pool, transaction
 from counterfoil.common.fields import Sentence
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer, created
@@ -62,7 +62,9 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
     async def set_corridor(call: Call, body: CorridorRequest) -> Response:
         known = await assets.decimals([body.source_currency, body.destination_currency])
         corridor = rules.corridor(call.identify(body.id), body, call.actor, known)
-        return created(*await store.add_term(pool, corridor, _meaning(body)))
+        async with transaction(pool) as tx:
+            stored, fresh = await store.add_term(tx, corridor, _meaning(body))
+        return created(stored, fresh)
 
     @api.read("/v1/corridors")
     async def list_corridors(query: Annotated[PageQuery, Query()]) -> Page[Corridor]:
@@ -71,9 +73,10 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
 
     @api.write("/v1/rates", Rate, scope="admin")
     async def set_rate(call: Call, body: RateRequest) -> Response:
+        """A large move needs `confirm`. A rate that makes a round trip gain is refused."""
         known = await assets.decimals([body.source_currency, body.destination_currency])
         rate = rules.rate(call.identify(body.id), body, call.actor, known)
-        return created(*await store.add_term(pool, rate, _meaning(body)))
+        return created(*await desk.rates.set(rate, _meaning(body), confirmed=body.confirm))
 
     @api.read("/v1/rates")
     async def list_rates(query: Annotated[PageQuery, Query()]) -> Page[Rate]:
@@ -82,4 +85,4 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
 
 
 def _meaning(body: CorridorRequest | RateRequest) -> bytes:
-    return fingerprint(body.model_dump(exclude={"id"}, exclude_defaults=True))
+    return fingerprint(body.model_dump(exclude={"id", "confirm"}, exclude_defaults=True))

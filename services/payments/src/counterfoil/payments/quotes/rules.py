@@ -1,9 +1,11 @@
 """What may be offered, what is quoted, and when a quote may be used."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from counterfoil.common.chart import currency_of, type_of
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.commands import PLACE_HOLD, RELEASE_HOLD, PlaceHold, ReleaseHold
@@ -24,8 +26,6 @@ from counterfoil.payments.quotes.model import (
     Rate,
     RateRequest,
 )
-
-_METADATA_KEYS = 49
 
 
 def corridor(id: str, asked: CorridorRequest, actor: str, known: Mapping[str, int]) -> Corridor:
@@ -66,6 +66,24 @@ def destination_of(asked: QuoteRequest) -> str:
     if asked.currency not in (None, currency_of(asked.destination)):
         raise Problem("currency_mismatch", f"{asked.destination} is not in {asked.currency}")
     return asked.destination
+
+
+def within_bank(asked: QuoteRequest, directory: Directory) -> QuoteRequest:
+    """The same request with a destination in place of its payee, if that account is ours."""
+    if not asked.payee:
+        return asked
+    currency = asked.currency or currency_of(asked.source)
+    account = directory.payee(asked.payee.account, asked.payee.bank, currency)
+    return asked.model_copy(update={"payee": None, "destination": account}) if account else asked
+
+
+def stand_in(by_rail: Corridor) -> Corridor:
+    """The terms for a payee who turns out to be ours, where no corridor is set within the bank.
+
+    A conversion keeps the rail's fees. Any other payment is free, as it would be without a quote.
+    """
+    converts = by_rail.source_currency != by_rail.destination_currency
+    return replace(by_rail, rail=None, fees=by_rail.fees if converts else [])
 
 
 def quote(
@@ -120,8 +138,9 @@ def execute(
     if given:
         raise Problem("invalid_request", f"a quote says it all; leave out {', '.join(given)}")
     metadata = request.metadata or {}
-    if len(metadata) > _METADATA_KEYS or moves.REMAINDERS in metadata:
-        detail = f"with a quote, metadata has at most {_METADATA_KEYS} keys, and no `remainders`"
+    if not moves.has_room_for_remainders(metadata):
+        most = moves.MOST_OTHER_KEYS
+        detail = f"with a quote, metadata has at most {most} keys, and no `remainders`"
         raise Problem("invalid_request", detail)
     if quote is None:
         raise Problem("unknown_quote", f"there is no quote {request.quote}")

@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec import json
 
 from counterfoil.common.bus.sweeping import postpone
-from counterfoil.common.database import Connection, Pool, Row, columns, transaction
+from counterfoil.common.database import Connection, Pool, Row, columns
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import id_conflict
 from counterfoil.common.vocabulary import QuoteStatus
@@ -22,21 +22,20 @@ def name_of(kind: type[Term], source: str, destination: str, rail: str | None = 
     return " ".join(filter(None, (kind.__name__.lower(), source, destination, rail)))
 
 
-async def add_term(pool: Pool, term: Term, meaning: bytes) -> tuple[Term, bool]:
+async def add_term(tx: Connection, term: Term, meaning: bytes) -> tuple[Term, bool]:
     """The term that has this id, and whether it is this one."""
     rail = term.rail if isinstance(term, Corridor) else None
     name = name_of(type(term), term.source_currency, term.destination_currency, rail)
-    async with transaction(pool) as tx:
-        if await tx.fetch(
-            """
-            INSERT INTO term (id, name, fingerprint, body) VALUES ($1, $2, $3, $4)
-            ON CONFLICT DO NOTHING RETURNING 1
-            """,
-            *(term.id, name, meaning, json.encode(term)),
-        ):
-            await term_events.publish(tx, term.id)
-            return term, True
-    ((same, body),) = await pool.fetch(
+    if await tx.fetch(
+        """
+        INSERT INTO term (id, name, fingerprint, body) VALUES ($1, $2, $3, $4)
+        ON CONFLICT DO NOTHING RETURNING 1
+        """,
+        *(term.id, name, meaning, json.encode(term)),
+    ):
+        await term_events.publish(tx, term.id)
+        return term, True
+    ((same, body),) = await tx.fetch(
         "SELECT fingerprint = $2, body FROM term WHERE id = $1", term.id, meaning
     )
     if not same:
@@ -51,12 +50,30 @@ async def term(pool: Pool, kind: type[Term], name: str) -> Term | None:
     return json.decode(body, type=kind) if body else None
 
 
+async def lock_rates(tx: Connection) -> None:
+    """Rates are set one at a time, so that each is judged with all those before it."""
+    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('set rates'))")
+
+
+async def rate_and_version(pool: Pool, source: str, destination: str) -> tuple[Rate | None, str]:
+    """The newest rate in this direction, and a value that changes whenever any rate is set."""
+    ((body, version),) = await pool.fetch(
+        """
+        SELECT (SELECT body FROM term WHERE name = $1 ORDER BY number DESC LIMIT 1),
+               (SELECT number || ' ' || id FROM term WHERE starts_with(name, 'rate ')
+                ORDER BY number DESC LIMIT 1)
+        """,
+        name_of(Rate, source, destination),
+    )
+    return json.decode(body, type=Rate) if body else None, version or ""
+
+
 async def terms(
-    pool: Pool, kind: type[Term], after: str | None, limit: int
+    db: Pool | Connection, kind: type[Term], after: str | None, limit: int | None
 ) -> list[tuple[str, Term]]:
     """Those in force, by name. It hops from name to name, so a long history costs nothing."""
     prefix = name_of(kind, "", "")
-    rows = await pool.fetch(
+    rows = await db.fetch(
         """
         WITH RECURSIVE hop (name) AS (
             SELECT min(name) FROM term WHERE name > $1 AND name < $2

@@ -12,7 +12,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.ids import RECOVERED
 from counterfoil.common.messages.payments import Payment, peer_of
 from counterfoil.common.telemetry.tracing import new_traceparent
-from counterfoil.payments.payments import store
+from counterfoil.payments.payments import schedule, store
 from counterfoil.payments.payments.model import State
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes import store as quotes
@@ -80,6 +80,7 @@ async def doubt(pool: Pool, saga: Saga) -> int:
                 work.drive(state)
             await dispatches.doubt(work.tx, [state.payment for state in doubted])
         count += len(doubted)
+    await schedule.release_after_restore(pool)
     return count
 
 

@@ -62,8 +62,7 @@ class Checker:
     def __init__(
         self, directory: Directory, decimals: Mapping[str, int], accounts: Sequence[str]
     ) -> None:
-        self._our_banks = directory.settings.bic[:8], directory.settings.sort_code
-        self._sort_codes = {region.sort_code for region in directory.settings.regions.values()}
+        self._payee = lru_cache(_ACCOUNTS_REMEMBERED)(directory.payee)
         self._account = lru_cache(_ACCOUNTS_REMEMBERED)(directory.account)
         self._zone = ZoneInfo(directory.settings.time_zone)
         self._decimals = decimals
@@ -141,13 +140,7 @@ class Checker:
         account = one_line(transfer.account, "creditor's account", _LONGEST_CODE)
         if account is None:
             raise Faulty("AC03", "the creditor's account is missing")
-        bank = _compact(transfer.bank) or ""
-        if bank in self._sort_codes and len(_compact(account) or "") == _NUMBER_DIGITS:
-            # Another region's customer may have the same number as one of this region's.
-            return self._account(bank + account, transfer.currency)
-        if transfer.bank and not self._may_be_ours(account, bank):
-            return None
-        destination = self._account(account, transfer.currency)
+        destination = self._payee(account, transfer.bank, transfer.currency, bare_number=True)
         if destination is None and account.count(".") > 1 and account[0].isalpha():
             wanted = f"{CUSTOMER_PREFIX}<name>.{transfer.currency}"
             raise Faulty("AC03", f"the creditor's account code is not of the form {wanted}")
@@ -156,10 +149,6 @@ class Checker:
             cause = "the creditor's number could be ours or that of the bank beside it"
             raise Faulty("RC01", f"{cause}; give that bank's BIC or sort code, or an IBAN")
         return destination
-
-    def _may_be_ours(self, account: str, bank: str) -> bool:
-        """Another bank's customer may have the same account number as one of ours."""
-        return not account[0].isdecimal() or bank[:8] in self._our_banks
 
 
 def one_line(text: str | None, what: str, longest: int = _LONGEST_TEXT) -> str | None:

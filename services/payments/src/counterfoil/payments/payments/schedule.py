@@ -1,0 +1,79 @@
+"""Begins scheduled payments, on the terms that are in force when their time comes."""
+
+from collections.abc import Sequence
+
+from counterfoil.common.database import Pool, columns
+from counterfoil.common.directory import Directory
+from counterfoil.common.errors import Problem
+from counterfoil.payments.payments import engine, own_accounts, trail
+from counterfoil.payments.payments.model import State
+from counterfoil.payments.payments.work import Work
+from counterfoil.payments.quotes import corridors
+
+
+async def drive_due(work: Work, due: Sequence[State], directory: Directory) -> None:
+    """Drive locked payments in order. Those whose scheduled time has come are priced first."""
+    starting = [
+        state
+        for state in due
+        if engine.is_scheduled(state) and (state.payment.execute_at or work.now) <= work.now
+    ]
+    if starting:
+        await _redirect(work, starting, directory)
+        in_force = await corridors.in_force(work.tx, [state.payment for state in starting])
+        for state in starting:
+            _price(state, in_force)
+    for state in due:
+        work.drive(state, may_begin=True)
+
+
+async def release_after_restore(pool: Pool) -> None:
+    """Let the scheduled payments begin that `store.lock_due` held back, in their order.
+
+    Call this once events have been reinstated. Until then, a payment that began in the lost time
+    would begin again, perhaps at another price than the ledger took.
+    """
+    await pool.execute(
+        """
+        WITH restored AS (SELECT max(began_at) AS at FROM restore WHERE ended_at IS NULL),
+        held AS (
+            SELECT id, at + row_number() OVER (ORDER BY due_at, number) * interval '1 us' AS due_at
+            FROM payment, restored WHERE due_at <= at
+        )
+        UPDATE payment SET due_at = held.due_at FROM held
+        WHERE payment.id = held.id AND payment.due_at < held.due_at
+        """
+    )
+
+
+def _price(state: State, in_force: corridors.Corridors) -> None:
+    payment = state.payment
+    try:
+        own_accounts.check_distinct(payment)
+        payment.price = corridors.price(payment, in_force)
+    except Problem as problem:
+        state.mark().refusal = problem.code, problem.detail
+        return
+    if payment.price or payment.kind == "payout":
+        # An event records the terms that it began on, so that a restore cannot price it again.
+        payment.version += 1
+
+
+async def _redirect(work: Work, starting: Sequence[State], directory: Directory) -> None:
+    """An earlier release accepted payouts to our own accounts, and some may still be waiting."""
+    payouts = {s.payment.id: s.payment for s in starting if s.payment.kind == "payout"}
+    parties = await trail.parties_of(work.tx, payouts) if payouts else {}
+    redirected = [
+        (id, payouts[id].kind, payouts[id].rail)
+        for id, each in parties.items()
+        if own_accounts.redirect(payouts[id], each.payee, directory)
+    ]
+    if redirected:
+        await work.tx.execute(
+            """
+            UPDATE payment SET kind = now.kind, rail = now.rail
+            FROM unnest($1::uuid[], $2::text[], $3::text[]) AS now (id, kind, rail)
+            WHERE payment.id = now.id
+            """,
+            *columns(redirected),
+        )
