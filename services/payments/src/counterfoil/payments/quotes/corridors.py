@@ -41,7 +41,7 @@ def name_for(payment: Order | Payment) -> str | None:
 
 
 def price(payment: Order | Payment, corridors: Corridors) -> Price | None:
-    """The price with the fees on top, or None if no corridor binds the payment."""
+    """The price with the fees on top, or None if the payment is free."""
     corridor = corridors.get(name_for(payment) or "") if corridors else None
     if corridor is None:
         return None
@@ -49,7 +49,7 @@ def price(payment: Order | Payment, corridors: Corridors) -> Price | None:
     if not corridor.enabled:
         way = f"by {corridor.rail}" if corridor.rail else "within the bank"
         raise Problem("corridor_closed", f"the corridor for {currency} {way} is closed")
-    return price_on_top(payment.amount, currency, corridor.fees)
+    return price_on_top(payment.amount, currency, corridor.fees) if corridor.fees else None
 
 
 async def in_force(tx: Connection, begun: Iterable[Payment]) -> Corridors:

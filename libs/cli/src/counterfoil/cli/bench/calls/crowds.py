@@ -129,7 +129,8 @@ def _terms(bank: Client, count: int) -> None:
     tokens = ["TK" + "".join(each) for each in islice(product(ascii_uppercase, repeat=4), count)]
     for code in tokens:
         bank.assets.register(code, 6)
-    bank.corridors.set("EUR", "EUR", fees=fees, quote_seconds=3600)
+    # It has no fees, which would bind every plain payment that is timed.
+    bank.corridors.set("EUR", "EUR", quote_seconds=3600)
     for code in ("KES", *tokens):
         bank.corridors.set("EUR", code, fees=fees, quote_seconds=3600)
         bank.rates.set("EUR", code, "139.80", valid_until=later())
