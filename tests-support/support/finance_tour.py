@@ -93,7 +93,7 @@ def tour_closing(client, approver):
 def tour_reconciliation(client):
     statements, reconciliations = client.bank_statements, client.reconciliations
     float = client.accounts.open("asset.float.proved.CHF").code
-    settings = {"identifiers": IBAN, "grace_days": 1, "match_days": 1}
+    settings = {"identifiers": IBAN, "grace_days": 1, "match_days": 1, "auto_confirm": False}
     assert reconciliations.set(float, profile={"dates": "dmy"}, **settings).profile
     assert reconciliations.set(float, profile=None).identifiers == [IBAN]
     client.journals.transfer(float, CAPITAL, "7", effective_date=day(2))
@@ -109,7 +109,11 @@ def tour_reconciliation(client):
     (ours,) = reconciliations.items(float, side="ledger", status="open", page_size=1)
     three, four, _ = reconciliations.items(float, side="statement")
     numbers = [ours.number, three.number, four.number]
+    mistake = reconciliations.match(float, numbers, reason="a guess")
+    assert reconciliations.undo(float, mistake.match, reason="unsure").items == [three, four, ours]
     match = reconciliations.match(float, numbers, reason="paid in two parts")
+    assert list(reconciliations.matches(float, status="matched", date=day(9))) == [match]
+    assert reconciliations.confirm(float, [match.match], through=match.match).confirmed == 0
     assert list(reconciliations.items(float, match=match.match)) == match.items
     reconciliations.run()
     (case,) = client.breaks.search(account=float, status="open", kind="missing_here", page_size=1)

@@ -142,6 +142,18 @@ class Reconciling:
         path = f"breaks/{case['id']}/resolve"
         return await self.post(path, id=id or new_id(), reason=reason, **more)
 
+    async def matches(self, **query):
+        return await every_item(self.http, "/v1/reconciliations/matches", limit=1000, **query)
+
+    async def confirm(self, id=None, **which):
+        return await self.post(
+            f"reconciliations/{FLOAT}/matches/confirm", id=id or new_id(), **which
+        )
+
+    async def undo(self, match, id=None, reason="not the same payment"):
+        path = f"reconciliations/{FLOAT}/matches/{match}/undo"
+        return await self.post(path, id=id or new_id(), reason=reason)
+
     async def until_reconciled(self):
         async def reconciled():
             response = await self.http.get(f"/v1/reconciliations/{FLOAT}")

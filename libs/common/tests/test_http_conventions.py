@@ -118,6 +118,7 @@ SOUND = {
     "create_webhook": {"url": "not a URL"},
     "set_up_reconciliation": {"account": code("float")},
     "match_items": {"items": [1, 2], "reason": "why"},
+    "undo_match": {"reason": "why"},
     "withdraw_statement": {"reason": "why"},
     "resolve_break": {"reason": "why"},
     "add_product": {"code": "saver", "kind": "deposit", "annual_rate": "0.01", "cycle": "daily"},

@@ -113,6 +113,7 @@ async def test_a_batched_line_is_matched_as_two_and_counted_once(desk):
     assert sorted((rule, size) for (_, rule), size in matches.items()) == [
         *(("amount_and_date", 3), ("reference", 2), ("reference", 2))
     ]
+    assert ok(await desk.confirm()) == {"confirmed": 1}
     proof = await desk.proof()
     assert (proof["statement_balance"], proof["reconciled"]) == ("459.56", True)
 
@@ -196,6 +197,7 @@ async def test_a_statement_goes_to_the_account_that_it_can_only_be_of(desk):
 
 
 async def test_breaks_wait_out_their_grace_and_clear_when_the_other_side_comes(desk):
+    await desk.save(auto_confirm=True)
     await desk.book(Line(-40, "70.00"), Line(0, "30.00", "IN-TRANSIT"))
     *_, wrong = await desk.book(
         Line(2, "10.00", "SLOW-1"), Line(2, "20.00", "SLOW-2"), Line(1, "5")
@@ -336,12 +338,16 @@ async def test_a_kill_while_loading_or_matching_loses_and_doubles_nothing(desk):
 
 
 async def test_the_copy_begins_again_when_the_ledger_has_been_restored(desk):
-    await desk.book(Line(2, "1.00", "ONE-1"))
-    await desk.load(camt(1, 9, "0", [Line(2, "1.00", "ONE-1")]))
+    _, lost = await desk.book(Line(2, "1.00"), Line(2, "2.00", "TWO-2"))
+    await desk.load(camt(1, 9, "0", [Line(2, "1.00"), Line(2, "2.00", "TWO-2")]))
     await desk.run()
-    await desk.bank.database.sql("payments", "UPDATE ledger_copy SET epoch = 0, version = 99")
+    ok(await desk.confirm())
+    # The ledger still has the first entry, whose match stays. The second is now another journal's.
+    sql = desk.bank.database.sql
+    await sql("payments", "UPDATE item SET journal = $2 WHERE journal = $1", lost, new_id())
+    await sql("payments", "UPDATE ledger_copy SET epoch = 0, version = 99")
     assert (await desk.run())["entries"] == 1
-    assert len(await desk.items()) == 2
+    assert len(await desk.items()) == 4
     assert (await desk.proof())["reconciled"]
 
 

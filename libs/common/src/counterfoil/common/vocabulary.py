@@ -38,6 +38,9 @@ Door = Literal["upload", "sftp"]
 EndpointStatus = Literal["enabled", "disabled"]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 Side = Literal["ledger", "statement"]
+# A match by amount and date alone is `suggested` until a person confirms it.
+MatchStatus = Literal["suggested", "matched"]
+ItemStatus = Literal["open", "suggested", "matched"]
 BreakKind = Literal["missing_here", "missing_there", "amount", "currency", "duplicate"]
 BreakStatus = Literal["open", "cleared", "resolved"]
 

@@ -1,7 +1,7 @@
 """Commands that load a bank's statements, and match them against float accounts."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from counterfoil.cli.commands import daily
 from counterfoil.cli.commands.daily import As, Code, Id, Limit, Reason
 from counterfoil.cli.commands.options import Data, Json
 from counterfoil.cli.failure import Failure
-from counterfoil.common.vocabulary import Side
+from counterfoil.common.vocabulary import ItemStatus, MatchStatus, Side
 
 app = typer.Typer()
 statements = typer.Typer(help="Other banks' statements of our float.", no_args_is_help=True)
@@ -120,6 +120,13 @@ def set_up(
     match_days: Annotated[
         int | None, typer.Option(help="How far apart a match by amount may be.")
     ] = None,
+    auto_confirm: Annotated[
+        bool | None,
+        typer.Option(
+            "--auto-confirm/--no-auto-confirm",
+            help="Whether a match by amount and date stands without a person's confirmation.",
+        ),
+    ] = None,
     profile: Annotated[
         Path | None, typer.Option(metavar="FILE", help="JSON that settles what a CSV leaves open.")
     ] = None,
@@ -138,6 +145,7 @@ def set_up(
             identifiers=identifier or None,
             grace_days=grace_days,
             match_days=match_days,
+            auto_confirm=auto_confirm,
             profile=_profile_in(profile) if profile else None if no_profile else UNSET,
         )
     views.show(saved, views.reconciliation.settings, json)
@@ -147,7 +155,7 @@ def set_up(
 def items(
     code: Code,
     side: Side | None = None,
-    status: Literal["open", "matched"] | None = None,
+    status: ItemStatus | None = None,
     match: Annotated[int | None, typer.Option(help="Only those in this match.")] = None,
     limit: Limit = 100,
     data: Data = None,
@@ -175,6 +183,60 @@ def match(
     with daily.writing(data, id, service="payments", person=person) as (client, id):
         made = client.reconciliations.match(code, items, reason=reason, id=id)
     views.show(made, views.reconciliation.match, json)
+
+
+@reconcile.command("matches")
+def list_matches(
+    code: Code,
+    status: MatchStatus | None = None,
+    limit: Limit = 100,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """List matches and suggestions with their items, oldest first."""
+    with daily.connect(data, "payments") as client:
+        found = client.reconciliations.matches(
+            code, status=status, page_size=daily.page_size(limit)
+        )
+        views.show_list(found, views.reconciliation.matches, limit, json)
+
+
+@reconcile.command()
+def confirm(
+    code: Code,
+    matches: Annotated[
+        list[int] | None, typer.Argument(help="Their numbers, from `reconcile matches`.")
+    ] = None,
+    through: Annotated[
+        int | None, typer.Option(metavar="MATCH", help="Confirm all that are numbered up to this.")
+    ] = None,
+    person: As = None,
+    id: Id = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Confirm suggested matches."""
+    if bool(matches) == (through is not None):
+        raise Failure("Name the matches, or pass --through with the last one that you have seen.")
+    with daily.writing(data, id, service="payments", person=person) as (client, id):
+        done = client.reconciliations.confirm(code, matches or None, through=through, id=id)
+    views.show(done, views.reconciliation.confirmed, json)
+
+
+@reconcile.command()
+def undo(
+    code: Code,
+    match: Annotated[int, typer.Argument(help="Its number, from `reconcile matches`.")],
+    reason: Reason,
+    person: As = None,
+    id: Id = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Undo a match or a suggestion. No run makes it again."""
+    with daily.writing(data, id, service="payments", person=person) as (client, id):
+        undone = client.reconciliations.undo(code, match, reason=reason, id=id)
+    views.show(undone, views.reconciliation.match, json)
 
 
 def _profile_in(path: Path) -> dict[str, object]:

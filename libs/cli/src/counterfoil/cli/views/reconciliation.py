@@ -11,6 +11,7 @@ from counterfoil.cli.tables import print_fields, print_table, printable
 if TYPE_CHECKING:
     from counterfoil.client.answers.reconciliation import (
         Break,
+        Confirmed,
         Gap,
         Item,
         Loaded,
@@ -74,6 +75,7 @@ def run(it: Run) -> None:
             "Breaks opened": it.breaks_opened,
             "Breaks ended": it.breaks_ended,
             "Breaks open": it.breaks_open,
+            "Suggestions waiting": it.suggestions,
         }
     )
 
@@ -85,6 +87,7 @@ def settings(it: Reconciliation) -> None:
             "Identifiers": ", ".join(it.identifiers),
             "Grace days": it.grace_days,
             "Match days": it.match_days,
+            "Auto-confirm": "yes" if it.auto_confirm else "no",
             "Profile": it.profile and json.dumps(it.profile, ensure_ascii=False),
         }
     )
@@ -109,6 +112,7 @@ def proof(it: Reconciliation) -> None:
     print_fields(
         {
             "Open breaks": {kind: count for kind, count in it.breaks.items() if count} or "none",
+            "Suggestions waiting": _suggestions(it),
             "Not adding up": ", ".join(it.not_adding_up),
             "Last matched": it.matched_at or "never",
             "Reconciled": _ANSWER[it.reconciled],
@@ -119,18 +123,19 @@ def proof(it: Reconciliation) -> None:
 
 def proofs(them: Iterable[Reconciliation]) -> None:
     def row(it: Reconciliation) -> Row:
-        faults = sum(it.breaks.values()), len(it.gaps), _ANSWER[it.reconciled]
+        faults = sum(it.breaks.values()), it.suggestions, len(it.gaps), _ANSWER[it.reconciled]
         return [it.account, it.last_day, it.ledger_balance, it.statement_balance, *faults]
 
-    headings = ["Account", "Through", ">Ledger", ">Bank", ">Breaks", ">Gaps", "Reconciled"]
-    print_table(headings, map(row, them))
+    headings = ["Account", "Through", ">Ledger", ">Bank", ">Breaks", ">Suggestions", ">Gaps"]
+    print_table([*headings, "Reconciled"], map(row, them))
 
 
 def items(them: Iterable[Item]) -> None:
     def row(it: Item) -> Row:
         about = it.journal or ", ".join(filter(None, (it.counterparty, it.remittance)))
         money = it.amount, it.currency
-        return [it.number, it.side, it.date, *money, it.match, it.rule, it.reference, about]
+        rule = f"{it.rule} (suggested)" if it.status == "suggested" else it.rule
+        return [it.number, it.side, it.date, *money, it.match, rule, it.reference, about]
 
     headings = [">Item", "Side", "Date", ">Amount", "Currency", ">Match", "Rule", "Reference"]
     print_table([*headings, "Journal, or the bank's words"], map(row, them))
@@ -138,6 +143,14 @@ def items(them: Iterable[Item]) -> None:
 
 def match(it: Match) -> None:
     items(it.items)
+
+
+def matches(them: Iterable[Match]) -> None:
+    items(item for each in them for item in each.items)
+
+
+def confirmed(it: Confirmed) -> None:
+    print(f"Suggestions confirmed: {it.confirmed:,}")
 
 
 def case(it: Break) -> None:
@@ -170,6 +183,10 @@ def breaks(them: Iterable[Break]) -> None:
 
     headings = ["Break", "Account", "Kind", "Status", "Date", ">Age", ">Difference", "Owner"]
     print_table(headings, map(row, them))
+
+
+def _suggestions(it: Reconciliation) -> str:
+    return f"{it.suggestions:,}, through match {it.last_suggestion}" if it.suggestions else "none"
 
 
 def _problems(it: LoadedStatement) -> None:

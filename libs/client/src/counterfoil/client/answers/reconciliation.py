@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, Side
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, ItemStatus, Side
 
 
 class LoadedStatement(Struct):
@@ -60,6 +60,7 @@ class Item(Struct):
     amount: str
     currency: str
     reference: str | None
+    status: ItemStatus
     match: int | None
     rule: str | None
     journal: str | None
@@ -74,6 +75,12 @@ class Item(Struct):
 class Match(Struct):
     match: int
     items: list[Item]
+
+
+class Confirmed(Struct):
+    """How many suggestions the request confirmed."""
+
+    confirmed: int
 
 
 class Break(Struct):
@@ -107,13 +114,14 @@ class Counterparts(Struct):
 
 
 class Run(Struct):
-    """`lines` and `entries` are those that it matched."""
+    """`lines` and `entries` are those that it matched or suggested."""
 
     lines: int
     entries: int
     breaks_opened: int
     breaks_ended: int
     breaks_open: int
+    suggestions: int
 
 
 class OpenItems(Struct):
@@ -132,6 +140,7 @@ class Reconciliation(Struct):
     identifiers: list[str]
     grace_days: int
     match_days: int
+    auto_confirm: bool
     profile: dict[str, Any] | None
     matched_at: datetime | None
     first_day: date | None
@@ -144,6 +153,8 @@ class Reconciliation(Struct):
     accepted: str
     unexplained: str | None
     breaks: dict[BreakKind, int]
+    suggestions: int
+    last_suggestion: int | None
     gaps: list[Gap]
     not_adding_up: list[str]
     reconciled: bool

@@ -151,6 +151,10 @@ class AlreadyMatched(Refused, code="already_matched"):
     """An item is in a match already."""
 
 
+class UnknownMatch(Refused, code="unknown_match"):
+    """The account has no match with that number. It may have been undone, or have given way."""
+
+
 class WrongJournal(Refused, code="wrong_journal"):
     """The journal does not make up the break's difference."""
 

@@ -1,8 +1,9 @@
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from datetime import date
 
 from counterfoil.client.answers.reconciliation import (
     Break,
+    Confirmed,
     Counterparts,
     Item,
     Match,
@@ -13,7 +14,7 @@ from counterfoil.client.blocking import Twin, blocking, iterating
 from counterfoil.client.listing import Listing
 from counterfoil.client.session import Request, Session, path
 from counterfoil.client.values import UNSET, AnyId, Unset, given, listed, minted
-from counterfoil.common.vocabulary import BreakKind, BreakStatus, Side
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, ItemStatus, MatchStatus, Side
 
 
 class AsyncReconciliations:
@@ -29,6 +30,7 @@ class AsyncReconciliations:
         identifiers: Iterable[str] | None = None,
         grace_days: int | None = None,
         match_days: int | None = None,
+        auto_confirm: bool | None = None,
         profile: Mapping[str, object] | Unset | None = UNSET,
     ) -> Reconciliation:
         """What is left out stays as it is. A `profile` of None removes it."""
@@ -37,6 +39,7 @@ class AsyncReconciliations:
             identifiers=listed(identifiers),
             grace_days=grace_days,
             match_days=match_days,
+            auto_confirm=auto_confirm,
         )
         if profile is not UNSET:
             body["profile"] = profile
@@ -63,7 +66,7 @@ class AsyncReconciliations:
         account: str,
         *,
         side: Side | None = None,
-        status: Literal["open", "matched"] | None = None,
+        status: ItemStatus | None = None,
         match: int | None = None,
         page_size: int | None = None,
     ) -> Listing[Item]:
@@ -79,6 +82,54 @@ class AsyncReconciliations:
         """Match open items by their numbers. The lines must add up to the entries."""
         where = path("/v1/reconciliations/{}/matches", account)
         body = given(id=minted(id), items=list(items), reason=reason)
+        return await self._session.create("payments", where, body, Match)
+
+    def matches(
+        self,
+        account: str | None = None,
+        *,
+        status: MatchStatus | None = None,
+        date: date | None = None,
+        match: int | None = None,
+        newest_first: bool | None = None,
+        page_size: int | None = None,
+    ) -> Listing[Match]:
+        """Matches and suggestions in the order that they were made, unless `newest_first`."""
+        return self._session.each(
+            "payments",
+            "/v1/reconciliations/matches",
+            Match,
+            account=account,
+            status=status,
+            date=date,
+            match=match,
+            newest_first=newest_first,
+            limit=page_size,
+        )
+
+    async def confirm(
+        self,
+        account: str,
+        matches: Iterable[int] | None = None,
+        *,
+        through: int | None = None,
+        id: AnyId | None = None,
+    ) -> Confirmed:
+        """Confirm the suggestions with these numbers, or those numbered up to `through`.
+
+        With neither, it confirms all that wait, including any that you have not seen.
+        """
+        where = path("/v1/reconciliations/{}/matches/confirm", account)
+        named = None if matches is None else list(matches)
+        body = given(id=minted(id), matches=named, through=through)
+        return await self._session.create("payments", where, body, Confirmed)
+
+    async def undo(
+        self, account: str, match: int, *, reason: str, id: AnyId | None = None
+    ) -> Match:
+        """Open a match's items and its break again. No run makes that match a second time."""
+        where = path("/v1/reconciliations/{}/matches/{}/undo", account, str(match))
+        body = given(id=minted(id), reason=reason)
         return await self._session.create("payments", where, body, Match)
 
 
@@ -144,6 +195,9 @@ class Reconciliations(Twin):
     all = iterating(AsyncReconciliations.all)
     items = iterating(AsyncReconciliations.items)
     match = blocking(AsyncReconciliations.match)
+    matches = iterating(AsyncReconciliations.matches)
+    confirm = blocking(AsyncReconciliations.confirm)
+    undo = blocking(AsyncReconciliations.undo)
 
 
 class Breaks(Twin):

@@ -18,7 +18,7 @@ async def every(db: Pool | Connection) -> dict[str, Account]:
     rows = await db.fetch(
         """
         SELECT number, reconciled.code, currency, decimals, identifiers, grace_days, match_days,
-               profile::text
+               auto_confirm, profile::text
         FROM reconciled JOIN asset ON asset.code = currency ORDER BY reconciled.code
         """
     )
@@ -85,13 +85,17 @@ async def save(pool: Pool, request: SettingsRequest, actor: str) -> bool:
             """
             UPDATE reconciled SET
                 identifiers = coalesce($2, identifiers), grace_days = coalesce($3, grace_days),
-                match_days = coalesce($4, match_days),
+                match_days = coalesce($4, match_days), auto_confirm = coalesce($7, auto_confirm),
                 profile = CASE WHEN $5 THEN $6::jsonb ELSE profile END
             WHERE code = $1
             """,
             *(code, request.identifiers, request.grace_days, request.match_days),
             "profile" in request.model_fields_set,
             request.profile.model_dump_json(exclude_unset=True) if request.profile else None,
+            request.auto_confirm,
         )
-        await audit.record(tx, "reconciliation", actor, "reconciliation_set_up", code)
+        detail = None
+        if request.auto_confirm not in (None, code in saved and saved[code].auto_confirm):
+            detail = f"auto_confirm turned {'on' if request.auto_confirm else 'off'}"
+        await audit.record(tx, "reconciliation", actor, "reconciliation_set_up", code, None, detail)
     return code not in saved

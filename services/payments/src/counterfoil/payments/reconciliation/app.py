@@ -15,6 +15,7 @@ async def attach(host: Host) -> None:
     loader = Loader(pool)
     routes.add_upload_routes(host.api, pool, loader)
     routes.add_statement_routes(host.api, pool)
+    routes.add_match_routes(host.api, pool)
     routes.add_account_routes(host.api, pool, settings.region)
     routes.add_break_routes(host.api, pool, settings.region)
     run = partial(running.run_if_due, region=settings.region, every_seconds=options.every_seconds)

@@ -19,7 +19,7 @@ from counterfoil.common.messages.ledger import EntriesListed, ListedEntry
 from counterfoil.common.money import parse_written
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments.payments.work import COMMANDS
-from counterfoil.payments.reconciliation import references, store, working
+from counterfoil.payments.reconciliation import references, stale_entries
 
 _ANSWER_SECONDS, _POLL_SECONDS = 30, 0.01
 
@@ -72,11 +72,14 @@ async def take(pool: Pool, page: EntriesListed) -> None:
             return
         account, version, epoch = copy
         if epoch not in (None, page.epoch):
-            await _forget(tx, account)
+            await stale_entries.mark(tx, account)
             version = 0
         joins = page.after <= version
         if entries := [entry for entry in page.entries if joins and entry.version > version]:
-            await _insert(tx, account, currency_of(page.account), entries)
+            new = await stale_entries.without_known(tx, account, entries)
+            await _insert(tx, account, currency_of(page.account), new)
+        if page.last and joins and not page.more:
+            await stale_entries.remove_the_rest(tx, account)
         await tx.execute(
             """
             UPDATE ledger_copy SET version = $2, balance = coalesce($3, balance), epoch = $4,
@@ -117,10 +120,9 @@ async def _insert(
 
 def _item(entry: ListedEntry, names: Sequence[str]) -> dict[str, object]:
     """`names` are its payment's, if it is of one."""
-    units = parse_written(entry.amount)[0]
     return {
         "day": entry.effective_date,
-        "amount": units if entry.direction == "debit" else -units,
+        "amount": stale_entries.units_of(entry),
         "keys": references.keys_of([entry.journal, entry.reference, *names]),
         "batch": references.key_of(entry.reference),
         "reference": names[0] if names else entry.reference,
@@ -155,11 +157,3 @@ async def _payments(tx: Connection, ids: Collection[str]) -> dict[str, list[str]
         came_with = json.decode(parties).get("references") or {} if parties else {}
         names.setdefault(id, []).extend(filter(None, (reference, key, *came_with.values())))
     return names
-
-
-async def _forget(tx: Connection, account: int) -> None:
-    """There has been a restore, so the ledger's versions may now be of other entries."""
-    await working.lock_matches(tx)
-    await working.by_sets(tx)
-    await store.remove(tx, account, statement=None)
-    await tx.execute("UPDATE ledger_copy SET balance = 0, day = NULL WHERE account = $1", account)

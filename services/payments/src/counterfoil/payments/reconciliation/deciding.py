@@ -5,18 +5,17 @@ the same rights and the same approval.
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Final
 
 from counterfoil.common.audit import store as audit
 from counterfoil.common.chart import currency_of
-from counterfoil.common.database import Connection, Pool, transaction
+from counterfoil.common.database import Connection, Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
-from counterfoil.common.ids import fingerprint, id_conflict
+from counterfoil.common.ids import fingerprint
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.payments.reconciliation import accounts, store, working
+from counterfoil.payments.reconciliation import accounts, decisions, store
 from counterfoil.payments.reconciliation.model import (
     Break,
     Item,
@@ -34,7 +33,7 @@ async def get(tx: Connection, id: str) -> Break:
 
 
 async def assign(pool: Pool, id: str, owner: str | None, actor: str) -> Break:
-    async with _deciding(pool) as tx:
+    async with decisions.begin(pool) as tx:
         _must_be_open(case := await get(tx, id))
         if owner != case.owner:
             action = "break_assigned" if owner else "break_unassigned"
@@ -49,19 +48,20 @@ async def match(
     """The match, and whether it is new."""
     numbers = sorted(set(request.items))
     meaning = fingerprint("match", code, numbers, request.reason)
-    async with _deciding(pool) as tx:
+    async with decisions.begin(pool) as tx:
         account = await accounts.get(tx, code)
-        if fresh := not await _was_decided(tx, id, meaning):
+        if fresh := not await decisions.was_made(tx, id, meaning):
             items = await store.items(tx, numbers=numbers, account=account.number)
             if missing := set(numbers) - {item.number for item in items}:
                 raise Problem("unknown_item", f"{code} has no item {min(missing)}")
             if foreign := [item for item in items if item.currency != account.currency]:
                 raise Problem("unbalanced", f"item {foreign[0].number} is in another currency")
             _must_balance(items, "the lines differ from the entries")
-            await _settle(tx, items, "hand", actor, request.reason)
-            await _record(tx, id, meaning, actor, request.reason, match=numbers[0])
+            made = await _settle(tx, items, "hand", actor, request.reason)
+            await decisions.record(tx, id, meaning, actor, request.reason, match=made)
             await audit.record(tx, _KIND, actor, "items_matched", code, None, request.reason)
-        return Match(numbers[0], await store.items(tx, numbers=numbers)), fresh
+        made = await tx.fetchval("SELECT match FROM decision WHERE id = $1", id)
+        return Match(made, await store.items(tx, numbers=numbers)), fresh
 
 
 async def resolve(
@@ -69,21 +69,24 @@ async def resolve(
 ) -> tuple[Break, bool]:
     """The break, and whether this is news. Our side must be up to date."""
     meaning = fingerprint("resolve", break_id, request.journal, request.reason)
-    async with _deciding(pool) as tx:
+    async with decisions.begin(pool) as tx:
         case = await get(tx, break_id)
-        if await _was_decided(tx, id, meaning):
+        if await decisions.was_made(tx, id, meaning):
             return case, False
         own = [item for item in (case.line, case.entry) if item]
         made_up = await _entries_of(tx, request.journal, own) if request.journal else []
         # A run may have matched the journal with the break's line before anyone could say why.
         met = {item.match for item in own + made_up}
-        if not (made_up and len(met) == 1 and None not in met and case.ended_by is None):
+        if made_up and len(met) == 1 and None not in met and case.ended_by is None:
+            (made,) = met
+            await tx.execute("UPDATE item SET suggested = false WHERE match = $1", made)
+        else:
             _must_be_open(case)
             measurable = all(item.currency == currency_of(item.account) for item in own)
             if made_up and measurable:
                 _must_balance(own + made_up, "with this journal the bank would still differ")
             rule: Rule = "journal" if made_up and measurable else "accepted"
-            await _settle(tx, own + made_up, rule, actor, request.reason)
+            made = await _settle(tx, own + made_up, rule, actor, request.reason)
         await tx.execute(
             """
             UPDATE break SET status = 'resolved', ended_at = now(), ended_by = $2, reason = $3,
@@ -92,8 +95,7 @@ async def resolve(
             """,
             *(break_id, actor, request.reason, request.journal),
         )
-        lowest = min(item.match or item.number for item in own + made_up)
-        await _record(tx, id, meaning, actor, request.reason, match=lowest)
+        await decisions.record(tx, id, meaning, actor, request.reason, match=made)
         said = case.reference, request.reason
         await audit.record(tx, _KIND, actor, "break_resolved", break_id, *said)
         return await get(tx, break_id), True
@@ -102,9 +104,9 @@ async def resolve(
 async def withdraw(pool: Pool, statement: str, id: str, reason: str, actor: str) -> bool:
     """Whether this is news. The same file can be loaded again afterwards."""
     meaning = fingerprint("withdraw", statement, reason)
-    async with _deciding(pool) as tx:
+    async with decisions.begin(pool) as tx:
         await accounts.lock(tx)
-        if await _was_decided(tx, id, meaning):
+        if await decisions.was_made(tx, id, meaning):
             return False
         row = await tx.fetchrow(
             """
@@ -122,22 +124,14 @@ async def withdraw(pool: Pool, statement: str, id: str, reason: str, actor: str)
             cause = f"statement {later} may rely on its lines; withdraw that first"
             raise Problem("statement_overlapped", cause)
         await store.remove(tx, account, number)
-        await _record(tx, id, meaning, actor, reason, statement=statement)
+        await decisions.record(tx, id, meaning, actor, reason, statement=statement)
         await audit.record(tx, _KIND, actor, "statement_withdrawn", statement, None, reason)
         return True
 
 
-@asynccontextmanager
-async def _deciding(pool: Pool) -> AsyncIterator[Connection]:
-    async with transaction(pool) as tx:
-        await working.lock_matches(tx)
-        await working.by_sets(tx)
-        yield tx
-
-
 async def _entries_of(tx: Connection, journal: str, own: Sequence[Item]) -> list[Item]:
     # It is among what is open, or else matched with the break: no need to search all history.
-    near = await store.items(tx, journal=journal, is_open=True)
+    near = await store.items(tx, journal=journal, status="open")
     for match in {item.match for item in own if item.match}:
         near += await store.items(tx, journal=journal, match=match)
     codes, numbers = {item.account for item in own}, {item.number for item in own}
@@ -166,42 +160,17 @@ def _must_balance(items: Sequence[Item], complaint: str) -> None:
 
 async def _settle(
     tx: Connection, items: Sequence[Item], rule: Rule, actor: str, reason: str
-) -> None:
+) -> int:
     """Match them, and end their breaks. The next run sees to whatever else was in those."""
     if taken := [item for item in items if item.match]:
         raise Problem("already_matched", f"item {taken[0].number} is in match {taken[0].match}")
-    numbers = [item.number for item in items]
+    match: int = await tx.fetchval("SELECT nextval('match_number')")
     await tx.execute(
         """
         WITH matched AS (UPDATE item SET match = $2, rule = $3 WHERE number = ANY($1))
         UPDATE break SET status = 'resolved', ended_at = now(), ended_by = $4, reason = $5
         WHERE status = 'open' AND (line = ANY($1) OR entry = ANY($1))
         """,
-        *(numbers, min(numbers), rule, actor, reason),
+        *([item.number for item in items], match, rule, actor, reason),
     )
-
-
-async def _was_decided(tx: Connection, id: str, meaning: bytes) -> bool:
-    earlier = await tx.fetchval("SELECT fingerprint FROM decision WHERE id = $1", id)
-    if earlier not in (None, meaning):
-        raise id_conflict(id)
-    return earlier is not None
-
-
-async def _record(
-    tx: Connection,
-    id: str,
-    meaning: bytes,
-    actor: str,
-    reason: str,
-    *,
-    match: int | None = None,
-    statement: str | None = None,
-) -> None:
-    await tx.execute(
-        """
-        INSERT INTO decision (id, fingerprint, actor, reason, match, statement)
-        VALUES ($1, $2, $3, $4, $5, $6)
-        """,
-        *(id, meaning, actor, reason, match, statement),
-    )
+    return match

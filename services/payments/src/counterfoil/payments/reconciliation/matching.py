@@ -6,14 +6,22 @@ ten thousand payments of one amount, or with one reference, cost no more than an
 """
 
 from counterfoil.common.database import Connection
+from counterfoil.payments.reconciliation.breaks import NAMED_BREAK
 from counterfoil.payments.reconciliation.model import REACH_DAYS, Rule
-from counterfoil.payments.reconciliation.rules import BREAK_PREFIX
 from counterfoil.payments.reconciliation.working import PATIENCE, by_index
 
 _LINE, _ENTRY = "FILTER (WHERE NOT ours)", "FILTER (WHERE ours)"
 # How many days apart two items may be, if their reference is not theirs alone.
 _NEAR = "greatest(match_days, 7)"
 _KEYED = "keyed AS (SELECT *, unnest(keys) AS key FROM work WHERE NOT aside)"
+
+# The rows of `work`, less a WHERE. `break` is the break that an entry names.
+WORK_ROWS = f"""
+    SELECT number, account, ours, day, amount::numeric, currency, keys, batch, journal, reverses,
+           twin, match_days, false AS aside, NULL::uuid AS root, NULL::bigint AS partner,
+           {NAMED_BREAK} AS break, match AS suggestion
+    FROM item JOIN covered USING (account)
+"""
 
 # From `possible` (line, entry), those where neither has another.
 _ONE_TO_ONE = """
@@ -117,6 +125,23 @@ def _by_amount(days: int, batches: bool, aside: bool) -> str:
     """
 
 
+# A journal that corrected a break which is no longer there, because its statement was withdrawn or
+# a restore lost it. If the line is loaded again, it must not seem to need a second correction.
+_ORPHANED_CORRECTIONS = f"""
+    WITH orphan AS (
+        SELECT * FROM work WHERE break IS NOT NULL AND reverses IS NULL AND NOT aside
+        AND NOT EXISTS (
+            SELECT FROM break WHERE number = work.break
+            AND (SELECT true FROM item WHERE number = coalesce(line, entry))
+        )
+    ),
+    possible AS (
+        SELECT line.number AS line, orphan.number AS entry
+        FROM orphan JOIN work line USING (account, currency, amount)
+        WHERE NOT line.ours AND line.partner IS NULL AND line.day <= orphan.day
+    ), {_ONE_TO_ONE}
+"""
+
 # A journal and its reversal, once the statements have gone on long enough to show neither.
 _REVERSALS = """
     SELECT number, match FROM (
@@ -160,7 +185,8 @@ _PARTNERS = f"""
 # `IS TRUE` keeps the test a look-up in a hash table, where a join might be a loop.
 _RECENT = f"""
     CREATE TEMP TABLE recent ON COMMIT DROP AS
-    SELECT item.number, account, ours, day, amount, item.currency, keys, match
+    SELECT item.number, account, ours, day, amount, item.currency, keys,
+           CASE WHEN NOT suggested THEN match END AS match
     FROM news JOIN reconciled ON reconciled.number = account JOIN item USING (account)
     WHERE day BETWEEN first_day - {_NEAR} AND last_day + {_NEAR}
       AND (amount IN (SELECT DISTINCT amount FROM work WHERE twin IS NULL)) IS TRUE;
@@ -200,12 +226,7 @@ async def gather(tx: Connection) -> None:
         JOIN reconciled ON reconciled.number = account
         WHERE ledger_copy.day IS NOT NULL GROUP BY account;
         CREATE TEMP TABLE work ON COMMIT DROP AS
-        SELECT number, account, ours, day, amount::numeric, currency, keys, batch, journal,
-               reverses, twin, match_days, false AS aside, NULL::uuid AS root,
-               NULL::bigint AS partner, CASE WHEN ours AND reference ILIKE '{BREAK_PREFIX}%'
-                   THEN substring(reference FROM '^.{{4}}([0-9]{{1,18}})$')::bigint END AS break
-        FROM item JOIN covered USING (account)
-        WHERE match IS NULL AND day >= first_day - {REACH_DAYS};
+        {WORK_ROWS} WHERE match IS NULL AND day >= first_day - {REACH_DAYS};
         CREATE TEMP TABLE matched (number bigint, match bigint, rule text) ON COMMIT DROP;
         ANALYZE news, covered, work (number, account, ours, day, aside, twin, partner, reverses)
         """,
@@ -213,9 +234,11 @@ async def gather(tx: Connection) -> None:
     )
 
 
-async def match(tx: Connection) -> None:
-    """What is left in `work` is unmatched, and marked with what is known about it."""
+async def set_aside_reversed(tx: Connection) -> None:
     await tx.execute(_SET_ASIDE, timeout=PATIENCE)
+
+
+async def by_reference(tx: Connection) -> None:
     await _apply(tx, "reference", _by_reference("NOT aside"))
     await tx.execute("ANALYZE work (number, account, ours, aside, twin, partner, match_days)")
     await _apply(tx, "batch", _GROUPS)
@@ -224,7 +247,11 @@ async def match(tx: Connection) -> None:
     # The bank may have seen a journal that we have since reversed.
     await _apply(tx, "reference", _by_reference("true"))
     await tx.execute(_PUT_BACK, timeout=PATIENCE)
-    await _mark_suspects(tx)
+
+
+async def by_amount(tx: Connection) -> None:
+    """What is left in `work` is unmatched, and marked with what is known about it."""
+    await _apply(tx, "amount_and_date", _ORPHANED_CORRECTIONS)
     for (days,) in await tx.fetch("SELECT DISTINCT match_days FROM covered"):
         await _apply(tx, "amount_and_date", _by_amount(days, batches=False, aside=False))
         await _apply(tx, "amount_and_date", _by_amount(days, batches=True, aside=False))
@@ -233,7 +260,7 @@ async def match(tx: Connection) -> None:
     await _apply(tx, "reversal", _REVERSALS)
 
 
-async def _mark_suspects(tx: Connection) -> None:
+async def mark_suspects(tx: Connection) -> None:
     """Their references say what they are, so a mere amount must not match them with another."""
     if await tx.fetchval("SELECT EXISTS (SELECT FROM work WHERE NOT aside AND twin IS NULL)"):
         async with by_index(tx):
@@ -249,11 +276,21 @@ async def _mark_suspects(tx: Connection) -> None:
 
 
 async def _apply(tx: Connection, rule: Rule, query: str) -> None:
+    """Make the matches that a query finds, except any that would bring an undone one back."""
     await tx.execute(
         f"""
         WITH found (number, match) AS MATERIALIZED ({query}),
-        done AS (DELETE FROM work USING found WHERE work.number = found.number)
-        INSERT INTO matched SELECT *, '{rule}' FROM found
+        undone AS (
+            SELECT found.match FROM found JOIN undone_item ON item = number
+            WHERE rule <> 'accepted' GROUP BY found.match, undone_item.match HAVING count(*) > 1
+        ),
+        numbered AS MATERIALIZED (
+            SELECT match, nextval('match_number') AS given
+            FROM (SELECT match FROM found EXCEPT TABLE undone ORDER BY 1) _
+        ),
+        made AS (SELECT number, given FROM found JOIN numbered USING (match)),
+        done AS (DELETE FROM work USING made WHERE work.number = made.number)
+        INSERT INTO matched SELECT *, '{rule}' FROM made
         """,
         timeout=PATIENCE,
     )
@@ -272,8 +309,10 @@ async def save(tx: Connection) -> tuple[int, int]:
     ((lines, entries),) = await tx.fetch(
         f"""
         WITH saved AS (
-            UPDATE item SET match = matched.match, rule = matched.rule FROM matched
-            WHERE item.number = matched.number RETURNING ours
+            UPDATE item SET match = matched.match, rule = matched.rule,
+                suggested = matched.rule = 'amount_and_date'
+                    AND account <> ALL(array(SELECT number FROM reconciled WHERE auto_confirm))
+            FROM matched WHERE item.number = matched.number RETURNING ours
         )
         SELECT count(*) {_LINE}, count(*) {_ENTRY} FROM saved
         """,

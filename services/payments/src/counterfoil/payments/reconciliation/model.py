@@ -8,7 +8,7 @@ from counterfoil.common.chart import FLOAT_PREFIX, AccountCode
 from counterfoil.common.fields import MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
-from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, Side
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, ItemStatus, Side
 from counterfoil.payments.statements.model import Profile
 
 MAX_BYTES = 512 * 2**20
@@ -55,6 +55,11 @@ class SettingsRequest(Strict):
     match_days: Annotated[int, Field(ge=0, le=REACH_DAYS)] | None = Field(
         default=None, description="How far apart a match by amount may be. At first 3."
     )
+    auto_confirm: bool | None = Field(
+        default=None,
+        description="Whether a match by amount and date alone stands without a person's "
+        "confirmation. At first false.",
+    )
     profile: Profile | None = Field(default=None, description="For CSV. Null removes it.")
 
 
@@ -83,6 +88,24 @@ class MatchRequest(Strict):
     reason: Words
 
 
+class ConfirmRequest(Strict):
+    """With neither `matches` nor `through`, it confirms every suggestion that waits."""
+
+    id: Id | None = None
+    matches: Annotated[list[Number], Field(max_length=10_000)] | None = Field(
+        default=None, description="Only these. If one no longer stands, none is confirmed."
+    )
+    through: Number | None = Field(
+        default=None,
+        description="Only those numbered up to this. A later suggestion has a higher number.",
+    )
+
+
+class UndoRequest(Strict):
+    id: Id | None = None
+    reason: Words
+
+
 @dataclass(slots=True)
 class Account:
     number: int
@@ -92,6 +115,7 @@ class Account:
     identifiers: list[str]
     grace_days: int
     match_days: int
+    auto_confirm: bool
     profile: Profile | None
 
 
@@ -166,6 +190,7 @@ class Item:
     amount: SignedAmount
     currency: Currency
     reference: str | None
+    status: ItemStatus
     match: int | None
     rule: Rule | None
     journal: Id | None
@@ -181,6 +206,13 @@ class Item:
 class Match:
     match: int
     items: list[Item]
+
+
+@dataclass(slots=True)
+class Confirmed:
+    """How many suggestions the request confirmed."""
+
+    confirmed: int
 
 
 @dataclass(slots=True)
@@ -217,13 +249,17 @@ class Counterparts:
 
 @dataclass(slots=True)
 class Run:
-    """What one run did. `lines` and `entries` are those that it matched."""
+    """What one run did. `lines` and `entries` are those that it matched or suggested.
+
+    `breaks_open` and `suggestions` are all that wait afterwards.
+    """
 
     lines: int
     entries: int
     breaks_opened: int
     breaks_ended: int
     breaks_open: int
+    suggestions: int
 
 
 @dataclass(slots=True)
@@ -244,6 +280,7 @@ class Reconciliation:
     identifiers: list[str]
     grace_days: int
     match_days: int
+    auto_confirm: bool
     profile: dict[str, object] | None
     matched_at: datetime | None
     first_day: date | None
@@ -256,7 +293,10 @@ class Reconciliation:
     accepted: SignedAmount
     unexplained: SignedAmount | None
     breaks: dict[BreakKind, int]
+    # The matches that wait for confirmation, and the highest number among them.
+    suggestions: int
+    last_suggestion: int | None
     gaps: list[Gap]
     not_adding_up: list[Id]
-    # The balances are proved, and there is no break, gap or opening difference.
+    # The balances are proved, and there is no break, suggestion, gap or opening difference.
     reconciled: bool

@@ -49,9 +49,14 @@ async def prove(tx: Connection, account: Account) -> Reconciliation:
         """,
         account.number,
     )
+    ((suggestions, last_suggestion),) = await tx.fetch(
+        "SELECT count(DISTINCT match), max(match) FROM item WHERE suggested AND account = $1",
+        account.number,
+    )
     holes = await gaps(tx, account)
     return Reconciliation(
         *(account.code, account.identifiers, account.grace_days, account.match_days),
+        auto_confirm=account.auto_confirm,
         profile=account.profile.model_dump(exclude_unset=True) if account.profile else None,
         matched_at=matched_at,
         first_day=first_day,
@@ -64,10 +69,12 @@ async def prove(tx: Connection, account: Account) -> Reconciliation:
         accepted=format_amount(sums["accepted"], places),
         unexplained=format_optional(unexplained, places),
         breaks={row[0]: row[1] for row in cases},
+        suggestions=suggestions,
+        last_suggestion=last_suggestion,
         gaps=holes,
         not_adding_up=(unsound or [])[:_MOST_LISTED],
         reconciled=unexplained == opening_difference == 0
-        and not (cases or holes or sums["unreviewed"]),
+        and not (cases or suggestions or holes or sums["unreviewed"]),
     )
 
 
@@ -75,7 +82,8 @@ async def _sums(tx: Connection, account: Account) -> dict[str, int]:
     (row,) = await tx.fetch(
         """
         SELECT (SELECT balance FROM ledger_copy WHERE account = $1),
-            (SELECT count(*) FROM item_news WHERE account = $1) AS unreviewed,
+            EXISTS (SELECT FROM item_news WHERE account = $1)
+                OR EXISTS (SELECT FROM stale_entry WHERE account = $1) AS unreviewed,
             count(*) FILTER (WHERE NOT ours) AS line_count,
             coalesce(sum(amount) FILTER (WHERE NOT ours AND currency = $2), 0) AS lines,
             count(*) FILTER (WHERE ours AND NOT earlier) AS entry_count,

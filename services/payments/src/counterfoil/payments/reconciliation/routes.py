@@ -1,5 +1,5 @@
 from collections.abc import AsyncIterator
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Query
 from pydantic import Field, TypeAdapter
@@ -8,18 +8,19 @@ from starlette.responses import Response
 from counterfoil.common.chart import AccountCode
 from counterfoil.common.database import Pool, planned_afresh, snapshot
 from counterfoil.common.errors import Problem
-from counterfoil.common.fields import Sentence
+from counterfoil.common.fields import Day, Sentence
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import TIME_AND_ID, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
-from counterfoil.common.vocabulary import BreakKind, BreakStatus, Side
+from counterfoil.common.vocabulary import BreakKind, BreakStatus, ItemStatus, MatchStatus, Side
 from counterfoil.payments.rails.files.receiving import on_disk
 from counterfoil.payments.reconciliation import (
     accounts,
     copying,
     deciding,
+    matches,
     proof,
     rules,
     running,
@@ -31,6 +32,8 @@ from counterfoil.payments.reconciliation.model import (
     AssignRequest,
     Break,
     BreakReference,
+    Confirmed,
+    ConfirmRequest,
     Counterparts,
     FloatCode,
     Item,
@@ -43,6 +46,7 @@ from counterfoil.payments.reconciliation.model import (
     ResolveBreakRequest,
     Run,
     SettingsRequest,
+    UndoRequest,
     Withdrawn,
     WithdrawRequest,
 )
@@ -59,8 +63,16 @@ class StatementQuery(PageQuery):
 
 class ItemQuery(PageQuery):
     side: Side | None = None
-    status: Literal["open", "matched"] | None = None
+    status: ItemStatus | None = None
     match: Number | None = None
+
+
+class MatchQuery(PageQuery):
+    account: AccountCode | None = None
+    status: MatchStatus | None = None
+    date: Day | None = Field(default=None, description="Those with an item of this date.")
+    match: Number | None = None
+    newest_first: bool = False
 
 
 class BreakQuery(PageQuery):
@@ -162,12 +174,46 @@ def add_account_routes(api: Api, pool: Pool, region: str) -> None:
                 tx,
                 account=(await accounts.get(tx, account)).number,
                 ours=query.side == "ledger" if query.side else None,
-                is_open=query.status == "open" if query.status else None,
+                status=query.status,
                 match=query.match,
                 after=query.after(_NUMBER),
                 limit=query.fetch,
             )
         return query.page(them, lambda it: it.number)
+
+
+def add_match_routes(api: Api, pool: Pool) -> None:
+    """Add these before the accounts' routes, whose `{account}` would hide the list."""
+
+    @api.read("/v1/reconciliations/matches")
+    async def list_matches(query: Annotated[MatchQuery, Query()]) -> Page[Match]:
+        """Matches and suggestions in the order that they were made, unless `newest_first`."""
+        async with planned_afresh(pool) as tx:
+            them = await matches.search(
+                tx,
+                account=query.account,
+                status=query.status,
+                day=query.date,
+                match=query.match,
+                after=query.after(_NUMBER),
+                limit=query.fetch,
+                newest_first=query.newest_first,
+            )
+        return query.page(them, lambda it: it.match)
+
+    @api.write(_ONE + "/matches/confirm", Confirmed)
+    async def confirm_matches(call: Call, account: AccountCode, body: ConfirmRequest) -> Response:
+        """Confirm suggestions. Name those that you have seen, as a run may have made more."""
+        id = call.identify(body.id)
+        return created(*await matches.confirm(pool, account, id, body, call.actor))
+
+    @api.write(_ONE + "/matches/{match}/undo", Match)
+    async def undo_match(
+        call: Call, account: AccountCode, match: Number, body: UndoRequest
+    ) -> Response:
+        """Open its items and its break again. No run puts those items together a second time."""
+        id = call.identify(body.id)
+        return created(*await matches.undo(pool, account, match, id, body.reason, call.actor))
 
     @api.write(_ONE + "/matches", Match)
     async def match_items(call: Call, account: AccountCode, body: MatchRequest) -> Response:

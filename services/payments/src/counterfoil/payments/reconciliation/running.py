@@ -6,11 +6,21 @@ import time
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.leases import leased
-from counterfoil.payments.reconciliation import accounts, breaks, copying, matching, proof, working
+from counterfoil.payments.reconciliation import (
+    accounts,
+    breaks,
+    copying,
+    matching,
+    proof,
+    store,
+    suggestions,
+    working,
+)
 from counterfoil.payments.reconciliation.model import Run
 
 _TURN_SECONDS = 60
 _OPEN_BREAKS = "SELECT count(*) FROM break WHERE status = 'open'"
+_SUGGESTIONS = "SELECT count(DISTINCT match) FROM item WHERE suggested"
 # All that a run depends on besides the items, or nothing if some of those have come or gone.
 _BASIS = """
     SELECT row(
@@ -60,7 +70,7 @@ async def _reconcile(tx: Connection) -> Run:
     """A run that changed nothing is not made again on the same basis."""
     await working.lock_matches(tx)
     basis, before = await tx.fetchval(_BASIS), await tx.fetchval(_OPEN_BREAKS)
-    done = nothing = Run(0, 0, 0, 0, before)
+    done = nothing = Run(0, 0, 0, 0, before, await tx.fetchval(_SUGGESTIONS))
     if not await tx.fetch("SELECT FROM reconciliation_run WHERE basis = $1", basis):
         done = await _match_and_review(tx, before)
     await tx.execute(
@@ -75,17 +85,36 @@ async def _reconcile(tx: Connection) -> Run:
 
 async def _match_and_review(tx: Connection, before: int) -> Run:
     await working.by_sets(tx)
-    await matching.gather(tx)
-    if before:
-        await breaks.resolve_by_journals(tx)
-    await matching.match(tx)
+    freed = await _match(tx)
     async with working.by_index(tx):
         lines, entries = await matching.save(tx)
+    await suggestions.confirm_where_opted_in(tx)
     holes = [
         (account.number, gap.last_day, gap.next_day)
         for account in (await accounts.every(tx)).values()
         for gap in await proof.gaps(tx, account)
     ]
-    opened = await breaks.review(tx, holes)
+    opened = await breaks.reopen(tx, freed) + await breaks.review(tx, holes)
     after = await tx.fetchval(_OPEN_BREAKS)
-    return Run(lines, entries, opened, before + opened - after, after)
+    waiting = await tx.fetchval(_SUGGESTIONS)
+    return Run(lines, entries, opened, before + opened - after, after, waiting)
+
+
+async def _match(tx: Connection) -> list[int]:
+    """Apply the rules, from the surest to the least sure. Gives the items that lost a match."""
+    reversed_ = await breaks.reversed_corrections(tx)
+    freed = await store.unmatch(tx, reversed_) if reversed_ else []
+    await matching.gather(tx)
+    await breaks.resolve_by_journals(tx)
+    await matching.set_aside_reversed(tx)
+    await matching.by_reference(tx)
+    # Suggested items come in only now, so that an old one makes no new reference ambiguous.
+    if waiting := await suggestions.reconsider(tx):
+        await breaks.resolve_by_journals(tx)
+        await matching.by_reference(tx)
+    await matching.mark_suspects(tx)
+    if waiting and (beaten := await suggestions.give_way(tx)):
+        freed += beaten
+        await matching.set_aside_reversed(tx)
+    await matching.by_amount(tx)
+    return freed

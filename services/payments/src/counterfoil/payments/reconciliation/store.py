@@ -6,6 +6,7 @@ from typing import Any
 
 from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.common.money import format_amount, format_optional, parse_written
+from counterfoil.common.vocabulary import ItemStatus
 from counterfoil.payments.reconciliation import rules
 from counterfoil.payments.reconciliation.model import (
     REACH_DAYS,
@@ -22,6 +23,11 @@ Filter = Mapping[str, object]
 
 _ERASED_AT_ONCE = 5000
 _MOST_EXACT, _MOST_PARTIAL = 10, 30
+_HAS_STATUS: dict[ItemStatus, str] = {
+    "open": "match IS NULL",
+    "suggested": "suggested",
+    "matched": "match IS NOT NULL AND NOT suggested",
+}
 
 
 def _where(conditions: Filter) -> tuple[str, list[object]]:
@@ -80,8 +86,9 @@ async def items(
     numbers: Collection[int] | None = None,
     account: int | None = None,
     ours: bool | None = None,
-    is_open: bool | None = None,
+    status: ItemStatus | None = None,
     match: int | None = None,
+    matches: Collection[int] | None = None,
     journal: str | None = None,
     after: int | None = None,
     limit: int | None = None,
@@ -92,17 +99,20 @@ async def items(
             "item.account = {}": account,
             "ours = {}": ours,
             "match = {}": match,
+            "match = ANY({})": matches,
             "journal = {}": journal,
             "item.number > {}": after,
         }
     )
-    where += {None: "", True: " AND match IS NULL", False: " AND match IS NOT NULL"}[is_open]
+    where += f" AND {_HAS_STATUS[status]}" if status else ""
     rows = await tx.fetch(
         f"""
         SELECT item.number, reconciled.code AS account,
                CASE WHEN ours THEN 'ledger' ELSE 'statement' END AS side, day AS date, amount,
                item.currency, reference, match, rule, journal::text, kind, payment::text,
-               statement.id::text AS statement, place AS line, counterparty, remittance, decimals
+               statement.id::text AS statement, place AS line, counterparty, remittance, decimals,
+               CASE WHEN match IS NULL THEN 'open' WHEN suggested THEN 'suggested'
+                    ELSE 'matched' END AS status
         FROM item JOIN reconciled ON reconciled.number = item.account
         JOIN asset ON asset.code = item.currency
         LEFT JOIN statement ON statement.number = item.statement
@@ -186,9 +196,25 @@ def _written(row: Row, *amounts: str) -> dict[str, Any]:
     return fields | {name: format_optional(fields[name], decimals) for name in amounts}
 
 
+async def unmatch(tx: Connection, matches: Collection[int]) -> list[int]:
+    """Take these matches apart. Gives the items that they had."""
+    rows = await tx.fetch(
+        """
+        WITH twins AS (UPDATE item SET twin = NULL WHERE match IS NULL AND twin = ANY($1))
+        UPDATE item SET match = NULL, rule = NULL, twin = NULL, suggested = false
+        WHERE match = ANY($1) RETURNING number
+        """,
+        matches,
+        timeout=PATIENCE,
+    )
+    return [row[0] for row in rows]
+
+
 async def remove(tx: Connection, account: int, statement: int | None) -> None:
-    """Take out a statement's lines, or with None our entries, and reopen what they matched."""
+    """Take out a statement's lines, or with None our stale entries. Reopen what they matched."""
     going = "account = $1 AND statement IS NOT DISTINCT FROM $2"
+    if statement is None:
+        going += " AND number IN (SELECT item FROM stale_entry)"
     await tx.execute(
         f"""
         WITH gone AS (DELETE FROM item WHERE {going} RETURNING number, match, day),
@@ -201,7 +227,7 @@ async def remove(tx: Connection, account: int, statement: int | None) -> None:
             FROM gone WHERE status = 'open' AND gone.number = entry
         ),
         news AS (INSERT INTO item_news SELECT $1, min(day), max(day) FROM gone HAVING count(*) > 0)
-        UPDATE item SET match = NULL, rule = NULL, twin = NULL
+        UPDATE item SET match = NULL, rule = NULL, twin = NULL, suggested = false
         WHERE NOT ({going}) AND coalesce(match, twin) IN (SELECT match FROM gone)
         """,
         *(account, statement),

@@ -145,10 +145,12 @@ def _reconciling(bank: Client, folder: Path) -> Lines:
     loaded = next(bank.bank_statements.search(account=DAILY)).id
     yield from (f"statements show {loaded}", f"statements withdraw {loaded} --reason Draft")
     yield from ("reconcile run", "reconcile list", "breaks list")
-    yield from (f"reconcile {verb} {long}" for verb in ("show", "items"))
+    yield from (f"reconcile {verb} {long}" for verb in ("show", "items", "matches"))
     yield f"reconcile set {long} --match-days 5"
     items = " ".join(map(str, reconciling.open_items(bank)))
     yield f"reconcile match {DAILY} {items} --reason Parts"
+    yield f"reconcile confirm {DAILY} {(match := reconciling.suggestion(bank))}"
+    yield f"reconcile undo {DAILY} {match} --reason Stranger"
     case = reconciling.open_break(bank, long)
     yield from (f"breaks show {case}", f"breaks assign {case} Treasury")
     yield f"breaks resolve {case} --accept --reason Agreed"

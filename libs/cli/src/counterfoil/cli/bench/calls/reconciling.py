@@ -38,6 +38,15 @@ def open_items(bank: Client) -> list[int]:
     ]
 
 
+def suggestion(bank: Client) -> int:
+    """The number of a new match by amount and date."""
+    amount = f"{random.randrange(10**6, 10**7)}.50"
+    day = bank.journals.transfer(DAILY, CAPITAL, amount).effective_date
+    bank.bank_statements.load(statement(day, amount), account=DAILY)
+    bank.reconciliations.run()
+    return next(bank.reconciliations.matches(DAILY, status="suggested", newest_first=True)).match
+
+
 def _both_sides(bank: Client) -> set[str]:
     """An entry of ours, and two lines of the bank's that no rule can tell add up to it."""
     parts = [random.randrange(10**6, 10**7) for _ in range(2)]
@@ -57,6 +66,7 @@ def _reads(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
         lambda long: partial(proofs.items, sized[long]),
         lambda long: partial(proofs.items, sized[long], side="ledger", status="open"),
         lambda long: partial(proofs.items, sized[long], side="statement", status="matched"),
+        lambda long: partial(proofs.matches, sized[long]),
     )
     watch.time(
         "an account of many days' statements",
@@ -64,6 +74,8 @@ def _reads(watch: Watch, bank: Client, sized: tuple[str, str]) -> None:
         lambda: partial(statements.search, account=DAILY),
         lambda: partial(statements.search, adds_up=False),
         lambda: partial(proofs.match, DAILY, open_items(bank), reason=_WHY),
+        lambda: partial(proofs.confirm, DAILY, [suggestion(bank)]),
+        lambda: partial(proofs.undo, DAILY, suggestion(bank), reason=_WHY),
     )
 
     def run() -> Call:

@@ -73,6 +73,8 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
     },
     "/reconciliation": {
         "items_matched": "Matched items by hand",
+        "matches_confirmed": "Confirmed suggested matches",
+        "match_undone": "Undid a match",
         "reconciliation_set_up": "Saved reconciliation settings",
         "statement_loaded": "Loaded a bank statement",
         "statement_withdrawn": "Withdrew a bank statement",
