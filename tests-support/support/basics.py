@@ -18,6 +18,7 @@ def filled(path):
         "account": "asset.float.bank.EUR",
         "currency": "EUR",
         "name": "bank",
+        "match": "1",
     }
     return re.sub(r"{(\w+)(:\w+)?}", lambda part: values.get(part[1]) or new_id(), path)
 

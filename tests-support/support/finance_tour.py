@@ -113,6 +113,8 @@ def tour_reconciliation(client):
     assert reconciliations.undo(float, mistake.match, reason="unsure").items == [three, four, ours]
     match = reconciliations.match(float, numbers, reason="paid in two parts")
     assert list(reconciliations.matches(float, status="matched", date=day(9))) == [match]
+    newest = reconciliations.matches(match=match.match, newest_first=True, page_size=1)
+    assert list(newest) == [match]
     assert reconciliations.confirm(float, [match.match], through=match.match).confirmed == 0
     assert list(reconciliations.items(float, match=match.match)) == match.items
     reconciliations.run()

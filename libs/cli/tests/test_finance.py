@@ -152,6 +152,29 @@ def test_a_statement_is_loaded_matched_and_its_breaks_worked_until_it_is_proved(
     assert cli.run("breaks show BRK-999999").err.startswith("not_found: ")
     cli.ok("reconcile run")
     assert ["+ Accepted differences", "0.25"] in rows(cli.ok("reconcile show --check", float))
-    assert [float, str(day(20)), "12.00", "12.25", "0", "0", "yes"] in rows(
+    assert [float, str(day(20)), "12.00", "12.25", "0", "0", "0", "yes"] in rows(
         cli.ok("reconcile list")
     )
+
+
+def test_suggestions_are_confirmed_by_number_and_a_match_is_undone(cli, tmp_path):
+    float, capital = "asset.float.bank.SEK", "equity.capital.SEK"
+    cli.ok("accounts open", float)
+    cli.ok("accounts open", capital)
+    amounts = ("1", "2", "3")
+    for amount in amounts:
+        cli.ok(f"transfer {float} {capital} {amount} --date {day(2)}")
+    lines = [Line(2, amount) for amount in amounts]
+    (file := tmp_path / "march.xml").write_bytes(camt(1, 20, "0", lines, currency="SEK"))
+    cli.ok(f"statements load {file}")
+    assert ["Suggestions waiting", "3"] in rows(cli.ok("reconcile run"))
+    assert "(suggested)" in cli.ok(f"reconcile matches {float}")
+    listed = cli.json(f"reconcile matches {float} --status suggested")["items"]
+    first, second, third = (each["match"] for each in listed)
+    assert "--through" in cli.run(f"reconcile confirm {float}").err
+    assert "confirmed: 1" in cli.ok(f"reconcile confirm {float} {first}")
+    assert "confirmed: 1" in cli.ok(f"reconcile confirm {float} --through {second}")
+    assert cli.run("reconcile show --check", float).status == 1
+    assert cli.json(f"reconcile set {float} --auto-confirm")["last_suggestion"] == third
+    cli.ok(f"reconcile undo {float} {first} --reason stranger")
+    assert len(cli.json(f"reconcile items {float} --status open")["items"]) == 2
