@@ -153,5 +153,5 @@ async def test_nothing_fails_or_is_lost_as_replicas_brokers_and_the_primary_go(t
         async def lag_is_measured():
             return (await client.system.relay()).consumers
 
-        assert len(await eventually(lag_is_measured)) == len(topics.WITH_EFFECTS) + 1
+        assert len(await eventually(lag_is_measured)) == len(topics.WITH_EFFECTS) + 3
         print(f"{len(load.journals)} transfers and {len(load.payments)} payments")

@@ -107,7 +107,7 @@ def subscriptions(naming: Naming) -> dict[str, list[Subscription]]:
     crossings = [topics.crossings_into(naming.region)] if naming.peers else []
     return {
         "ledger": [topics.LEDGER],
-        "payments": [topics.PAYMENTS, topics.BANK_RAIL, *crossings],
-        "customers": [topics.CUSTOMERS],
+        "payments": [topics.PAYMENTS, topics.BANK_RAIL, topics.PAYERS, *crossings],
+        "customers": [topics.CUSTOMERS, topics.HOLDERS],
         "readmodel": [topics.READMODEL, topics.FRESHNESS],
     }

@@ -13,7 +13,7 @@ from counterfoil.common.bus.sweeping import ask_again, sweep
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat
 from counterfoil.common.http.operations import add_history_route
-from counterfoil.common.messages import holders, ledger, payments, topics
+from counterfoil.common.messages import ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.migrating import migrate
 from counterfoil.common.references import Allocator
@@ -28,8 +28,8 @@ from counterfoil.customers.customers import routes as customer_routes
 from counterfoil.customers.customers import store as customer_store
 from counterfoil.customers.customers.register import Register
 from counterfoil.customers.erasure import routes as erasure_routes
+from counterfoil.customers.holders import consumers as holder_queries
 from counterfoil.customers.holders import routes as holder_routes
-from counterfoil.customers.holders.consumers import answer_queries
 from counterfoil.customers.loans import routes as loan_routes
 from counterfoil.customers.loans.headroom import ReadModel
 from counterfoil.customers.loans.saga import Lender
@@ -46,7 +46,6 @@ _FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.ASSET_REGISTERED,
     payments.BY_STATUS["completed"],
     payments.BY_STATUS["failed"],
-    holders.QUERY,
 )
 
 
@@ -64,14 +63,15 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         async def advance(messages: Sequence[Message]) -> None:
             await saga.advance(messages)
             await lender.advance(messages)
-            await answer_queries(pool, messages)
 
         @service.reports()
         async def get_status() -> CustomersStatus:
             return CustomersStatus(await service.queues(pool))
 
         # Before /v1/customers/{id}, which would hide /v1/customers/dead-letters.
-        service.consume(pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance)])
+        service.consume(
+            pool, [Inbox(topics.CUSTOMERS, pool, _FOLLOWS, advance), holder_queries.inbox(pool)]
+        )
         histories = [customer_store.history, ACCOUNTS.history, LOANS.history]
         add_audit_route(service.api, pool, deeds.SOURCES)
         add_history_route(service.api, pool, histories)

@@ -19,6 +19,7 @@ from counterfoil.common.telemetry.statuses import PaymentsStatus
 from counterfoil.payments import deeds, status
 from counterfoil.payments.consumers import LedgerEvents
 from counterfoil.payments.crossings.consumers import Crossings
+from counterfoil.payments.payers.service import PayerNames
 from counterfoil.payments.payments import routes, store, trail
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.operating import Operations
@@ -62,6 +63,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             for name in PARTS
         }
         hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
+        hosts["core"].inboxes.append(PayerNames(pool, saga).inbox())
         if settings.naming.peers:
             hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
         sweeps = (partial(sweep, COMMANDS, desk.overdue), saga.sweep)

@@ -1,6 +1,6 @@
 """Sorts the ledger's events into answers for payments, for quotes, and news of accounts.
 
-Of the customers service's messages, it takes the loans to pay out and the payers' names.
+Of the customers service's events, it takes the loans to pay out.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
-from counterfoil.common.messages import holders, ledger, topics
+from counterfoil.common.messages import ledger, topics
 from counterfoil.common.messages.customers import LOAN_OPENED, Loan
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
@@ -27,7 +27,6 @@ from counterfoil.common.messages.ledger import (
     Refusal,
     RegistrationRefused,
 )
-from counterfoil.payments.payers.service import PayerNames
 from counterfoil.payments.payments import loans, moves, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
@@ -58,7 +57,6 @@ _NEWS = (
     ledger.ACCOUNT_CHANGED,
     ledger.EPOCH_STARTED,
     LOAN_OPENED,
-    holders.REPLY,
 )
 
 
@@ -78,7 +76,6 @@ class LedgerEvents:
         steps: list[Answer] = []
         quotes: list[Answer] = []
         lent: list[tuple[Loan, str]] = []
-        names: dict[str, str | None] = {}
         opened, thawed = set(), set()
         for message in messages:
             match event := message.body:
@@ -99,9 +96,6 @@ class LedgerEvents:
                     await restores.begin(self.pool, restores.id_of(event), "epoch")
                 case Loan():
                     lent.append((event, message.traceparent))
-                case holders.HolderReply():
-                    names |= event.names
-        await PayerNames(self.pool, self.saga).record(names)
         if lent:
             await loans.pay_out(self.saga, lent)
         if opened:

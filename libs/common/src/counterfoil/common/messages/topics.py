@@ -85,16 +85,16 @@ def _exactly(*topics: str) -> str:
 
 
 LEDGER = Subscription("counterfoil.ledger", f"^{re.escape(COMMANDS_PREFIX)}.+$", topics_interval=2)
-PAYMENTS = Subscription(
-    "counterfoil.payments", _exactly(events("ledger"), events("customers"), HOLDER_REPLIES)
-)
-CUSTOMERS = Subscription(
-    "counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS, HOLDER_QUERIES)
-)
+PAYMENTS = Subscription("counterfoil.payments", _exactly(events("ledger"), events("customers")))
+CUSTOMERS = Subscription("counterfoil.customers", _exactly(events("ledger"), LOAN_PAYOUTS))
 READMODEL = Subscription(
     "counterfoil.readmodel", _exactly(*map(events, OWNERS), *map(replay, OWNERS)), "all", pace=0.03
 )
 BANK_RAIL = Subscription("counterfoil.payments.bank", _exactly(FROM_BANK))
+# A new topic needs a new group. A named member that rejoins is given the partitions that it had,
+# whatever it subscribes to now.
+HOLDERS = Subscription("counterfoil.customers.holders", _exactly(HOLDER_QUERIES))
+PAYERS = Subscription("counterfoil.payments.payers", _exactly(HOLDER_REPLIES))
 FRESHNESS = Subscription(
     "counterfoil.readmodel.freshness", _exactly(PROGRESS), "all", commit_interval=10
 )

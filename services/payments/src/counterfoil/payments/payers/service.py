@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from counterfoil.common.bus import outbox
+from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.database import Pool
 from counterfoil.common.messages import topics
-from counterfoil.common.messages.holders import QUERY, HolderQuery
+from counterfoil.common.messages.holders import QUERY, REPLY, HolderQuery
 from counterfoil.payments.payers import rules, store
 from counterfoil.payments.payments import engine, trail
 from counterfoil.payments.payments import store as payments
@@ -29,6 +30,9 @@ class PayerNames:
     pool: Pool
     saga: Saga
 
+    def inbox(self) -> Inbox:
+        return Inbox(topics.PAYERS, self.pool, [REPLY], self._take_replies)
+
     async def keep_named(self, due: Sequence[Dispatch]) -> list[Dispatch]:
         """The dispatches whose payer is named. The rest fall due again once theirs is."""
         unnamed = await store.unnamed(self.pool, [each.payment for each in due]) if due else []
@@ -39,11 +43,14 @@ class PayerNames:
         numbered = {id: code for id, code in accounts.items() if rules.may_have_holder(code)}
         if numbered:
             await self._ask(numbered, states[next(iter(numbered))].traceparent)
-        await self.record(dict.fromkeys(accounts.keys() - numbered.keys()))
+        await self._record(dict.fromkeys(accounts.keys() - numbered.keys()))
         return [each for each in due if each.payment not in states]
 
-    async def record(self, holders: Mapping[str, str | None]) -> None:
-        """`holders` gives the holder's name for each payment. Only the first reply counts."""
+    async def _take_replies(self, messages: Sequence[Message]) -> None:
+        await self._record({id: name for m in messages for id, name in m.body.names.items()})
+
+    async def _record(self, holders: Mapping[str, str | None]) -> None:
+        """`holders` gives the holder's name for each payment. A stored name stays."""
         if not holders:
             return
         async with self.saga.work() as work:

@@ -14,7 +14,7 @@ from counterfoil.common.telemetry.status import GroupLag
 
 log = logging.getLogger(__name__)
 
-_GROUPS = (*topics.WITH_EFFECTS, topics.BANK_RAIL)
+_GROUPS = (*topics.WITH_EFFECTS, topics.BANK_RAIL, topics.HOLDERS, topics.PAYERS)
 # A caller waits for the first. The measuring goes on until the second, for those who come next.
 _PATIENCE, _DEADLINE = 1, 5
 # A measurement takes a dozen round trips, so one is used for this long, and renewed after that.

@@ -26,6 +26,8 @@ _READERS = {
     topics.CUSTOMERS.group: "Customers",
     topics.READMODEL.group: "Read model",
     topics.BANK_RAIL.group: "Bank rail",
+    topics.HOLDERS.group: "Queries for payers' names",
+    topics.PAYERS.group: "Replies with payers' names",
     topics.CROSSINGS_GROUP: "Payments between regions",
 }
 _WHILE_DOWN = {
