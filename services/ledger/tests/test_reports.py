@@ -74,6 +74,19 @@ def net_debits(journals, currency, last, first=date.min):
     return {heading: units for heading, units in net.items() if units}
 
 
+def overdrawn(journals, currency, last):
+    """By heading, the sum of its accounts' balances that are on the wrong side."""
+    found = Counter()
+    for name, heading in CHART.items():
+        its = [
+            each | {"entries": [e for e in each["entries"] if e["account"] == f"{name}.{currency}"]}
+            for each in journals
+        ]
+        sign = {"liability": 1, "asset": -1}.get(name.partition(".")[0], 0)
+        found[f"{heading}.{currency}"] += max(sign * under(net_debits(its, currency, last), ""), 0)
+    return found
+
+
 def under(net, *prefixes):
     return sum(units for heading, units in net.items() if heading.startswith(prefixes))
 
@@ -93,10 +106,13 @@ async def check_against(days, journals, day, currency):
     net, asked = net_debits(journals, currency, day), {"on": str(day), "currency": currency}
     trial = await only(days, "trial-balance", **asked)
     found = {x["heading"]: Fraction(x["debit"]) - Fraction(x["credit"]) for x in trial["lines"]}
-    assert found == net
-    assert (
-        Fraction(trial["debits"]) == Fraction(trial["credits"]) == sum(map(abs, net.values())) / 2
-    )
+    assert {heading: units for heading, units in found.items() if units} == net
+    wrong = overdrawn(journals, currency, day)
+    for line in trial["lines"]:
+        if line["heading"].startswith(("asset", "liability")):
+            side = "credit" if line["heading"].startswith("asset") else "debit"
+            assert Fraction(line[side]) == wrong[line["heading"]]
+    assert Fraction(trial["debits"]) == sum(Fraction(x["debit"]) for x in trial["lines"])
     rows = await sheet(days, "trial-balance", **asked)
     assert [(r["heading"], r["debit"], r["credit"]) for r in rows] == [
         *((x["heading"], x["debit"], x["credit"]) for x in trial["lines"]),
@@ -105,8 +121,8 @@ async def check_against(days, journals, day, currency):
 
     position = await only(days, "balance-sheet", **asked)
     assert [Fraction(position[part]["total"]) for part in ("assets", "liabilities", "equity")] == [
-        under(net, "asset"),
-        -under(net, "liability"),
+        under(net, "asset") + wrong.total(),
+        -under(net, "liability") + wrong.total(),
         under(net, "asset", "liability"),
     ]
     earnings = lines(position["equity"])["earnings to date", "posted"]
@@ -120,7 +136,9 @@ async def check_against(days, journals, day, currency):
     assert Fraction(profit["profit"]) == -under(moved, "revenue", "expense")
 
     cover = await only(days, "float-cover", **asked)
-    assert Fraction(cover["float_surplus"]) == under(net, "asset.float", "liability")
+    assert Fraction(cover["float_surplus"]) == (
+        under(net, "asset.float", "liability") - under(wrong, "liability", "asset.loan")
+    )
     exposure = await only(days, "fx-exposure", **asked)
     assert Fraction(exposure["position"]) == -under(net, "equity.fx_position")
     assert Fraction(exposure["net_assets"]) == under(net, "asset", "liability")
@@ -193,6 +211,7 @@ async def test_accrued_interest_the_reserve_and_the_margin_of_a_small_bank(days)
         "excess": "1000.00",
         "met": True,
         "accrued_interest": "2.00",
+        "overdrafts": "0.00",
     }
     (cover,) = await sheet(days, "float-cover", on=tenth)
     assert (cover["float_cover"], cover["covered"], cover["accrued_interest"]) == (

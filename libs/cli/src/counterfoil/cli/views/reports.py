@@ -68,9 +68,11 @@ def _profits(them: list[ProfitAndLoss]) -> None:
 def _covers(them: list[FloatCover]) -> None:
     def row(it: FloatCover) -> Row:
         figures = it.float, it.liabilities, it.float_surplus, percent(it.float_cover)
-        return [it.currency, *figures, "yes" if it.covered else "NO", it.accrued_interest]
+        apart = it.accrued_interest, it.overdrafts, it.receivables, it.float_overdrawn
+        return [it.currency, *figures, "yes" if it.covered else "NO", *apart]
 
     headings = [">Float", ">Liabilities", ">Surplus", ">Cover", "Covered", ">Accrued interest"]
+    headings += [">Overdrafts", ">Receivables", ">Float overdrawn"]
     _table(["Currency", *headings], map(row, them))
 
 
@@ -86,10 +88,16 @@ def _exposures(them: list[FxExposure]) -> None:
 def _reserves(them: list[ReservePosition]) -> None:
     def row(it: ReservePosition) -> Row:
         figures = it.deposits, percent(it.ratio), it.required, it.held, it.excess
-        return [it.currency, *figures, "yes" if it.met else "NO", it.accrued_interest]
+        return [
+            it.currency,
+            *figures,
+            "yes" if it.met else "NO",
+            it.accrued_interest,
+            it.overdrafts,
+        ]
 
     headings = [">Deposits", ">Ratio", ">Required", ">Held", ">Excess", "Met", ">Accrued interest"]
-    _table(["Currency", *headings], map(row, them))
+    _table(["Currency", *headings, ">Overdrafts"], map(row, them))
 
 
 def _margins(them: list[InterestMargin]) -> None:

@@ -65,7 +65,10 @@ class ProfitAndLoss(Struct):
 
 
 class FloatCover(Struct):
-    """`accrued_interest` is owed on deposits, beyond `liabilities`."""
+    """`accrued_interest` is owed on deposits, beyond `liabilities`.
+
+    `float_overdrawn` is in `liabilities`. `overdrafts` and `receivables` are owed to us.
+    """
 
     currency: str
     float: str
@@ -74,6 +77,9 @@ class FloatCover(Struct):
     float_cover: str | None
     covered: bool
     accrued_interest: str
+    overdrafts: str
+    receivables: str
+    float_overdrawn: str
 
 
 class FxExposure(Struct):
@@ -98,6 +104,7 @@ class ReservePosition(Struct):
     excess: str
     met: bool
     accrued_interest: str
+    overdrafts: str
 
 
 class InterestMargin(Struct):

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 
-from counterfoil.common.chart import CUSTOMER_PREFIX, normal_side
+from counterfoil.common.chart import normal_side
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import or_raise
 from counterfoil.common.ids import fingerprint
@@ -174,13 +174,9 @@ async def _restate(tx: Connection, earners: list[Earner], terms: Mapping[str, Te
 
 async def _required(tx: Connection, reserve: Earner) -> dict[date, Fraction]:
     """By day, the part of the reserve that the closing deposits require."""
-    moved = await totals.movements(tx, CUSTOMER_PREFIX + reserve.currency)
+    deposits = await totals.reserve_bases(tx, reserve.currency, reserve.since)
     ratios = await calendar.reserve_ratios(tx, reserve.since)
-    deposits, required = -sum(net for day, net in moved.items() if day < reserve.since), {}
-    for day in rules.days(reserve.since, reserve.day):
-        deposits -= moved.get(day, 0)
-        required[day] = ratios[day] * max(deposits, 0)
-    return required
+    return {day: ratios[day] * deposits[day] for day in rules.days(reserve.since, reserve.day)}
 
 
 def _posting(due: Due, other: str, origin: Origin) -> Posting:

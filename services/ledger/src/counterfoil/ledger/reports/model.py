@@ -28,6 +28,8 @@ class Report(Generic[Item]):
 
 @dataclass(slots=True)
 class TrialLine:
+    """A heading has both a debit and a credit if some of its accounts are overdrawn."""
+
     heading: str
     basis: Basis
     debit: Amount
@@ -79,7 +81,11 @@ class ProfitAndLoss:
 
 @dataclass(slots=True)
 class FloatCover:
-    """As the read model has it. `accrued_interest` is owed on deposits, beyond `liabilities`."""
+    """As the read model has it. `accrued_interest` is owed on deposits, beyond `liabilities`.
+
+    `float_overdrawn`, the floats that are below zero, is in `liabilities` and not in `float`.
+    Customers' `overdrafts`, and `receivables` in other liability accounts, are in neither.
+    """
 
     currency: Currency
     float: SignedAmount
@@ -88,6 +94,9 @@ class FloatCover:
     float_cover: str | None
     covered: bool
     accrued_interest: SignedAmount
+    overdrafts: Amount
+    receivables: Amount
+    float_overdrawn: Amount
 
 
 @dataclass(slots=True)
@@ -107,7 +116,10 @@ class FxExposure:
 
 @dataclass(slots=True)
 class ReservePosition:
-    """`required` is rounded up. `accrued_interest` has been earned, and is not yet in `held`."""
+    """`required` is rounded up. `accrued_interest` has been earned, and is not yet in `held`.
+
+    `overdrafts` are the customers' accounts that are below zero, which do not lower `deposits`.
+    """
 
     currency: Currency
     deposits: SignedAmount
@@ -117,6 +129,7 @@ class ReservePosition:
     excess: SignedAmount
     met: bool
     accrued_interest: SignedAmount
+    overdrafts: Amount
 
 
 @dataclass(slots=True)
@@ -141,11 +154,15 @@ class InterestMargin:
 
 @dataclass(frozen=True, slots=True)
 class Total:
-    """Debits less credits, in minor units."""
+    """In minor units. `net` is debits less credits, of all the heading's accounts.
+
+    `overdrawn` is the sum of the balances among them that are on the wrong side.
+    """
 
     heading: str
     basis: Basis
     net: int
+    overdrawn: int = 0
 
 
 @dataclass(slots=True)
@@ -153,3 +170,5 @@ class CurrencyBooks:
     currency: str
     decimals: int
     totals: list[Total]
+    # How many first parts of a code the headings keep.
+    depth: int

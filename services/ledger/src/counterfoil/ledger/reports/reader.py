@@ -115,14 +115,16 @@ async def _books(reading: _Reading, asked: Asked) -> list[CurrencyBooks]:
         detail = f"a report has at most {MAX_LINES:,} lines; give a currency, or a lower depth"
         raise Problem("too_large", detail)
     found: dict[str, list[Total]] = {}
-    for currency, heading, net in rows:
-        found.setdefault(currency, []).append(Total(heading, "posted", net))
+    for currency, heading, net, overdrawn in rows:
+        found.setdefault(currency, []).append(Total(heading, "posted", net, overdrawn))
     if asked.accrued:
         for kind, currency, before, after in await store.accrued(reading.db, *wanted):
             if pair := rules.accrued(kind, currency, before, after):
                 found.setdefault(currency, []).extend(pair)
+    for its in found.values():
+        its.sort(key=attrgetter("heading"))
     return [
-        CurrencyBooks(currency, reading.decimals[currency], sorted(its, key=attrgetter("heading")))
+        CurrencyBooks(currency, reading.decimals[currency], its, asked.depth)
         for currency, its in sorted(found.items())
     ]
 

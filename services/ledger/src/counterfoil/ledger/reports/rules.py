@@ -1,6 +1,9 @@
 """Turns one currency's totals into each report.
 
 Accrued interest comes in as the journal that would post it: a pair of totals that balance.
+
+Every figure is gross. A liability that is overdrawn is an asset, and a float, a reserve or a loan
+that is overdrawn is a liability. Neither lowers the other accounts of its heading.
 """
 
 from collections.abc import Iterable, Mapping
@@ -49,16 +52,20 @@ def accrued(kind: ProductKind, currency: str, before: int, after: int) -> list[T
 
 def trial_balance(books: CurrencyBooks) -> TrialBalance:
     def shown(units: int) -> str:
-        return format_amount(max(units, 0), books.decimals)
+        return format_amount(units, books.decimals)
 
-    debits = sum(total.net for total in books.totals if total.net > 0)
-    credits = -sum(total.net for total in books.totals if total.net < 0)
-    lines = [TrialLine(t.heading, t.basis, shown(t.net), shown(-t.net)) for t in books.totals]
+    lines, debits, credits = [], 0, 0
+    for total in books.totals:
+        gross = _gross(total)
+        normal, other = max(gross, 0), max(-gross, 0) + total.overdrawn
+        debit, credit = (normal, other) if _sign(total.heading) > 0 else (other, normal)
+        lines.append(TrialLine(total.heading, total.basis, shown(debit), shown(credit)))
+        debits, credits = debits + debit, credits + credit
     return TrialBalance(books.currency, lines, shown(debits), shown(credits), debits == credits)
 
 
 def balance_sheet(books: CurrencyBooks) -> BalanceSheet:
-    assets, liabilities, equity = (_lines(books, t) for t in ("asset.", "liability.", "equity."))
+    assets, liabilities, equity = (_side(books, t) for t in ("asset.", "liability.", "equity."))
     for basis in _BASES:
         earned = _sum(books, "revenue.", basis) - _sum(books, "expense.", basis)
         if earned or basis == "posted":
@@ -83,7 +90,8 @@ def profit_and_loss(books: CurrencyBooks) -> ProfitAndLoss:
 
 
 def cover(books: CurrencyBooks) -> FloatCover:
-    held, owed = _sum(books, FLOAT_PREFIX), _sum(books, "liability.")
+    held, owed = _sum(books, FLOAT_PREFIX), _sum(books, "liability.") + _overdrawn(books, "asset.")
+    overdrafts = _overdrawn(books, CUSTOMER_PREFIX)
     return FloatCover(
         books.currency,
         float=format_amount(held, books.decimals),
@@ -92,11 +100,15 @@ def cover(books: CurrencyBooks) -> FloatCover:
         float_cover=float_cover(held, owed),
         covered=held >= owed,
         accrued_interest=format_amount(_sum(books, "liability.", "accrued"), books.decimals),
+        overdrafts=format_amount(overdrafts, books.decimals),
+        receivables=format_amount(_overdrawn(books, "liability.") - overdrafts, books.decimals),
+        float_overdrawn=format_amount(_overdrawn(books, FLOAT_PREFIX), books.decimals),
     )
 
 
 def exposure(books: CurrencyBooks) -> FxExposure:
-    assets, owed = _sum(books, "asset."), _sum(books, "liability.")
+    assets = _sum(books, "asset.") + _overdrawn(books, "liability.")
+    owed = _sum(books, "liability.") + _overdrawn(books, "asset.")
     interest = _sum(books, "asset.", "accrued") - _sum(books, "liability.", "accrued")
     figures = _sum(books, FX_PREFIX), assets, owed, interest, assets - owed + interest
     return FxExposure(books.currency, *(format_amount(each, books.decimals) for each in figures))
@@ -104,8 +116,9 @@ def exposure(books: CurrencyBooks) -> FxExposure:
 
 def reserve(books: CurrencyBooks, elsewhere: int, ratio: Fraction) -> ReservePosition:
     """`elsewhere` is in accounts that have a reserve product and are not named as reserves."""
-    deposits, held = _sum(books, CUSTOMER_PREFIX), _sum(books, RESERVE_PREFIX) + elsewhere
-    required = ceil(ratio * max(deposits, 0))
+    deposits = _sum(books, CUSTOMER_PREFIX)
+    held = _sum(books, RESERVE_PREFIX) - _overdrawn(books, RESERVE_PREFIX) + elsewhere
+    required = ceil(ratio * deposits)
     interest = _sum(books, "asset.accrued_interest.reserve.", "accrued")
     return ReservePosition(
         books.currency,
@@ -116,6 +129,7 @@ def reserve(books: CurrencyBooks, elsewhere: int, ratio: Fraction) -> ReservePos
         excess=format_amount(held - required, books.decimals),
         met=held >= required,
         accrued_interest=format_amount(interest, books.decimals),
+        overdrafts=format_amount(_overdrawn(books, CUSTOMER_PREFIX), books.decimals),
     )
 
 
@@ -153,11 +167,38 @@ _KINDS: tuple[ProductKind, ...] = ("loan", "reserve", "deposit")
 _Line = tuple[str, Basis, int]
 
 
+def _sign(heading: str) -> int:
+    return 1 if normal_side(heading) == "debit" else -1
+
+
+def _gross(total: Total) -> int:
+    """The heading on its normal side, without the accounts that are overdrawn."""
+    return _sign(total.heading) * total.net + total.overdrawn
+
+
 def _lines(books: CurrencyBooks, prefix: str) -> list[_Line]:
-    sign = 1 if normal_side(prefix) == "debit" else -1
-    return [
-        (t.heading, t.basis, sign * t.net) for t in books.totals if t.heading.startswith(prefix)
-    ]
+    return [(t.heading, t.basis, _gross(t)) for t in books.totals if t.heading.startswith(prefix)]
+
+
+def _overdrawn(books: CurrencyBooks, prefix: str) -> int:
+    return sum(total.overdrawn for total in books.totals if total.heading.startswith(prefix))
+
+
+def _side(books: CurrencyBooks, prefix: str) -> list[_Line]:
+    """A section of the balance sheet, with what is overdrawn in the opposite section."""
+    found = {(heading, basis): units for heading, basis, units in _lines(books, prefix)}
+    for total in books.totals:
+        if total.overdrawn and (heading := _opposite(total, books)).startswith(prefix):
+            found[heading, total.basis] = found.get((heading, total.basis), 0) + total.overdrawn
+    in_order = sorted(found.items(), key=lambda line: line[0][0])
+    return [(heading, basis, units) for (heading, basis), units in in_order if units]
+
+
+def _opposite(total: Total, books: CurrencyBooks) -> str:
+    """The overdrawn part of `liability.customer.EUR` is `asset.overdrawn.customer.EUR`."""
+    type, *names, currency = total.heading.split(".")
+    parts = ["liability" if type == "asset" else "asset", "overdrawn", *names]
+    return ".".join([*parts[: books.depth], currency])
 
 
 def _total(lines: Iterable[_Line]) -> int:

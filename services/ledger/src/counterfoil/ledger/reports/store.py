@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import date
 from fractions import Fraction
 
-from counterfoil.common.chart import CUSTOMER_PREFIX, RESERVE_PREFIX
+from counterfoil.common.chart import CUSTOMER_PREFIX, FLOAT_PREFIX, RESERVE_PREFIX
 from counterfoil.common.database import Connection
 from counterfoil.common.vocabulary import ProductKind
 from counterfoil.ledger.days.store import MILLION
@@ -15,6 +15,12 @@ _IN_CURRENCY = "($3::text IS NULL OR currency = $3)"
 _TO_DEPTH = """
     array_to_string((trim_array(string_to_array(heading, '.'), 1))[:$4], '.') || '.' || currency
 """
+# A float or a reserve is a heading of its own. Any other asset that is in credit, such as an
+# allowance for losses, is a deduction from the assets and is owed to nobody.
+_OVERDRAWN = f"""
+    CASE WHEN starts_with(heading, '{FLOAT_PREFIX}') OR starts_with(heading, '{RESERVE_PREFIX}')
+         THEN greatest(-sum(net), 0) ELSE sum(overdrawn) END
+"""
 
 
 async def decimals(db: Connection) -> dict[str, int]:
@@ -23,18 +29,18 @@ async def decimals(db: Connection) -> dict[str, int]:
 
 async def totals(
     db: Connection, first: date, last: date, currency: str | None, depth: int, limit: int
-) -> list[tuple[str, str, int]]:
-    """Currency, heading, and debits less credits where that is not zero."""
+) -> list[tuple[str, str, int, int]]:
+    """Currency, heading, debits less credits, and what is overdrawn, unless both are zero."""
     rows = await db.fetch(
         f"""
-        SELECT currency, {_TO_DEPTH}, sum(net) FROM (
-            SELECT heading, currency, sum(net) AS net FROM day_total
+        SELECT currency, {_TO_DEPTH}, sum(net), sum(overdrawn) FROM (
+            SELECT heading, currency, sum(net) AS net, {_OVERDRAWN} AS overdrawn FROM day_total
             WHERE day BETWEEN $1 AND $2 AND {_IN_CURRENCY} GROUP BY 1, 2
-        ) whole GROUP BY 1, 2 HAVING sum(net) <> 0 LIMIT $5
+        ) whole GROUP BY 1, 2 HAVING sum(net) <> 0 OR sum(overdrawn) <> 0 LIMIT $5
         """,
         *(first, last, currency, depth, limit),
     )
-    return [(row[0], row[1], row[2]) for row in rows]
+    return [(row[0], row[1], row[2], row[3]) for row in rows]
 
 
 async def accrued(
@@ -93,7 +99,7 @@ async def deposits(
     """What they rose by, by day and currency. All that came earlier is under `first`."""
     rows = await db.fetch(
         f"""
-        SELECT greatest(day, $1), currency, -sum(net) FROM day_total
+        SELECT greatest(day, $1), currency, sum(overdrawn - net) FROM day_total
         WHERE starts_with(heading, '{CUSTOMER_PREFIX}') AND day <= $2 AND {_IN_CURRENCY}
         GROUP BY 1, 2
         """,

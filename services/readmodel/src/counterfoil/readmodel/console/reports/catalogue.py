@@ -33,6 +33,7 @@ KINDS = (
 _TYPES = ("asset", "liability", "equity", "revenue", "expense")
 _CAPTIONS = {
     "liability.customer": "Customer deposits",
+    "asset.overdrawn.customer": "Customer overdrafts",
     "asset.loan": "Loans to customers",
     "equity.fx_position": "FX position",
     "asset": "Assets",
