@@ -91,6 +91,9 @@ async def test_the_book_shows_totals_cover_and_counts(bank):
             "fx_position": "0.00",
             "required_reserve": "18.75",
             "headroom": "80.25",
+            "overdrafts": "0.00",
+            "receivables": "0.00",
+            "float_overdrawn": "0.00",
         }
     }
     intervals = ok(await bank.readmodel.get("/v1/activity"))["intervals"]

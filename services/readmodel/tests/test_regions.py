@@ -48,9 +48,15 @@ async def test_both_regions_show_the_whole_bank_and_a_rebuild_shows_it_again(reg
     whole = figures(await book(eu))
     assert whole[1:] == (5, "211.00", "211.00", True)
     assert figures(await book(us)) == whole
-    assert figures(await book(eu, region="us"))[1:] == (3, "111.00", "111.00", True)
+    assert figures(await book(eu, region="us"))[1:] == (
+        3,
+        "111.00",
+        "141.00",
+        True,
+    )  # eu owes it 30.00
     trend = ok(await eu.readmodel.get("/v1/trend", params={"currency": "EUR"}))["intervals"]
     assert (sum(i["journals"] for i in trend), trend[-1]["totals"]["float"]) == (5, "211.00")
+    assert trend[-1]["totals"]["liabilities"] == "211.00"
 
     async def posted(account, **query):
         return ok(await eu.readmodel.get(f"/v1/balances/{code(account)}", params=query))["posted"]

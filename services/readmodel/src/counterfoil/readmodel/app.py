@@ -48,7 +48,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         ]
         service.consume(pool, inboxes)
         book_routes.add_routes(service.api, pool, settings)
-        trend_routes.add_routes(service.api, pool, settings.reserve_ratio, naming.peers)
+        trend_routes.add_routes(service.api, pool, settings)
         add_audit_route(service.api, pool, [])
         rebuild_routes.add_routes(service.api, pool, naming.peers)
         service.probes.append(has_heard_from_all)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 from counterfoil.common.chart import currency_of
 from counterfoil.common.database import Connection
-from counterfoil.readmodel.projections.rules import contributions
+from counterfoil.readmodel.projections.rules import NETTED_IN_SUSPENSE, contributions, overdraft
 from counterfoil.readmodel.trends.model import DAY
 
 
@@ -15,10 +15,14 @@ async def faults(snapshot: Connection, part: int) -> AsyncIterator[str]:
     async for code, posted, held, gaps in snapshot.cursor(
         f"SELECT code, posted, held, gaps FROM balance WHERE {its}", prefetch=1000
     ):
-        for heading, amount in contributions(code, posted, held):
+        for heading, amount in contributions(code, posted, held) + overdraft(code, 0, posted):
             sums[currency_of(code), heading] += amount
         if gaps:
             yield f"the read model has not seen versions {gaps:.200} of {code}"
+    for currency, netted in await snapshot.fetch(
+        f"SELECT currency, sum(netted) FROM suspense_entry WHERE {its} GROUP BY currency"
+    ):
+        sums[currency, NETTED_IN_SUSPENSE] += netted
     for currency, heading, amount in await snapshot.fetch(
         f"SELECT currency, heading, amount FROM total WHERE {its}"
     ):

@@ -93,6 +93,7 @@ def headroom(it: Headroom) -> None:
             "Required reserve": f"{it.required_reserve} ({percent(it.reserve_ratio)})",
             "Reserve held": it.reserve,
             "Loans": it.loans,
+            "Overdrafts": it.overdrafts,
             "Headroom": it.headroom,
             "As of": it.as_of or "not known",
             "Settled": "yes" if it.settled else "no: the read model is catching up",

@@ -31,6 +31,9 @@ class CurrencyTotals(Struct):
     fx_position: str
     required_reserve: str
     headroom: str
+    overdrafts: str
+    receivables: str
+    float_overdrawn: str
 
 
 class Headroom(_Derived):
@@ -39,6 +42,7 @@ class Headroom(_Derived):
     currency: str
     deposits: str
     loans: str
+    overdrafts: str
     reserve: str
     reserve_ratio: str
     required_reserve: str

@@ -14,6 +14,7 @@ class Levels(Struct):
     loans: str
     headroom: str
     fx_position: str
+    overdrafts: str
 
 
 class Point(Struct):

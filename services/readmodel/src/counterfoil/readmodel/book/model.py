@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.money import Currency, SignedAmount
+from counterfoil.common.money import Amount, Currency, SignedAmount
 from counterfoil.common.telemetry.statuses import RegionLag
 
 
@@ -12,8 +12,11 @@ class CurrencyTotals:
 
     `float_cover` is their ratio, rounded down to four places, or null when nothing is owed.
     `held` is the part of the liabilities that is on hold. `headroom` is what may still be lent:
-    `deposits` less the part that must be kept in reserve, less `loans`. `fx_position` is
-    positive when the bank is long of the currency.
+    `deposits` less the part that must be kept in reserve, less `loans` and `overdrafts`.
+    `fx_position` is positive when the bank is long of the currency.
+
+    Nothing is netted. Customers' `overdrafts`, and `receivables` in other liability accounts, are
+    among the assets. `float_overdrawn`, the floats that are below zero, is among the liabilities.
     """
 
     assets: SignedAmount
@@ -32,11 +35,14 @@ class CurrencyTotals:
     fx_position: SignedAmount
     required_reserve: SignedAmount
     headroom: SignedAmount
+    overdrafts: Amount
+    receivables: Amount
+    float_overdrawn: Amount
 
 
 @dataclass
 class Headroom:
-    """`headroom` is deposits x (1 - reserve_ratio) - loans, rounded down to a minor unit.
+    """`headroom` is deposits x (1 - reserve_ratio) - loans - overdrafts, rounded down.
 
     With several regions these are this region's, and `headroom` is less any other's shortfall.
     """
@@ -44,6 +50,7 @@ class Headroom:
     currency: Currency
     deposits: SignedAmount
     loans: SignedAmount
+    overdrafts: Amount
     reserve: SignedAmount
     reserve_ratio: str
     required_reserve: SignedAmount

@@ -44,7 +44,10 @@ def add_routes(api: Api, pool: Pool, settings: Settings) -> None:
         regions = [known_as(query.region)] if query.region else ["", *naming.peers]
         async with snapshot(pool) as connection:
             ids = await parts.live(connection)
-            book = await store.book(connection, ratio, {region: ids[region] for region in regions})
+            among = {region: ids[region] for region in regions}
+            book = await store.book(
+                connection, ratio, among, () if query.region else settings.regions
+            )
             book.regions = await freshness.by_region(connection, naming)
         return book
 

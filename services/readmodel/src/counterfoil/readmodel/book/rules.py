@@ -7,31 +7,50 @@ from counterfoil.common.money import format_amount, parse_written
 from counterfoil.readmodel.book.model import Book, CurrencyTotals, Headroom
 
 
-def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) -> CurrencyTotals:
-    def total(heading: str) -> str:
-        return format_amount(by_heading.get(heading, 0), decimals)
+def consolidated(by_heading: Mapping[str, int], regions: Iterable[str]) -> dict[str, int]:
+    """What the bank's regions owe each other is neither an asset nor a liability of the whole."""
+    internal = {f"overdrawn.clearing.{region}" for region in regions}
+    return {heading: amount for heading, amount in by_heading.items() if heading not in internal}
 
-    deposits = by_heading.get("deposit", 0)
-    held, owed = by_heading.get("float", 0), deposits + by_heading.get("liability", 0)
+
+def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) -> CurrencyTotals:
+    """Each plain heading is a net sum, so what is overdrawn is added back to make it gross."""
+
+    def net(heading: str) -> int:
+        return by_heading.get(heading, 0)
+
+    def gross(heading: str) -> int:
+        return net(heading) + net(f"overdrawn.{heading}")
+
+    def shown(units: int) -> str:
+        return format_amount(units, decimals)
+
+    overdrawn = sum(units for name, units in by_heading.items() if name.startswith("overdrawn."))
+    overdrawn_assets = sum(net(f"overdrawn.{part}") for part in ("float", "loan", "reserve"))
+    deposits, overdrafts = gross("deposit"), net("overdrawn.deposit")
+    held, owed = gross("float"), net("deposit") + net("liability") + overdrawn
     # Rounded up, so that no fraction of a cent is lent that should have been kept.
     required = ceil(deposits * Fraction(ratio))
     return CurrencyTotals(
-        assets=total("asset"),
-        liabilities=format_amount(owed, decimals),
-        held=total("held"),
-        equity=total("equity"),
-        revenue=total("revenue"),
-        expenses=total("expense"),
-        float=total("float"),
-        float_surplus=format_amount(held - owed, decimals),
+        assets=shown(net("asset") + overdrawn),
+        liabilities=shown(owed),
+        held=shown(net("held")),
+        equity=shown(net("equity")),
+        revenue=shown(net("revenue")),
+        expenses=shown(net("expense")),
+        float=shown(held),
+        float_surplus=shown(held - owed),
         float_cover=float_cover(held, owed),
         covered=held >= owed,
-        deposits=total("deposit"),
-        loans=total("loan"),
-        reserve=total("reserve"),
-        fx_position=total("fx"),
-        required_reserve=format_amount(required, decimals),
-        headroom=format_amount(deposits - required - by_heading.get("loan", 0), decimals),
+        deposits=shown(deposits),
+        loans=shown(gross("loan")),
+        reserve=shown(net("reserve")),
+        fx_position=shown(net("fx")),
+        required_reserve=shown(required),
+        headroom=shown(deposits - required - gross("loan") - overdrafts),
+        overdrafts=shown(overdrafts),
+        receivables=shown(overdrawn - overdrawn_assets - overdrafts),
+        float_overdrawn=shown(net("overdrawn.float")),
     )
 
 
@@ -49,6 +68,7 @@ def headroom(book: Book, peers: Iterable[Book], currency: str, ratio: str) -> He
         currency=currency,
         deposits=totals.deposits,
         loans=totals.loans,
+        overdrafts=totals.overdrafts,
         reserve=totals.reserve,
         reserve_ratio=ratio,
         required_reserve=totals.required_reserve,

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import get_args
 
 from counterfoil.common import restores
@@ -14,8 +14,13 @@ from counterfoil.readmodel.parts import LIVE
 _AMONG = "generation = ANY($1)"
 
 
-async def book(snapshot: Connection, reserve_ratio: str, among: Mapping[str, int]) -> Book:
-    """The sum of some regions' parts."""
+async def book(
+    snapshot: Connection,
+    reserve_ratio: str,
+    among: Mapping[str, int],
+    regions: Collection[str] = (),
+) -> Book:
+    """The sum of some regions' parts. For the whole bank, `regions` are all their names."""
     fresh, ids = await freshness.read(snapshot, among), list(among.values())
     counts = f"SELECT name, sum(count)::bigint FROM tally WHERE {_AMONG} GROUP BY name"
     tallies = {row[0]: row[1] for row in await snapshot.fetch(counts, ids)}
@@ -40,7 +45,9 @@ async def book(snapshot: Connection, reserve_ratio: str, among: Mapping[str, int
             status: tallies.get(f"payments.{status}", 0) for status in get_args(PaymentStatus)
         },
         currencies={
-            currency: rules.currency_totals(by_heading, decimals, reserve_ratio)
+            currency: rules.currency_totals(
+                rules.consolidated(by_heading, regions), decimals, reserve_ratio
+            )
             for (currency, decimals), by_heading in totals.items()
         },
         settled=not await snapshot.fetchval(f"{has_gaps} OR {restores.OPEN}", ids),

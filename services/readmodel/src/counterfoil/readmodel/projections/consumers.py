@@ -9,7 +9,7 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import customers, ledger, markers, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.readmodel import parts
-from counterfoil.readmodel.projections import rules, store, timing
+from counterfoil.readmodel.projections import rules, store, suspense, timing
 from counterfoil.readmodel.projections.model import Journal, Payment
 from counterfoil.readmodel.rebuilds import store as rebuilds
 
@@ -60,6 +60,7 @@ async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> No
     )
     for event in events:
         fold.apply(event)
+    await suspense.save(tx, generation, fold)
     await store.save(tx, generation, fold)
     for epoch in fold.epochs:
         await rebuilds.note_restore(tx, restores.id_of(epoch))

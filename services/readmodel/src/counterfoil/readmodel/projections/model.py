@@ -22,6 +22,8 @@ class Entry(Struct, gc=False):
 class Journal(Struct, gc=False):
     recorded_at: datetime
     entries: list[Entry]
+    kind: str
+    operation_id: str | None
 
 
 class Payment(Struct, gc=False):
@@ -56,6 +58,17 @@ class Balance:
                 self.gaps[index : index + 1] = [gap for gap in around if gap[0] <= gap[1]]
                 return True
         return False
+
+
+@dataclass(slots=True)
+class SuspenseEntry:
+    """`change` is positive for a credit, and `balance` is the account's after it."""
+
+    version: int
+    second: int
+    case: str | None
+    change: int
+    balance: int
 
 
 @dataclass(slots=True)

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from counterfoil.common.chart import (
+    CLEARING_PREFIX,
     CUSTOMER_PREFIX,
     FLOAT_PREFIX,
     FX_PREFIX,
     LOAN_PREFIX,
     RESERVE_PREFIX,
+    SUSPENSE_PREFIX,
     currency_of,
     normal_side,
     type_of,
@@ -17,9 +19,18 @@ from counterfoil.common.chart import (
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.ledger import AccountOpened, Change, EpochStarted
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.readmodel.projections.model import Balance, Journal, Payment, PaymentSeen
+from counterfoil.common.suspense import case_of, is_pooled
+from counterfoil.readmodel.projections.model import (
+    Balance,
+    Journal,
+    Payment,
+    PaymentSeen,
+    SuspenseEntry,
+)
 
 _PARTS = {FLOAT_PREFIX: "float", LOAN_PREFIX: "loan", RESERVE_PREFIX: "reserve", FX_PREFIX: "fx"}
+# The total of what the cases in suspense hide from each other.
+NETTED_IN_SUSPENSE = "overdrawn.suspense"
 
 
 def accounts_in(events: Iterable[object]) -> set[str]:
@@ -50,6 +61,24 @@ def contributions(code: str, posted: int, held: int) -> list[tuple[str, int]]:
     return [(type, posted)]
 
 
+def overdraft(code: str, before: int, after: int) -> list[tuple[str, int]]:
+    """The total of balances below zero that a change to an account moves, and by how much.
+
+    Each clearing account has a total of its own, as those between regions cancel in the whole bank.
+    """
+    if not (change := min(before, 0) - min(after, 0)):
+        return []
+    if code.startswith(CUSTOMER_PREFIX):
+        return [("overdrawn.deposit", change)]
+    if code.startswith(CLEARING_PREFIX):
+        return [(f"overdrawn.clearing.{code.split('.')[2]}", change)]
+    if type_of(code) == "liability":
+        return [("overdrawn.liability", change)]
+    if code.startswith((FLOAT_PREFIX, LOAN_PREFIX, RESERVE_PREFIX)):
+        return [(f"overdrawn.{code.split('.')[1]}", change)]
+    return []
+
+
 @dataclass
 class Fold:
     # The stored rows that the events touch.
@@ -63,6 +92,12 @@ class Fold:
     tallies: Counter[str] = field(default_factory=Counter)
     # By the second in which it was recorded, and its series.
     trend: Counter[tuple[int, str]] = field(default_factory=Counter)
+
+    # By currency, the new entries of its suspense account and the change in what they hide.
+    suspense: dict[str, list[SuspenseEntry]] = field(default_factory=dict)
+    netted: Counter[str] = field(default_factory=Counter)
+    # Whether an account may have been below zero before or after the current journal.
+    _may_be_overdrawn: bool = False
 
     def apply(self, event: object) -> None:
         if isinstance(event, Journal):
@@ -83,34 +118,53 @@ class Fold:
         """The change in each total, by currency, heading and decimals."""
         # Customers' accounts all count alike, so they are summed first.
         moved: dict[tuple[str, int], list[int]] = defaultdict(lambda: [0, 0])
+        changes: Counter[tuple[str, str, int]] = Counter()
         for code, (posted, held) in self.changed_accounts.items():
             now = self.balances[code]
+            if posted < 0 or now.posted < 0:
+                for heading, change in overdraft(code, posted, now.posted):
+                    changes[currency_of(code), heading, now.decimals] += change
             alike = (
                 CUSTOMER_PREFIX + currency_of(code) if code.startswith(CUSTOMER_PREFIX) else code
             )
             sums = moved[alike, now.decimals]
             sums[0] += now.posted - posted
             sums[1] += now.held - held
-        changes: Counter[tuple[str, str, int]] = Counter()
         for (code, decimals), (posted, held) in moved.items():
             for heading, change in contributions(code, posted, held):
                 changes[currency_of(code), heading, decimals] += change
+        for currency, change in self.netted.items():
+            decimals = self.balances[SUSPENSE_PREFIX + currency].decimals
+            changes[currency, NETTED_IN_SUSPENSE, decimals] += change
         return changes
 
+    def add_netted(self, currency: str, second: int, change: int) -> None:
+        if change:
+            self.netted[currency] += change
+            self.trend[second, f"{currency}.{NETTED_IN_SUSPENSE}"] += change
+
     def _journal(self, journal: Journal) -> None:
+        self._may_be_overdrawn = False
         unseen = [self._see(e.account, e.version, e.balance, e.held) for e in journal.entries]
         if not unseen[0]:
             return
         second = int(journal.recorded_at.timestamp())
         self._count("journals", second, 1)
         # Most journals are among customers, and so move no total.
-        if all(entry.account.startswith(CUSTOMER_PREFIX) for entry in journal.entries):
+        among_customers = all(e.account.startswith(CUSTOMER_PREFIX) for e in journal.entries)
+        if among_customers and not self._may_be_overdrawn:
             return
         for entry in journal.entries:
             code, units = entry.account, parse_written(entry.amount)[0]
             signed = units if entry.direction == normal_side(code) else -units
-            for heading, change in contributions(code, signed, 0):
-                self.trend[second, f"{currency_of(code)}.{heading}"] += change
+            currency, after = currency_of(code), parse_written(entry.balance)[0]
+            moved = contributions(code, signed, 0) + overdraft(code, after - signed, after)
+            for heading, change in moved:
+                self.trend[second, f"{currency}.{heading}"] += change
+            if is_pooled(code):
+                case = case_of(journal.operation_id, journal.kind, signed)
+                pooled = SuspenseEntry(entry.version, second, case, signed, after)
+                self.suspense.setdefault(currency, []).append(pooled)
 
     def _count(self, name: str, second: int, change: int) -> None:
         self.tallies[name] += change
@@ -124,6 +178,8 @@ class Fold:
         if decimals != balance.decimals:
             raise ValueError(f"{code} has {balance.decimals} decimals, not {decimals}")
         before = balance.posted, balance.held
+        if units < 0 or balance.posted < 0 or version != balance.version + 1:
+            self._may_be_overdrawn = True
         unseen = balance.see(version, units, parse_written(held)[0])
         if unseen:
             self.changed_accounts.setdefault(code, before)

@@ -10,7 +10,16 @@ from counterfoil.common.messages import topics
 from counterfoil.common.telemetry.statuses import Rebuild
 from counterfoil.readmodel import parts
 
-_PROJECTED = ("balance", "payment", "customer", "total", "tally", "trend")
+_PROJECTED = (
+    "balance",
+    "payment",
+    "customer",
+    "total",
+    "tally",
+    "trend",
+    "suspense_entry",
+    "partial_case",
+)
 _ROWS_A_DELETE = 10_000
 
 

@@ -51,6 +51,7 @@ class Levels:
     loans: SignedAmount
     headroom: SignedAmount
     fx_position: SignedAmount
+    overdrafts: SignedAmount
 
 
 @dataclass

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Query
@@ -8,6 +7,7 @@ from counterfoil.common.database import Pool, snapshot
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.paging import QueryModel
 from counterfoil.common.money import Currency
+from counterfoil.common.settings import Settings
 from counterfoil.common.vocabulary import Span
 from counterfoil.readmodel import freshness
 from counterfoil.readmodel.trends import rules, store
@@ -23,8 +23,8 @@ class TrendQuery(QueryModel):
     currency: Currency | None = None
 
 
-def add_routes(api: Api, pool: Pool, reserve_ratio: str, peers: Sequence[str]) -> None:
-    regions = ("", *peers)
+def add_routes(api: Api, pool: Pool, settings: Settings) -> None:
+    ratio, regions = settings.reserve_ratio, ("", *settings.naming.peers)
 
     @api.read("/v1/activity")
     async def get_activity(query: Annotated[ActivityQuery, Query()]) -> Activity:
@@ -47,5 +47,7 @@ def add_routes(api: Api, pool: Pool, reserve_ratio: str, peers: Sequence[str]) -
             span = query.span or rules.span_covering(await store.age_of_book(connection))
             changes = await store.changes(connection, SCALES[span], query.currency)
             totals, decimals = await store.totals(connection, query.currency)
-        points = rules.points_backwards(changes, query.currency, totals, decimals, reserve_ratio)
+        points = rules.points_backwards(
+            changes, query.currency, totals, decimals, ratio, settings.regions
+        )
         return Trend(span, SCALES[span].step, list(points)[::-1], fresh.as_of, fresh.lag_ms)

@@ -1,12 +1,12 @@
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import get_args
 
 from counterfoil.common.messages.payments import PaymentStatus
 from counterfoil.common.vocabulary import Span
-from counterfoil.readmodel.book.rules import currency_totals
+from counterfoil.readmodel.book.rules import consolidated, currency_totals
 from counterfoil.readmodel.trends.model import DAY, KEPT, SCALES, Levels, Point
 
 # An interval's start, and the change to each series in it.
@@ -35,18 +35,21 @@ def points_backwards(
     now: Mapping[str, int],
     decimals: int,
     ratio: str,
+    regions: Collection[str],
 ) -> Iterator[Point]:
     """`now` has the currency's totals by heading."""
-    totals, statuses = dict(now), get_args(PaymentStatus)
+    totals, statuses = Counter(now), get_args(PaymentStatus)
     for start, changes in reversed(intervals):
         yield Point(
             start,
             changes.get("journals", 0),
             {status: changes.get(f"payments.{status}", 0) for status in statuses},
-            _levels(totals, decimals, ratio) if currency else None,
+            _levels(consolidated(totals, regions), decimals, ratio) if currency else None,
         )
-        for heading in totals:
-            totals[heading] -= changes.get(f"{currency}.{heading}", 0)
+        for series, change in changes.items():
+            of, _, heading = series.partition(".")
+            if of == currency:
+                totals[heading] -= change
 
 
 def _levels(by_heading: Mapping[str, int], decimals: int, ratio: str) -> Levels:
