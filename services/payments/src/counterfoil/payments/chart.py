@@ -39,6 +39,15 @@ def rail_to(peer: str) -> str:
     return REGION_RAIL + peer
 
 
+def forcible(payment: Payment, accounts: list[str]) -> list[str]:
+    """Those of these accounts whose floors cannot stop the booking of money that has moved.
+
+    They are the bank's own. A customer's floor always binds, and suspense then stands in.
+    """
+    own = float_of(payment.rail or "", ""), SUSPENSE_PREFIX, IN_TRANSIT_PREFIX, FX_PREFIX
+    return [account for account in accounts if account.startswith(own)]
+
+
 def needed_by(payment: Payment) -> set[str]:
     price = payment.price
     currencies = {payment.currency, price.currency if price else payment.currency}

@@ -32,7 +32,10 @@ CALL_RAIL = Move("rail", None, {}, stoppable=True)
 
 
 def post(payment: Payment, name: str, lines: list[Line], *, stoppable: bool = False) -> Move:
+    """A journal that cannot be stopped books what has happened, so it is forced."""
     fields = _about(payment)
+    if not stoppable:
+        fields["force"] = chart.forcible(payment, [account for account, _, _ in lines])
     if len(lines) > 2:
         return Move(name, commands.POST_JOURNAL, fields | _entries(lines), stoppable)
     (fields["debit"], _, fields["amount"]), (fields["credit"], _, _) = lines
@@ -62,7 +65,9 @@ def hold(payment: Payment, name: str, account: str, amount: str) -> Move:
 
 
 def capture(payment: Payment, name: str, held: Step, debit: str) -> Move:
-    return Move(name, commands.CAPTURE_HOLD, _about(payment) | {"hold": held.id, "debit": debit})
+    force = chart.forcible(payment, [debit, payment.destination])
+    fields = {"hold": held.id, "debit": debit, "force": force}
+    return Move(name, commands.CAPTURE_HOLD, _about(payment) | fields)
 
 
 def undo(step: Step) -> Move:
