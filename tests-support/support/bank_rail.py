@@ -22,6 +22,7 @@ WURTH = {
     "name": "Würth",
     "customer_name": "Mina Roy",
 }
+US = "<BICFI>CFOLGB20</BICFI>"
 NOW = "<CreDtTm>2030-01-31T09:00:00Z</CreDtTm>"
 
 
@@ -171,12 +172,16 @@ def transfers(*parts, count=None):
     return message("pacs.008.001.08", "FIToFICstmrCdtTrf", "".join(parts), header)
 
 
-def transfer(amount, ids="", name="Omar", currency="EUR"):
-    agent = "<FinInstnId><BICFI>DEUTDEFF</BICFI></FinInstnId>"
+def agent(role, bic):
+    return f"<{role}><FinInstnId><BICFI>{bic}</BICFI></FinInstnId></{role}>"
+
+
+def transfer(amount, ids="", name="Omar", currency="EUR", day="2020-01-31", to=US):
     return (
         f"<CdtTrfTxInf><PmtId><EndToEndId>NOTPROVIDED</EndToEndId>{ids}</PmtId>"
         f'<IntrBkSttlmAmt Ccy="{currency}">{amount}</IntrBkSttlmAmt>'
-        "<IntrBkSttlmDt>2030-01-31</IntrBkSttlmDt><ChrgBr>SLEV</ChrgBr>"
-        f"<Dbtr><Nm>{name}</Nm></Dbtr><DbtrAgt>{agent}</DbtrAgt><CdtrAgt>{agent}</CdtrAgt><Cdtr/>"
+        f"{day and f'<IntrBkSttlmDt>{day}</IntrBkSttlmDt>'}<ChrgBr>SLEV</ChrgBr>"
+        f"<Dbtr><Nm>{name}</Nm></Dbtr>{agent('DbtrAgt', 'DEUTDEFF')}"
+        f"<CdtrAgt><FinInstnId>{to}</FinInstnId></CdtrAgt><Cdtr/>"
         f"<CdtrAcct><Id><Othr><Id>{MINA}</Id></Othr></Id></CdtrAcct></CdtTrfTxInf>"
     )

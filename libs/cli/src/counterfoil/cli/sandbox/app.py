@@ -39,7 +39,7 @@ async def _build(
         http = await enter(services.local_client())
         await enter(acquirer.calling_back(http, addresses.url("payments") + rails.CALLBACK_PATH))
         sftp = await enter(sftp_server(rails.sftp_root(folder), addresses.port(SFTP)))
-        bank = Bank(Script(), rails.home(folder) / "bank.jsonl")
+        bank = Bank(Script(), rails.home(folder) / "bank.jsonl", settings)
         if isinstance(transport, DirectTransport):
             bank.join(transport)
         else:

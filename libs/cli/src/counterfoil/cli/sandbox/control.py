@@ -14,8 +14,10 @@ from starlette.responses import Response
 from counterfoil.cli.sandbox.acquirer import Acquirer
 from counterfoil.cli.sandbox.acquirer.api import Timing
 from counterfoil.cli.sandbox.bank import Bank
+from counterfoil.cli.sandbox.bank.model import Decision, TransferKind
 from counterfoil.cli.sandbox.script import Behaviour
 from counterfoil.cli.sandbox.sftp import SftpServer
+from counterfoil.common.errors import Problem
 from counterfoil.common.fields import Day, MustBe, Strict
 from counterfoil.common.http.api import Api
 from counterfoil.common.http.calls import Call, answer
@@ -60,10 +62,21 @@ class PayInRequest(Strict):
     amount: Amount
     currency: Currency
     name: Line = "Sandbox payer"
+    kind: TransferKind = "standard"
+    settles_on: Day | None = Field(default=None, description="At once, if left out or past.")
+    decision: Decision | None = Field(default=None, description="Sent with the transfer.")
+    decision_first: bool = False
+
+
+class DecisionRequest(Strict):
+    key: Id = Field(description="What `pay-in` gave, or for a return the key of its payout.")
+    decision: Decision
 
 
 class SendBackRequest(Strict):
     key: Id = Field(description="The id of the payment's step `rail`.")
+    amount: Amount | None = Field(default=None, description="All of it, if left out.")
+    settles_on: Day | None = Field(default=None, description="Only for the bank.")
 
 
 class StatementQuery(QueryModel):
@@ -79,6 +92,14 @@ class Record:
 
 @dataclass
 class Done:
+    done: bool = True
+
+
+@dataclass
+class PaidIn:
+    """`key` is the transfer's UETR."""
+
+    key: str
     done: bool = True
 
 
@@ -107,11 +128,16 @@ def add_routes(api: Api, parties: Counterparties) -> None:
         parties.acquirer.callbacks, parties.acquirer.late_by = body.timing, body.late_by
         return answer(body.model_dump())
 
-    @api.write("/v1/sandbox/bank/pay-in", Done, [202], scope="admin")
+    @api.write("/v1/sandbox/bank/pay-in", PaidIn, [202], scope="admin")
     async def pay_in(call: Call, body: PayInRequest) -> Response:
         # Payments would only send such a message to triage, and the two records would differ.
         parse_amount(body.amount, body.currency, decimals_of(body.currency, _DECIMALS))
-        await parties.bank.pay_in(body.account, body.amount, body.currency, body.name)
+        return answer(PaidIn(await parties.bank.pay_in(**dict(body))), 202)
+
+    @api.write("/v1/sandbox/bank/decide", Done, [202], scope="admin")
+    async def decide(call: Call, body: DecisionRequest) -> Response:
+        """Confirm an instant offer or a cover, or reject money that has not settled."""
+        await parties.bank.decide(body.key, body.decision)
         return answer(Done(), 202)
 
     @api.write("/v1/sandbox/{name}/send-back", Done, [202], scope="admin")
@@ -119,5 +145,13 @@ def add_routes(api: Api, parties: Counterparties) -> None:
         call: Call, name: Literal["acquirer", "bank"], body: SendBackRequest
     ) -> Response:
         """Return a payout, or take back a charge."""
-        await (parties.bank if name == "bank" else parties.acquirer).send_back(body.key)
+        if name == "acquirer" and body.settles_on:
+            raise Problem("invalid_request", "only the bank takes `settles_on`")
+        for entry in (parties.bank if name == "bank" else parties.acquirer).record:
+            if body.amount and entry.key == body.key:
+                parse_amount(body.amount, entry.currency, decimals_of(entry.currency, _DECIMALS))
+        if name == "bank":
+            await parties.bank.send_back(body.key, body.amount, body.settles_on)
+        else:
+            await parties.acquirer.send_back(body.key, body.amount)
         return answer(Done(), 202)

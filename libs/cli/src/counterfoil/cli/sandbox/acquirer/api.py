@@ -70,14 +70,18 @@ class Acquirer:
     def record(self) -> list[Entry]:
         return list(self._book.entries.values())
 
-    async def send_back(self, key: str) -> None:
-        """A chargeback, or a bounce. For money that is back already, repeat the callback."""
+    async def send_back(self, key: str, amount: str | None = None) -> None:
+        """A chargeback, or a bounce. For money that is back already, repeat the callback.
+
+        Each call with an `amount` is a further reversal, which may exceed what is left.
+        """
         original = self._book.operations.get(key)
         if original is None or original.status != "succeeded":
             raise Problem("not_found", f"the acquirer moved no money for the key {key}")
         reversal = replace(
             original,
-            id=f"rv_{original.id.removeprefix('op_')}",
+            id=f"rv_{secrets.token_hex(16) if amount else original.id.removeprefix('op_')}",
+            amount=amount or original.amount,
             status="reversed",
             at=time.time(),
             reason="fraudulent" if original.kind == "charge" else "account_closed",

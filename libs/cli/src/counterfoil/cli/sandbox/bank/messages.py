@@ -9,6 +9,7 @@ from lxml import etree
 from counterfoil.cli.sandbox.bank.model import Entry, Request
 
 BIC = "SANDGB20"
+OTHER_BIC = "OTHRGB20"
 
 _PAYER = "GB33BUKB20201555555555"
 _ISO = "urn:iso:std:iso:20022:tech:xsd:"
@@ -56,13 +57,15 @@ def payment_return(entry: Entry) -> bytes:
         "pacs.004.001.09",
         "PmtRtr",
         f"{_header(entry)}<TxInf><RtrId>{entry.message}</RtrId>{_original(UUID(entry.key).hex)}"
-        f"{_money('RtrdIntrBkSttlmAmt', entry)}"
+        f"{_money('RtrdIntrBkSttlmAmt', entry)}{_settlement_date(entry)}"
         "<RtrRsnInf><Rsn><Cd>AC04</Cd></Rsn></RtrRsnInf></TxInf>",
     )
 
 
-def credit(entry: Entry) -> bytes:
-    agent = f"<FinInstnId><BICFI>{BIC}</BICFI></FinInstnId>"
+def credit(entry: Entry, customer_bic: str) -> bytes:
+    instructed = OTHER_BIC if entry.transfer == "misrouted" else customer_bic
+    creditors = OTHER_BIC if entry.transfer in ("other_bank", "misrouted") else customer_bic
+    instant = "<PmtTpInf><LclInstrm><Cd>INST</Cd></LclInstrm></PmtTpInf>"
     account = escape(entry.account)
     is_iban = account[:2].isalpha() and account[2:4].isdecimal()
     id = f"<IBAN>{account}</IBAN>" if is_iban else f"<Othr><Id>{account}</Id></Othr>"
@@ -71,11 +74,44 @@ def credit(entry: Entry) -> bytes:
         "FIToFICstmrCdtTrf",
         f"{_header(entry)}<CdtTrfTxInf><PmtId><EndToEndId>NOTPROVIDED</EndToEndId>"
         f"<TxId>{entry.message}</TxId><UETR>{entry.key}</UETR></PmtId>"
-        f"{_money('IntrBkSttlmAmt', entry)}<IntrBkSttlmDt>{entry.at[:10]}</IntrBkSttlmDt>"
-        f"<ChrgBr>SLEV</ChrgBr><Dbtr><Nm>{escape(entry.name)}</Nm></Dbtr>"
-        f"<DbtrAcct><Id><IBAN>{_PAYER}</IBAN></Id></DbtrAcct><DbtrAgt>{agent}</DbtrAgt>"
-        f"<CdtrAgt>{agent}</CdtrAgt><Cdtr/><CdtrAcct><Id>{id}</Id></CdtrAcct></CdtTrfTxInf>",
+        f"{instant if entry.transfer == 'instant' else ''}"
+        f"{_money('IntrBkSttlmAmt', entry)}{_settlement_date(entry)}<ChrgBr>SLEV</ChrgBr>"
+        f"{_agent('InstdAgt', instructed)}<Dbtr><Nm>{escape(entry.name)}</Nm></Dbtr>"
+        f"<DbtrAcct><Id><IBAN>{_PAYER}</IBAN></Id></DbtrAcct>{_agent('DbtrAgt', BIC)}"
+        f"{_agent('CdtrAgt', creditors)}<Cdtr/><CdtrAcct><Id>{id}</Id></CdtrAcct></CdtTrfTxInf>",
     )
+
+
+def decision(entry: Entry) -> bytes:
+    """Says that announced money is confirmed or rejected. A camt.054 tells of a cover."""
+    header = f"<GrpHdr><MsgId>{uuid4().hex}</MsgId><CreDtTm>{now()}</CreDtTm></GrpHdr>\n"
+    if entry.status == "confirmed" and entry.transfer == "cover":
+        return _document(
+            "camt.054.001.08",
+            "BkToCstmrDbtCdtNtfctn",
+            f"{header}<Ntfctn><Id>{entry.message}</Id>"
+            f"<Acct><Id><Othr><Id>SANDBOX-{entry.currency}</Id></Othr></Id></Acct>"
+            f"<Ntry>{_money('Amt', entry)}<CdtDbtInd>CRDT</CdtDbtInd><Sts><Cd>BOOK</Cd></Sts>"
+            "<BkTxCd><Prtry><Cd>received</Cd></Prtry></BkTxCd><NtryDtls><TxDtls>"
+            f"<Refs><UETR>{entry.key}</UETR></Refs></TxDtls></NtryDtls></Ntry></Ntfctn>",
+        )
+    format = "pacs.008.001.08" if entry.kind == "received" else "pacs.004.001.09"
+    verdict = "<TxSts>ACCP</TxSts>"
+    if entry.status == "rejected":
+        verdict = "<TxSts>RJCT</TxSts><StsRsnInf><Rsn><Cd>ED05</Cd></Rsn></StsRsnInf>"
+    return _document(
+        "pacs.002.001.10",
+        "FIToFIPmtStsRpt",
+        f"{header}<TxInfAndSts>{_original(entry.message, format)}{verdict}</TxInfAndSts>",
+    )
+
+
+def _agent(role: str, bic: str) -> str:
+    return f"<{role}><FinInstnId><BICFI>{bic}</BICFI></FinInstnId></{role}>"
+
+
+def _settlement_date(entry: Entry) -> str:
+    return f"<IntrBkSttlmDt>{entry.settles_on}</IntrBkSttlmDt>" if entry.settles_on else ""
 
 
 def _document(format: str, name: str, body: str) -> bytes:
@@ -86,15 +122,16 @@ def _document(format: str, name: str, body: str) -> bytes:
 
 
 def _header(entry: Entry) -> str:
+    method = "COVE" if entry.transfer == "cover" else "INGA"
     return (
         f"<GrpHdr><MsgId>{entry.message}</MsgId><CreDtTm>{entry.at}</CreDtTm>"
-        "<NbOfTxs>1</NbOfTxs><SttlmInf><SttlmMtd>INGA</SttlmMtd></SttlmInf></GrpHdr>\n"
+        f"<NbOfTxs>1</NbOfTxs><SttlmInf><SttlmMtd>{method}</SttlmMtd></SttlmInf></GrpHdr>\n"
     )
 
 
-def _original(id: str) -> str:
+def _original(id: str, format: str = "pacs.008.001.08") -> str:
     return (
-        f"<OrgnlGrpInf><OrgnlMsgId>{id}</OrgnlMsgId><OrgnlMsgNmId>pacs.008.001.08</OrgnlMsgNmId>"
+        f"<OrgnlGrpInf><OrgnlMsgId>{id}</OrgnlMsgId><OrgnlMsgNmId>{format}</OrgnlMsgNmId>"
         f"</OrgnlGrpInf><OrgnlTxId>{id}</OrgnlTxId>"
     )
 
