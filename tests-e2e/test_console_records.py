@@ -199,6 +199,51 @@ async def test_a_plain_payout_is_confirmed_and_leaves_once_whatever_goes_wrong(r
     await expect(page.locator("tr:has(.lead) .badge")).to_have_text(["Completed", "Failed"])
 
 
+async def test_a_fee_on_top_is_shown_before_a_payment_is_confirmed(running, page):
+    bank, ida, uma = running.bank, holder(running.bank, "Ida"), holder(running.bank, "Uma")
+    ours = bank.customers.holders([uma.code])[0].iban
+    dialog, sums = page.get_by_role("dialog"), page.locator(".sum .number")
+
+    def charge(fixed, rail, **more):
+        fees = [NewFee("revenue.fee.plain.EUR", fixed=fixed)] if fixed else []
+        bank.corridors.set("EUR", "EUR", rail=rail, fees=fees, **more)
+
+    async def review(account):
+        await page.keyboard.press("Escape")
+        await fill(page, amount="40", name="Anna", account=account)
+        await button(page, "Review").click()
+
+    await sign_in(page, running, f"/payments/new?way=outside&source={ida.code}", ROLES["operator"])
+    try:
+        charge("1", "bank", enabled=False)
+        await review(IBAN)
+        await expect(page.get_by_role("alert")).to_contain_text("by bank is closed")
+        await review(ours)
+        await expect(dialog).to_contain_text(re.compile("within the bank.*no fee", re.S))
+        charge("1", "bank")
+        await review(IBAN)
+        await expect(sums).to_contain_text(["41.00 EUR", "1.00 EUR", "40.00 EUR"])
+        charge("2", "bank")
+        await button(page, "Pay 41.00 EUR").click()
+        await expect(dialog.get_by_role("alert")).to_contain_text("fee has changed")
+        await review(IBAN)
+        await button(page, "Pay 42.00 EUR").click()
+        await expect(page.locator("h1")).to_have_text("40.00 EUR Completed")
+        await expect(sums).to_contain_text(["42.00 EUR", "2.00 EUR", "40.00 EUR"])
+
+        charge("0.25", None)
+        await page.goto(f"{running.home}/payments/new?source={ida.code}&destination={uma.code}")
+        await fill(page, amount="10")
+        await button(page, "Review").click()
+        await button(page, "Pay 10.25 EUR").click()
+        await expect(page.locator("h1")).to_have_text("10.00 EUR Completed")
+        assert bank.accounts.get(ida.code).posted == "4947.75"
+    finally:
+        # The other tests share this bank.
+        charge(None, "bank")
+        charge(None, None)
+
+
 async def test_a_refund_in_doubt_cannot_be_changed(running, page):
     bank = running.bank
     eva, max = holder(bank, "Eva"), holder(bank, "Max")

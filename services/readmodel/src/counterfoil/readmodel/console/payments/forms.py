@@ -4,6 +4,8 @@ Every payment is shown for confirmation. However many forms that takes, the paym
 from the first one's, so no path through them can pay twice.
 """
 
+import re
+from functools import partial
 from urllib.parse import urlencode
 
 from starlette.responses import RedirectResponse, Response
@@ -11,27 +13,30 @@ from starlette.responses import RedirectResponse, Response
 from counterfoil.client import AsyncClient, Outsider, errors, id_for
 from counterfoil.common.auth import OPERATE
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX, currency_of
+from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
-from counterfoil.common.messages.payments import Payment
+from counterfoil.common.messages.payments import Payment, Price
 from counterfoil.common.money import format_amount, parse_amount, parse_written
 from counterfoil.readmodel.console import typed
 from counterfoil.readmodel.console.accounts.holders import code_for, holders_of
-from counterfoil.readmodel.console.payments import story
+from counterfoil.readmodel.console.payments import prices, story
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.visit import Done, Fields, Question, View, Visit, attempt
 
 # After this many seconds the payment's own page takes over the waiting.
 _WAIT = 2
+_AMOUNT = re.compile(r"[0-9]{1,78}(\.[0-9]{1,36})?")
 _STATES = {"completed": "was paid", "needs_attention": "was accepted, and needs attention"}
 
 
 def add_pages(site: Site) -> None:
+    directory = Directory(site.settings)
     site.page("/payments/new")(_new)
     site.action("/payments/inside")(_review)
     site.page("/payments/confirm")(_confirmation)
     site.action("/payments/confirm")(_confirm)
-    site.action("/payments/outside")(_review_payout)
-    site.action("/payments/outside/confirm")(_pay_out)
+    site.action("/payments/outside")(partial(_review_payout, directory))
+    site.action("/payments/outside/confirm")(partial(_pay_out, directory))
     site.page("/payments/quotes/{id}")(_quote)
     site.action("/payments/quotes/{id}/pay")(_pay_quote)
     site.action("/payments/quotes/{id}/release")(_release)
@@ -58,8 +63,10 @@ async def _review(visit: Visit) -> Done:
     to_customer = destination.startswith(CUSTOMER_PREFIX)
     if not to_customer and currency_of(destination) != currency_of(source):
         raise errors.InvalidRequest(f"repay this loan from a {currency_of(destination)} account")
-    if to_customer and await _has_price(bank, currency_of(source), currency_of(destination), None):
+    if currency_of(destination) != currency_of(source):
         return await _ask_quote(bank, fields["id"], source, destination, amount, None)
+    # A closed corridor is reported on the form, while it can still be changed.
+    await _price_within(bank, source, destination, amount)
     order = {"source": source, "destination": destination, "amount": amount, "form": fields["id"]}
     return Done("Nothing is paid until you confirm.", f"/payments/confirm?{urlencode(order)}")
 
@@ -71,18 +78,33 @@ async def _confirmation(visit: Visit) -> View | Response:
         return RedirectResponse(f"/payments/{made.id}", 303)
     source = await visit.bank.accounts.get(fields["source"])
     destination = await visit.bank.accounts.get(fields["destination"])
+    amount = _with_decimals(fields["amount"], source.currency, source.posted)
+    price = await _price_within(visit.bank, source.code, destination.code, amount)
     order = {
         "source": source.code,
         "destination": destination.code,
-        "amount": _with_decimals(fields["amount"], source.currency, source.posted),
+        "amount": amount,
         "currency": source.currency,
+        "price": price,
+        "total": prices.total(amount, price),
     }
     holders = await holders_of(visit.bank, [source.code, destination.code])
     return View("payments/confirm.html", {"order": order, "holders": holders})
 
 
+async def _price_within(
+    bank: AsyncClient, source: str, destination: str, amount: str
+) -> Price | None:
+    if destination.startswith(LOAN_PREFIX):
+        return None
+    return await prices.preview(bank, source, amount, None)
+
+
 async def _confirm(visit: Visit) -> Done:
     fields = visit.fields
+    if await _is_unpaid(visit):
+        ends = fields["source"], fields["destination"]
+        _check_total(fields, await _price_within(visit.bank, *ends, _confirmed_amount(fields)))
     payment = await visit.bank.payments.pay(
         *(fields["source"], fields["destination"], fields["amount"]),
         id=_payment_id(fields["form"]),
@@ -91,7 +113,7 @@ async def _confirm(visit: Visit) -> Done:
     return _made(payment)
 
 
-async def _review_payout(visit: Visit) -> Done | Question:
+async def _review_payout(directory: Directory, visit: Visit) -> Done | Question:
     bank, fields = visit.bank, visit.fields
     form, earlier = await _unspent(bank, fields["id"])
     if earlier:
@@ -103,10 +125,18 @@ async def _review_payout(visit: Visit) -> Done | Question:
     holders = {holder.account: holder for holder in await bank.customers.holders([source])}
     payer = holders[source].customer.name[:140] if source in holders else fields.get("payer_name")
     payee = _payee(fields, payer)
-    if await _has_price(bank, currency_of(source), currency, payee.rail):
+    if currency != currency_of(source):
         return await _ask_quote(bank, form, source, payee, amount, currency)
-    order = {"form": form, "source": source, "amount": amount}
-    return Question("payments/payout.html", {"order": order, "payee": payee, "holders": holders})
+    rail = _rail_taken(directory, source, payee)
+    price = await prices.preview(bank, source, amount, rail)
+    order = {"form": form, "source": source, "amount": amount, "total": prices.total(amount, price)}
+    shown = {"order": order, "price": price, "payee": payee, "rail": rail, "holders": holders}
+    return Question("payments/payout.html", shown)
+
+
+def _rail_taken(directory: Directory, source: str, payee: Outsider) -> str | None:
+    """None if the payee's account is ours, so that the payment stays within the bank."""
+    return None if directory.payee(payee.account, payee.bank, currency_of(source)) else payee.rail
 
 
 async def _unspent(bank: AsyncClient, form: str) -> tuple[str, Payment | None]:
@@ -121,14 +151,34 @@ async def _unspent(bank: AsyncClient, form: str) -> tuple[str, Payment | None]:
         form = id_for(f"console/after/{payment.id}")
 
 
-async def _pay_out(visit: Visit) -> Done:
-    fields = visit.fields
-    payment = await visit.bank.payments.pay(
-        *(fields["source"], _payee(fields, fields.get("customer_name")), fields["amount"]),
-        id=_payment_id(fields["form"]),
-        wait=_WAIT,
-    )
-    return _made(payment)
+async def _pay_out(directory: Directory, visit: Visit) -> Done:
+    bank, fields = visit.bank, visit.fields
+    source, payee = fields["source"], _payee(fields, fields.get("customer_name"))
+    if await _is_unpaid(visit):
+        rail = _rail_taken(directory, source, payee)
+        _check_total(fields, await prices.preview(bank, source, _confirmed_amount(fields), rail))
+    id = _payment_id(fields["form"])
+    return _made(await bank.payments.pay(source, payee, fields["amount"], id=id, wait=_WAIT))
+
+
+async def _is_unpaid(visit: Visit) -> bool:
+    """A form that has made its payment is sent again as it is, whatever fees have done since."""
+    try:
+        await visit.bank.payments.get(_payment_id(visit.fields["form"]))
+    except errors.NotFound:
+        return True
+    return False
+
+
+def _confirmed_amount(fields: Fields) -> str:
+    if not _AMOUNT.fullmatch(fields["amount"]):
+        raise errors.InvalidRequest("that is not an amount")
+    return fields["amount"]
+
+
+def _check_total(fields: Fields, price: Price | None) -> None:
+    if prices.total(fields["amount"], price) != (fields.get("total") or fields["amount"]):
+        raise errors.Refused("the fee has changed, and nothing was paid; review the payment again")
 
 
 def _payee(fields: Fields, customer_name: str | None) -> Outsider:
@@ -156,16 +206,6 @@ def _with_decimals(amount: str, currency: str, like: str) -> str:
         raise errors.InvalidRequest(problem.detail) from None
     except ValueError:
         raise errors.InvalidRequest("that is not an amount") from None
-
-
-async def _has_price(bank: AsyncClient, source: str, delivered: str, rail: str | None) -> bool:
-    if source != delivered:
-        return True
-    async for corridor in bank.corridors.all(page_size=1000):
-        way = corridor.source_currency, corridor.destination_currency, corridor.rail
-        if way == (source, delivered, rail):
-            return corridor.enabled and bool(corridor.fees)
-    return False
 
 
 async def _ask_quote(

@@ -35,6 +35,7 @@ _CAUSES = {
     "unknown_account": "An account does not exist.",
     "cancelled": "It was cancelled before it left.",
     "float_unavailable": "Our own funds at the rail could not cover it.",
+    "corridor_closed": "Its corridor was closed when its time came.",
     "quote_expired": "The quoted price ran out before it was paid.",
     "quote_ended": "The quote no longer held the money.",
     "rail_rejected": "The other side refused it.",
