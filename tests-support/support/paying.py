@@ -60,6 +60,19 @@ class Paying:
     async def get(self, payment):
         return ok(await self.http.get(f"/v1/payments/{payment['id']}"))
 
+    async def bring_forward(self, *scheduled):
+        """Makes the time of these scheduled payments come now."""
+        for payment in scheduled:
+            await self.bank.database.sql(
+                "payments",
+                """
+                UPDATE payment SET due_at = now(),
+                    body = convert_to(replace(convert_from(body, 'utf8'), $2, $3), 'utf8')
+                WHERE id = $1
+                """,
+                *(payment["id"], payment["execute_at"], soon()),
+            )
+
     async def until(self, payment, status):
         async def reached():
             now = await self.get(payment)

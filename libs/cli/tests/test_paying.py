@@ -140,6 +140,21 @@ def test_a_quote_is_priced_from_a_corridor_and_a_rate(cli):
     assert cli.json("quotes release", out["id"])["status"] == "released"
     cli.ok("corridors set EUR KES --disabled")
     assert cli.run(make, "1").err.startswith("no_corridor: ")
+    mistyped = f"rates set EUR KES 14000 --until {FAR}"
+    assert cli.run(mistyped).err.startswith("unconfirmed_rate: ")
+    assert cli.json(mistyped, "--confirm")["rate"] == "14000"
+
+
+def test_a_payment_without_a_quote_shows_what_it_cost(cli):
+    for account in ("asset.float.{own}", "liability.customer.{own}", "liability.customer.{own}_2"):
+        cli.ok(f"accounts open {account}.CHF")
+    cli.ok("transfer asset.float.{own}.CHF liability.customer.{own}.CHF 20")
+    pay = "pay liability.customer.{own}.CHF liability.customer.{own}_2.CHF 10"
+    cli.ok("corridors set CHF CHF --fee revenue.a.CHF=0.50")
+    assert "costing 10.50 CHF with fees" in cli.ok(pay, "--id", "fee-{own}")
+    assert re.search(r"Source pays +10.50 CHF", cli.ok("payments show fee-{own}"))
+    cli.ok("corridors set CHF CHF --disabled")
+    assert cli.run(pay).err.startswith("corridor_closed: ")
 
 
 def test_a_file_pays_once_and_its_exit_status_tells_of_failed_lines(cli, tmp_path):
