@@ -37,10 +37,11 @@ async def test_a_freeze_stops_debits_or_everything_until_it_is_lifted(books):
         "A dispute",
     )
     assert await tries() == ["account_frozen", "posted", "account_frozen"]
-    ok(await books.control("freeze", "mina"))
+    full = ok(await books.control("freeze", "mina"))
     assert await tries() == ["account_frozen"] * 3
     assert outcome(await books.capture(hold, "omar")) == "account_frozen"
     ok(await books.release(hold))
+    ok(await books.control("unfreeze", "mina", freeze=full["id"]))
     ok(await books.control("unfreeze", "mina"))
     assert await tries() == ["posted"] * 3
     # A late copy of the first request must not freeze it again.

@@ -101,7 +101,7 @@ async def test_a_wrong_capture_leaves_the_hold_held(books, hold):
         ({"credit": "omar", "amount": "0.001"}, "invalid_amount"),
         ({"credit": "omar.USD"}, "unbalanced"),
         ({"credit": "nobody"}, "unknown_account"),
-        ({"credit": "mina"}, "invalid_capture"),
+        ({"credit": "mina"}, "same_account"),
         ({"debit": code("float")}, "invalid_capture"),
         ({"entries": journal("credit omar 5")["entries"], "amount": "6"}, "invalid_capture"),
         ({}, "invalid_request"),

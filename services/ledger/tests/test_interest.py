@@ -8,7 +8,6 @@ from support.basics import every_item, new_id, ok, refusal
 from support.books import Books, code
 from support.days import Days, faults
 from support.in_process import in_process
-from support.interrupting import held_up
 
 LOAN, RESERVE = "asset.loan.omar.EUR", "asset.reserve.central.EUR"
 JANUARY = date(date.today().year + 1, 1, 1)  # noqa: DTZ011
@@ -103,22 +102,6 @@ async def test_an_overdraft_earns_nothing(days):
     assert await days.books.balances("mina") == ["1001.00"]
 
 
-async def test_closing_an_account_posts_what_it_has_accrued(days):
-    await saver(days, "10000", "0.0365")
-    await days.advance(10)
-    ok(await days.books.transfer("mina", "float", "10000"))
-    dry = await days.books.http.post(
-        f"/v1/accounts/{code('mina')}/close?dry_run=true", json={"id": new_id()}
-    )
-    assert (dry.is_success, await days.books.balances("mina")) == (True, ["0.00"])
-    assert refusal(await days.books.control("close", "mina")) == (422, "account_not_empty")
-    assert await days.books.balances("mina") == ["10.00"]
-    ok(await days.books.transfer("mina", "float", "10"))
-    ok(await days.books.control("close", "mina"))
-    await days.advance(30)
-    assert await days.books.balances("expense.interest.deposit.EUR") == ["10.00"]
-
-
 async def test_a_frozen_account_gets_its_interest_with_a_later_cycle(days):
     await saver(days, "10000", "0.0365", "daily")
     ok(await days.books.control("freeze", "mina"))
@@ -180,36 +163,15 @@ async def test_a_product_is_made_once(days):
     assert await every_item(days.books.http, "/v1/products", limit=1) == [other, made]
 
 
-async def test_an_account_does_not_close_with_interest_unposted(days, database):
-    await saver(days, "10000", "0.0365")
-    await days.advance(10)
-    ok(await days.books.transfer("mina", "float", "10000"))
-    ok(await days.books.control("freeze", "mina"))
-    assert refusal(await days.books.control("close", "mina")) == (422, "account_not_empty")
-    ok(await days.books.control("unfreeze", "mina"))
-    assert refusal(await days.books.control("close", "mina")) == (422, "account_not_empty")
-    ok(await days.books.transfer("mina", "float", "10"))
-
-    # Interest is settled before these are written, so the closing has to notice them for itself.
-    settling = ["SELECT FROM accrual FOR UPDATE"]
-    async with held_up(database, settling, days.books.control("close", "mina")) as (closing, _):
-        ok(await days.books.transfer("float", "mina", "10000", effective_date=str(JANUARY)))
-        ok(await days.books.transfer("mina", "float", "10000"))
-    assert refusal(await closing) == (422, "account_not_empty")
-    await days.advance(21)
-    assert await days.books.balances("mina") == ["10.00"]
-
-
 async def test_a_closed_account_accrues_no_more(days, database):
     await saver(days, "10001", "0.0365")
     await days.product("base", "reserve", "0.0365", "daily")
     await days.books.open(RESERVE, product="base")
     await days.books.open("omar")
     await days.advance(1)
-    await days.books.control("close", "mina")
-    ok(await days.books.transfer("mina", "float", "10002", effective_date="2999-01-01"))
+    ok(await days.books.transfer("mina", "float", "10001", effective_date="2999-01-01"))
     for name in ("mina", "omar", RESERVE):
-        ok(await days.books.control("close", name))
+        ok(await days.books.control("close", name, pay_to=code("float")))
     await days.advance(3)
     accrual = await days.accrual("mina")
     assert (accrual["posted"], accrual["accrued_exactly"]) == ("1.00", "0")

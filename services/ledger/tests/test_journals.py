@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+from counterfoil.common.messages.commands import POST_TRANSFER
+from counterfoil.ledger.journals import rules
 from support.basics import new_id, ok, refusal
 from support.books import Books, code, outcome, transfer
 from support.in_process import in_process
@@ -196,3 +198,33 @@ async def test_a_batch_holds_up_to_ten_thousand(books):
     assert refusal(await send(10_001)) == (422, "invalid_request")
     assert {result["status"] for result in ok(await send(10_000))["results"]} == {"posted"}
     assert await books.balances("mina") == ["100.00"]
+
+
+async def test_a_transfer_to_the_same_account_is_refused_on_every_path(books, ledger):
+    await books.fund("mina", "10")
+    http, hold = books.http, ok(await books.hold("mina", "1"))["id"]
+    for response in (
+        await books.transfer("mina", "mina", "1"),
+        await books.journal("credit mina 1", "debit mina 1"),
+        await books.capture(hold, "mina"),
+        await http.post("/v1/transfers?dry_run=true", json=transfer("mina", "mina", "1")),
+        await http.post(
+            "/v1/batches", json={"id": new_id(), "journals": [transfer("mina", "mina", "1")]}
+        ),
+    ):
+        assert refusal(response) == (422, "same_account")
+    batch = {"transfers": [transfer("mina", "mina", "1")]}
+    (result,) = ok(await http.post("/v1/transfers/batch", json=batch))["results"]
+    await ledger.send("ledger.commands.cards", POST_TRANSFER, transfer("mina", "mina", "1"))
+    _, answer = (await ledger.take_outbox("ledger"))[-1]
+    assert (result["code"], answer["code"]) == ("same_account", "same_account")
+    assert (await books.account("mina"))["version"] == 2
+
+
+async def test_a_stored_transfer_to_the_same_account_replays_and_reverses(books, monkeypatch):
+    await books.fund("mina", "10")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(rules, "check_two_accounts", lambda _: None)
+        posted = ok(await books.transfer("mina", "mina", "1"))
+    assert ok(await books.transfer("mina", "mina", "1", id=posted["id"])) == posted
+    ok(await books.reverse(posted["id"]))

@@ -39,7 +39,7 @@ class Model:
     def __init__(self):
         self.floors = {name: floor for name, (_, _, floor) in ACCOUNTS.items() if name != "ghost"}
         self.statuses = dict.fromkeys(self.floors, "open")
-        self.versions = Counter()
+        self.versions, self.freezes = Counter(), {name: [] for name in self.floors}
         self.decided, self.journals, self.holds = {}, {}, {}
         self.reversed, self.ended = set(), set()
 
@@ -81,7 +81,12 @@ class Model:
                 return "insufficient_funds"
         return None
 
-    def post(self, id, lines, day, freed=(None, 0)):
+    def post(self, id, lines, day):
+        if len(lines) == 2 and lines[0][0] == lines[1][0]:
+            return "same_account"
+        return self.enter(id, lines, day)
+
+    def enter(self, id, lines, day, freed=(None, 0)):
         if not (refusal := self.check(lines, freed)):
             self.journals[id] = lines, day
             self.versions.update(name for name, _ in lines)
@@ -93,7 +98,7 @@ class Model:
         if target in self.reversed:
             return "already_reversed"
         opposite = [(name, -debit) for name, debit in self.journals[target][0]]
-        return self.post(id, opposite, DAYS[1]) or self.reversed.add(target)
+        return self.enter(id, opposite, DAYS[1]) or self.reversed.add(target)
 
     def hold(self, id, name, amount):
         if not (refusal := self.check([(name, -sign(name) * amount)])):
@@ -126,13 +131,21 @@ class Model:
         if (amount or reserved) > reserved:
             return "exceeds_hold"
         lines = [(name, amount or reserved), ("costs", -(amount or reserved))]
-        return self.post(id, lines, DAYS[0], (name, reserved)) or self.ended.add(hold)
+        return self.enter(id, lines, DAYS[0], (name, reserved)) or self.ended.add(hold)
 
     def control(self, id, name, change):
         if self.statuses[name] == "closed":
             return "account_closed"
         if change == "closed" and (self.balance(name) or self.held(name)):
             return "account_not_empty"
+        freezes = self.freezes[name]
+        if change == "open" and len(freezes) > 1:
+            return "ambiguous_freeze"
+        if change == "open":
+            freezes.clear()
+        elif change in ("debits", "all"):
+            freezes.append(change)
+            change = "all" if "all" in freezes else change
         (self.statuses if isinstance(change, str) else self.floors)[name] = change
         self.versions[name] += 1
         return None
@@ -216,14 +229,7 @@ class Run:
             await self.books.open(self.code(name), floor=None if floor is None else str(floor))
         seen = []
         for commands in rounds:
-            actual, together = [], []
-            for command in commands:
-                together.append(self.submit(*command))
-                # A closing first settles interest, so a request sent beside it may overtake it.
-                if command[-1] == "closed":
-                    actual += await asyncio.gather(*together)
-                    together = []
-            actual += await asyncio.gather(*together)
+            actual = await asyncio.gather(*(self.submit(*command) for command in commands))
             assert actual == [model.submit(*command) for command in commands]
             seen += [(command[1], result) for command, result in zip(commands, actual, strict=True)]
         for name in model.floors:
@@ -255,7 +261,8 @@ async def test_the_ledger_agrees_with_the_model(database):
     assert {verb for verb, result in seen if result == "posted"} >= {
         *("post", "reverse", "hold", "capture", "release", "control")
     }
-    assert {result for _, result in seen} == {
+    assert {result for _, result in seen} - {"ambiguous_freeze"} == {
+        "same_account",
         *("posted", "unbalanced", "id_conflict", "voided", "unknown_journal", "already_reversed"),
         *("unknown_account", "insufficient_funds", "account_frozen", "account_closed"),
         *("account_not_empty", "unknown_hold", "hold_ended", "exceeds_hold", "invalid_capture"),

@@ -31,6 +31,17 @@ SUSPENSE_PREFIX = "liability.suspense."
 FX_PREFIX = "equity.fx_position."
 CLEARING_PREFIX = "liability.clearing."
 
+# Services post to these of their own accord, so closing one would leave money unbooked. They are
+# all the accounts under a prefix, and those whose code is one of the names and a currency.
+SYSTEM_PREFIXES = (
+    *("liability.in_transit.", SUSPENSE_PREFIX, CLEARING_PREFIX, FX_PREFIX),
+    *("revenue.rounding.", "revenue.fee."),
+)
+SYSTEM_NAMES = (
+    *("expense.interest.deposit", "revenue.interest.loan", "revenue.interest.reserve"),
+    *(FLOAT_PREFIX + rail for rail in ("bank", "acquirer")),
+)
+
 _CODE = re.compile(rf"({'|'.join(_NORMAL_SIDE)})(\.[A-Za-z0-9_-]+)+\.{CURRENCY_PATTERN}")
 _LONGEST_CODE = 200
 
@@ -55,6 +66,10 @@ def customer_account(region_prefix: str, number: str, currency: str) -> str:
 
 def loan_account(region_prefix: str, number: str, currency: str) -> str:
     return f"{LOAN_PREFIX}{region_prefix}{number}.{currency}"
+
+
+def is_system_account(code: str) -> bool:
+    return code.startswith(SYSTEM_PREFIXES) or code.rpartition(".")[0] in SYSTEM_NAMES
 
 
 def type_of(code: str) -> str:

@@ -10,7 +10,7 @@ from counterfoil.common.assets import open_assets
 from counterfoil.common.audit.reading import add_audit_route
 from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
-from counterfoil.common.database import open_pool, repeat
+from counterfoil.common.database import open_pool, repeat, surviving
 from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import commands, topics
 from counterfoil.common.migrating import migrate
@@ -20,6 +20,7 @@ from counterfoil.common.telemetry.statuses import LedgerStatus
 from counterfoil.ledger import deeds, status
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
+from counterfoil.ledger.accounts import system
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import routes as asset_routes
 from counterfoil.ledger.assets import store as asset_store
@@ -51,6 +52,7 @@ SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit", "restore
 
 EXPIRY_SECONDS, SEAL_SECONDS = 1, 2
 APPROVED_SECONDS = 2
+REOPEN_SECONDS = 10
 
 
 @asynccontextmanager
@@ -71,7 +73,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         accounts = AccountWriter(writing, assets, settings)
         writer = Writer(writing, assets, books.region, upkeep.note)
         interest = Interest(pool, accounts, writer)
-        writer.before_closing = interest.settle
+        with surviving("reopening system accounts"):
+            await system.reopen(writer, pool)
         runner = Runner(pool, settings, interest)
         api, door, reader = (
             service.api,
@@ -105,6 +108,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             upkeep.run,
             partial(repeat, APPROVED_SECONDS, desk.resume, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
+            partial(repeat, REOPEN_SECONDS, partial(system.reopen, writer), pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
         ]
         yield service

@@ -87,6 +87,14 @@ _OF_ACCOUNTS = (
           (f.balance, f.version, f.held, f.floor, f.status, f.currency, f.debit_normal)
     """,
     """
+    SELECT format('account %s is %s, but its freezes make it %s', a.code, p.status, by_freezes)
+    FROM position p JOIN account a ON a.id = p.account, status_by_freezes(p.account) by_freezes
+    WHERE p.account IN (
+        SELECT account FROM account_change
+        WHERE cause = 'control' AND account BETWEEN $1::bigint AND $2::bigint
+    ) AND p.status NOT IN ('closed', by_freezes)
+    """,
+    """
     SELECT DISTINCT format(
         'account %s has its open holds wrong', (SELECT code FROM account WHERE id = either.account)
     )

@@ -24,6 +24,7 @@ from counterfoil.common.messages.ledger import (
 )
 from counterfoil.common.telemetry import metrics, tracing
 from counterfoil.ledger.accounts import store as accounts
+from counterfoil.ledger.accounts import system
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
@@ -75,6 +76,8 @@ class Commands:
 
     async def _open_accounts(self, messages: list[Message]) -> list[Envelope]:
         requests = [(message.body, _origin(message)) for message in messages]
+        needed = [request.code for request, origin in requests if origin.owner == "payments"]
+        await system.keep_for_payments(self._writer, self._pool, needed)
         answers = []
         for (request, origin), opened in zip(
             requests, await self._accounts.open(requests), strict=True

@@ -6,9 +6,14 @@ from counterfoil.common.audit.model import Source
 from counterfoil.common.audit.store import recorded
 
 _ACCOUNT = "(SELECT code FROM account WHERE id = t.account)"
-# A control stores the state that it left, so what it did is how that differs from the one before.
+# Where a control's action does not say what it did, that is how the state that it left differs from
+# the one before.
 _CONTROL = """(
     SELECT CASE
+        WHEN t.scope = 'all' THEN 'account_frozen'
+        WHEN t.scope = 'debits' THEN 'account_frozen_debits'
+        WHEN t.lifts IS NOT NULL THEN 'account_unfrozen'
+        WHEN t.action = 'reopen' THEN 'account_reopened'
         WHEN t.status = coalesce(was.status, 'open') THEN CASE
             WHEN t.floor IS DISTINCT FROM
                 CASE WHEN was.status IS NULL THEN a.floor ELSE was.floor END

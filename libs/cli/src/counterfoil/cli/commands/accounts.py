@@ -95,8 +95,19 @@ def freeze(
 
 
 @app.command()
+def freezes(code: Code, limit: daily.Limit = 100, data: Data = None, json: Json = False) -> None:
+    """List the freezes in force on an account. The strongest applies."""
+    with daily.connect(data) as client:
+        found = client.accounts.freezes(code, page_size=daily.page_size(limit))
+        views.show_list(found, views.ledger.freezes, limit, json)
+
+
+@app.command()
 def unfreeze(
     code: Code,
+    freeze: Annotated[
+        str | None, typer.Option(metavar="UUID", help="Which to lift, if several are in force.")
+    ] = None,
     reason: Reason = None,
     version: Version = None,
     id: Id = None,
@@ -104,10 +115,10 @@ def unfreeze(
     data: Data = None,
     json: Json = False,
 ) -> None:
-    """Allow movements again."""
+    """Lift one freeze."""
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.unfreeze(
-            code, reason=reason, expected_version=version, id=id, dry_run=dry_run
+            code, freeze=freeze, reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
         views.show(change, views.ledger.account_change, json)
 
@@ -115,6 +126,9 @@ def unfreeze(
 @app.command()
 def close(
     code: Code,
+    pay_to: Annotated[
+        str | None, typer.Option(metavar="ACCOUNT", help="Is paid the balance, with its interest.")
+    ] = None,
     reason: Reason = None,
     version: Version = None,
     id: Id = None,
@@ -122,10 +136,10 @@ def close(
     data: Data = None,
     json: Json = False,
 ) -> None:
-    """Close an empty account, for good."""
+    """Close an account for good. It must be empty, unless --pay-to is given."""
     with daily.writing(data, id, dry_run) as (client, id):
         change = client.accounts.close(
-            code, reason=reason, expected_version=version, id=id, dry_run=dry_run
+            code, pay_to=pay_to, reason=reason, expected_version=version, id=id, dry_run=dry_run
         )
         views.show(change, views.ledger.account_change, json)
 

@@ -10,7 +10,7 @@ from counterfoil.cli.tables import print_fields, print_table
 from counterfoil.cli.views.output import print_items
 
 if TYPE_CHECKING:
-    from counterfoil.client.answers import Account, Hold, Statement, Total
+    from counterfoil.client.answers import Account, Freeze, Hold, Statement, Total
     from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal
 
 
@@ -81,6 +81,13 @@ def balance(it: Account) -> None:
 def account_change(it: AccountChange) -> None:
     status = "frozen for debits" if it.status == "frozen_debits" else it.status
     print(f"{it.account} is {status}, with {_floor(it.floor)}.")
+
+
+def freezes(them: Iterable[Freeze]) -> None:
+    print_table(
+        ["Freeze", "Stops", "By", "Placed", "Reason"],
+        ([f.id, f.scope, f.actor, f.recorded_at, f.reason] for f in them),
+    )
 
 
 def journal(it: Journal) -> None:

@@ -101,6 +101,19 @@ class Hold(Struct):
     ended_by: str | None
 
 
+class Freeze(Struct):
+    """`id` is that of the request that placed it, and `actor` is its author."""
+
+    id: str
+    account: str
+    scope: Literal["debits", "all"]
+    reason: str | None
+    actor: str
+    owner: str | None
+    version: int
+    recorded_at: datetime
+
+
 class Batch(Struct):
     id: str
     journals: list[Journal]

@@ -56,7 +56,19 @@ class AccountClosed(Refused, code="account_closed"):
 
 
 class AccountNotEmpty(Refused, code="account_not_empty"):
-    """An account with a balance or a hold cannot be closed."""
+    """The account has a hold or an overdraft, or a balance and nowhere to pay it."""
+
+
+class SystemAccount(Refused, code="system_account"):
+    """A service depends on the account, so it cannot be closed."""
+
+
+class AmbiguousFreeze(Refused, code="ambiguous_freeze"):
+    """Several freezes are in force, and the request did not say which to lift."""
+
+
+class UnknownFreeze(Refused, code="unknown_freeze"):
+    """No freeze with that id is in force on the account."""
 
 
 class HoldEnded(Refused, code="hold_ended"):

@@ -6,6 +6,7 @@ from counterfoil.client.answers import (
     Account,
     AccountEntry,
     AccountResult,
+    Freeze,
     Results,
     Total,
     Totals,
@@ -128,29 +129,39 @@ class AsyncAccounts:
         body = given(scope=scope, reason=reason, expected_version=expected_version)
         return await self._control(code, "freeze", body, id, dry_run)
 
+    def freezes(self, code: str, *, page_size: int | None = None) -> Listing[Freeze]:
+        """Those in force, oldest first. The strongest applies."""
+        where = path("/v1/accounts/{}/freezes", code)
+        return self._session.each("ledger", where, Freeze, limit=page_size)
+
     async def unfreeze(
         self,
         code: str,
         *,
+        freeze: AnyId | None = None,
         reason: str | None = None,
         expected_version: int | None = None,
         id: AnyId | None = None,
         dry_run: bool = False,
     ) -> AccountChange:
-        body = given(reason=reason, expected_version=expected_version)
+        """Lift the freeze with this id, which may be left out if only one is in force."""
+        body = given(
+            freeze=str(freeze) if freeze else None, reason=reason, expected_version=expected_version
+        )
         return await self._control(code, "unfreeze", body, id, dry_run)
 
     async def close(
         self,
         code: str,
         *,
+        pay_to: str | None = None,
         reason: str | None = None,
         expected_version: int | None = None,
         id: AnyId | None = None,
         dry_run: bool = False,
     ) -> AccountChange:
-        """For good. The account must be empty."""
-        body = given(reason=reason, expected_version=expected_version)
+        """Post its interest, pay its balance to `pay_to` and close it for good, or do nothing."""
+        body = given(pay_to=pay_to, reason=reason, expected_version=expected_version)
         return await self._control(code, "close", body, id, dry_run)
 
     async def set_floor(
@@ -187,6 +198,7 @@ class Accounts(Twin):
     start_interest = blocking(AsyncAccounts.start_interest)
     interest = blocking(AsyncAccounts.interest)
     freeze = blocking(AsyncAccounts.freeze)
+    freezes = iterating(AsyncAccounts.freezes)
     unfreeze = blocking(AsyncAccounts.unfreeze)
     close = blocking(AsyncAccounts.close)
     set_floor = blocking(AsyncAccounts.set_floor)

@@ -119,6 +119,18 @@ class FreezeRequest(ControlRequest):
     scope: Literal["debits", "all"] = "all"
 
 
+class UnfreezeRequest(ControlRequest):
+    freeze: Id | None = Field(
+        default=None, description="The id of the freeze to lift. Needed if several are in force."
+    )
+
+
+class CloseRequest(ControlRequest):
+    pay_to: AccountCode | None = Field(
+        default=None, description="The account that is paid the balance, with its interest."
+    )
+
+
 class FloorRequest(ControlRequest):
     floor: SignedAmount | None = Field(description="Null for no floor.")
 
@@ -173,11 +185,11 @@ class FreezeAccount(AccountCommand, FreezeRequest):
     pass
 
 
-class UnfreezeAccount(AccountCommand):
+class UnfreezeAccount(AccountCommand, UnfreezeRequest):
     pass
 
 
-class CloseAccount(AccountCommand):
+class CloseAccount(AccountCommand, CloseRequest):
     pass
 
 
@@ -207,7 +219,7 @@ CAPTURE_HOLD = CommandType("ledger.capture_hold.v1", CaptureHold, "Spend reserve
 RELEASE_HOLD = CommandType("ledger.release_hold.v1", ReleaseHold, "Free reserved money.")
 FREEZE_ACCOUNT = CommandType("ledger.freeze_account.v1", FreezeAccount, "Stop debits, or all.")
 UNFREEZE_ACCOUNT = CommandType("ledger.unfreeze_account.v1", UnfreezeAccount, "Lift a freeze.")
-CLOSE_ACCOUNT = CommandType("ledger.close_account.v1", CloseAccount, "Close an empty account.")
+CLOSE_ACCOUNT = CommandType("ledger.close_account.v1", CloseAccount, "Pay out and close.")
 SET_FLOOR = CommandType("ledger.set_floor.v1", SetFloor, "Change an account's floor.")
 VOID_ID = CommandType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
 LIST_ENTRIES = CommandType("ledger.list_entries.v1", ListEntries, "Ask for an account's entries.")

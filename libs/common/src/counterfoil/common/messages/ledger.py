@@ -3,7 +3,7 @@
 `owner` is the producer whose command topic asked, or null for HTTP. `actor` is who asked.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from counterfoil.common.vocabulary import AccountStatus as AccountStatus
 from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
 
 HoldStatus = Literal["held", "released", "expired"]
+FreezeScope = Literal["debits", "all"]
+ControlAction = Literal["freeze", "unfreeze", "floor", "close", "reopen"]
 
 
 @dataclass(slots=True)
@@ -124,11 +126,22 @@ class HoldChange(Change):
 
 @dataclass(slots=True)
 class AccountChange(Change):
-    """A freeze, an unfreeze, a closing or a new floor."""
+    """A freeze, an unfreeze, a closing, a reopening or a new floor, as `action` says.
+
+    A freeze has a `scope`, and an unfreeze names in `lifts` the freeze that it ended. A closing
+    lists the `journals` that paid its interest and swept its balance to `pay_to`. They are
+    published just before it, with its id as their `operation_id`. `action` is null on changes from
+    releases that did not record it.
+    """
 
     status: AccountStatus
     floor: SignedAmount | None
     reason: str | None
+    action: ControlAction | None = None
+    scope: FreezeScope | None = None
+    lifts: Id | None = None
+    pay_to: AccountCode | None = None
+    journals: list[Id] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -2,7 +2,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from counterfoil.common.chart import AccountCode
-from counterfoil.common.messages.ledger import AccountOpened, AccountStatus
+from counterfoil.common.ids import Id
+from counterfoil.common.messages.ledger import AccountOpened, AccountStatus, FreezeScope
 from counterfoil.common.money import Amount, Currency, SignedAmount
 from counterfoil.ledger.model import Origin
 
@@ -42,3 +43,17 @@ class Account:
     owner: str | None
     actor: str
     opened_at: datetime
+
+
+@dataclass(slots=True)
+class Freeze:
+    """`id` is that of the request that placed it, and `actor` is its author."""
+
+    id: Id
+    account: AccountCode
+    scope: FreezeScope
+    reason: str | None
+    actor: str
+    owner: str | None
+    version: int
+    recorded_at: datetime

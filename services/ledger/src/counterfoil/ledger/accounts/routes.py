@@ -13,14 +13,14 @@ from counterfoil.common.fields import Day, Moment, Strict
 from counterfoil.common.http.api import BATCH_BODY_LIMIT, Api
 from counterfoil.common.http.batches import Items, Results, check_each, label_of
 from counterfoil.common.http.calls import Call, answer, created
-from counterfoil.common.http.paging import Page, QueryModel
+from counterfoil.common.http.paging import VERSION, Page, PageQuery, QueryModel
 from counterfoil.common.http.problems import found
 from counterfoil.common.messages import commands
 from counterfoil.common.messages.commands import OpenAccount
 from counterfoil.common.messages.ledger import AccountChange
 from counterfoil.common.telemetry import metrics
-from counterfoil.ledger.accounts import rules, search, store
-from counterfoil.ledger.accounts.model import Account
+from counterfoil.ledger.accounts import control_store, rules, search, store
+from counterfoil.ledger.accounts.model import Account, Freeze
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.history.reader import Reader
 from counterfoil.ledger.model import Origin
@@ -81,20 +81,25 @@ def add_routes(api: Api, pool: Pool, writer: AccountWriter, door: Door, reader: 
 
     @api.write("/v1/accounts/{code}/unfreeze", AccountChange, scope=FREEZE, dry_run=True)
     async def unfreeze_account(
-        call: Call, code: AccountCode, body: commands.ControlRequest
+        call: Call, code: AccountCode, body: commands.UnfreezeRequest
     ) -> Response:
+        """Lift one freeze. Any others stay in force."""
         return respond(await door.command(call, commands.UnfreezeAccount, body, account=code))
 
     @api.write("/v1/accounts/{code}/close", AccountChange, dry_run=True)
-    async def close_account(
-        call: Call, code: AccountCode, body: commands.ControlRequest
-    ) -> Response:
-        """For ever. It must have nothing posted and nothing held."""
+    async def close_account(call: Call, code: AccountCode, body: commands.CloseRequest) -> Response:
+        """Post its interest, pay its balance to `pay_to` and close it for ever, all or nothing."""
         return respond(await door.command(call, commands.CloseAccount, body, account=code))
 
     @api.write("/v1/accounts/{code}/floor", AccountChange, dry_run=True)
     async def set_floor(call: Call, code: AccountCode, body: commands.FloorRequest) -> Response:
         return respond(await door.command(call, commands.SetFloor, body, account=code))
+
+    @api.read("/v1/accounts/{code}/freezes")
+    async def list_freezes(code: AccountCode, query: Annotated[PageQuery, Query()]) -> Page[Freeze]:
+        """Those that are in force, oldest first."""
+        freezes = await control_store.freezes(pool, code, query.after(VERSION) or 0, query.fetch)
+        return query.page(found(freezes, f"account {code}"), lambda freeze: freeze.version)
 
     @api.read("/v1/accounts")
     async def search_accounts(query: Annotated[search.AccountQuery, Query()]) -> Page[Account]:

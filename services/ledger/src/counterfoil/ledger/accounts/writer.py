@@ -39,18 +39,18 @@ class AccountWriter:
         async with transaction(self._pool) as tx:
             self._batcher.release_answers()
             if not any(opening.product for opening in openings):
-                return await _open(tx, openings)
+                return await open_in(tx, openings)
             today = (await calendar.hold(tx)).date
             checked = await enrolling.check(tx, [(o.code, o.product) for o in openings])
             valid = [problem or opening for opening, problem in zip(openings, checked, strict=True)]
-            results = await apply_to_valid(valid, partial(_open, tx))
+            results = await apply_to_valid(valid, partial(open_in, tx))
             new = [each.account for each in results if isinstance(each, Opened) and each.fresh]
             if earning := {account.code: account.product for account in new if account.product}:
                 await products.enrol(tx, earning, today)
             return results
 
 
-async def _open(tx: Connection, openings: list[Opening]) -> list[Opened | Problem]:
+async def open_in(tx: Connection, openings: list[Opening]) -> list[Opened | Problem]:
     if not openings:
         return []
     first_for_code = {opening.code: opening for opening in reversed(openings)}

@@ -19,7 +19,7 @@ from counterfoil.ledger.writing.model import (
     Reservation,
     Result,
 )
-from counterfoil.ledger.writing.rules import check_lines
+from counterfoil.ledger.writing.rules import check_lines, same_account
 
 
 def check_reservation(
@@ -55,6 +55,8 @@ def spend(capture: Capture, hold: HoldChange) -> Posting | Problem:
     """The journal of a capture. The held account's entry is whatever balances the others."""
     reserved, decimals = parse_written(hold.amount)
     lines = [(code, debit, amount or reserved) for code, debit, amount in capture.lines]
+    if all(code == hold.account for code, _, _ in lines):
+        return same_account(hold.account)
     gaps = imbalances(lines)
     if gap := gaps.pop(currency_of(hold.account), 0):
         lines.insert(0, (hold.account, gap < 0, abs(gap)))

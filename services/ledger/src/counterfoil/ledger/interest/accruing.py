@@ -7,11 +7,10 @@ is posted once however often it is tried.
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import date
 from fractions import Fraction
 
-from counterfoil.common.chart import normal_side
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import or_raise
 from counterfoil.common.ids import fingerprint
@@ -28,7 +27,7 @@ from counterfoil.ledger.interest.model import Due, Product
 from counterfoil.ledger.interest.rules import PARTS, Terms
 from counterfoil.ledger.interest.store import Change, Earner, Span
 from counterfoil.ledger.model import Origin
-from counterfoil.ledger.writing.model import Posting
+from counterfoil.ledger.writing.model import Posting, movement
 from counterfoil.ledger.writing.writer import Writer
 
 ACCRUED_AT_ONCE = 20_000
@@ -62,33 +61,16 @@ class Interest:
                 else:
                     await _accrue_reserve(tx, reserve)
 
-    async def settle(self, closing: Mapping[str, str]) -> None:
-        """Post what these accounts have accrued, as they are about to be closed."""
-        if not (accounts := await store.closing(self._pool, closing)):
-            return
-        async with transaction(self._pool) as tx:
-            await store.take_turn(tx)
-            today, known = (await calendar.hold(tx)).date, await products.find(tx)
-            for account in accounts:
-                # The runner may not have come to it yet.
-                await _accrue(tx, (account, account), today - ONE_DAY, known)
-                await store.earn(tx, (account, account), today - ONE_DAY, {}, list(known), today)
-        await self.post(only=accounts)
-
     async def is_owed(self) -> bool:
-        return bool(await store.dues(self._pool, 0, 1, None))
+        return bool(await store.dues(self._pool, 0, 1))
 
-    async def post(
-        self,
-        between_batches: Callable[[], Awaitable[None]] | None = None,
-        only: Sequence[int] | None = None,
-    ) -> None:
+    async def post(self, between_batches: Callable[[], Awaitable[None]] | None = None) -> None:
         """The next batch is made, and the last one forgotten, while the writer has this one."""
-        batch, posted = await self._postings(0, only), list[int]()
+        batch, posted = await self._postings(0), list[int]()
         while batch:
             posted, batch, _ = await asyncio.gather(
                 self._post(batch),
-                self._postings(max(batch), only),
+                self._postings(max(batch)),
                 store.forget(self._pool, posted),
             )
             if between_batches:
@@ -96,9 +78,9 @@ class Interest:
         if posted:
             await store.forget(self._pool, posted)
 
-    async def _postings(self, after: int, only: Sequence[int] | None) -> dict[int, Posting]:
+    async def _postings(self, after: int) -> dict[int, Posting]:
         """By the number of what is due."""
-        if not (dues := await store.dues(self._pool, after, POSTED_AT_ONCE, only)):
+        if not (dues := await store.dues(self._pool, after, POSTED_AT_ONCE)):
             return {}
         origin = Origin("ledger", new_traceparent(), rules.OWNER)
         known = await products.find(self._pool, {due.product for due in dues})
@@ -180,8 +162,6 @@ async def _required(tx: Connection, reserve: Earner) -> dict[date, Fraction]:
 
 
 def _posting(due: Due, other: str, origin: Origin) -> Posting:
-    debited = (normal_side(due.account) == "debit") == (due.amount > 0)
-    debit, credit = (due.account, other) if debited else (other, due.account)
-    lines = [(debit, True, abs(due.amount)), (credit, False, abs(due.amount))]
+    lines = movement(due.account, other, due.amount)
     id = rules.journal_id(due.account, due.number)
     return Posting(id, fingerprint("interest", id), origin, None, lines, (), due.kind, due.day, {})

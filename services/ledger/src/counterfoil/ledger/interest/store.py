@@ -1,7 +1,7 @@
 """Moves accruals on, a span of account ids at a time. Call `take_turn` first."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -240,47 +240,15 @@ async def reserve_movements(tx: Connection, reserve: Earner) -> dict[date, int]:
     return {row[0]: row[1] for row in rows}
 
 
-async def settled(tx: Connection, codes: Collection[str], today: date) -> dict[str, bool]:
-    """For those with a product, whether each whole unit for the days before today is posted."""
-    rows = await tx.fetch(
-        f"""
-        SELECT code, abs(accrued) < {PARTS}
-            AND (day >= $2::date - 1 OR (balance <= 0 AND NOT is_reserve))
-            AND NOT EXISTS (SELECT FROM interest_due WHERE account = a.id)
-            AND NOT EXISTS (
-                SELECT FROM entry
-                WHERE account = a.id AND version > seen AND effective_date < $2 AND {_NOT_INTEREST}
-            )
-        FROM account a JOIN accrual ON account = a.id WHERE code = ANY($1)
-        """,
-        list(codes),
-        today,
-    )
-    return {row[0]: row[1] for row in rows}
-
-
-async def closing(pool: Pool, accounts: Mapping[str, str]) -> list[int]:
-    """Of these accounts, by the id of the request to close each, those with interest to settle."""
-    rows = await pool.fetch(
-        """
-        SELECT i.account FROM unnest($1::uuid[], $2::text[]) AS asked (id, code)
-        JOIN account a USING (code) JOIN accrual i ON i.account = a.id
-        WHERE NOT EXISTS (SELECT FROM outcome WHERE id = asked.id)
-        """,
-        *columns(accounts.items()),
-    )
-    return [row[0] for row in rows]
-
-
-async def dues(pool: Pool, after: int, limit: int, only: Sequence[int] | None) -> list[Due]:
+async def dues(pool: Pool, after: int, limit: int) -> list[Due]:
     rows = await pool.fetch(
         """
         SELECT number, (SELECT code FROM account WHERE id = d.account),
                (SELECT product FROM accrual WHERE account = d.account), day, kind, amount
-        FROM interest_due d WHERE number > $1 AND ($3::int[] IS NULL OR account = ANY($3))
+        FROM interest_due d WHERE number > $1
         ORDER BY number LIMIT $2
         """,
-        *(after, limit, only),
+        *(after, limit),
     )
     return [Due(*row) for row in rows]
 

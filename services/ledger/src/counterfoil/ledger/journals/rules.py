@@ -1,4 +1,4 @@
-"""When a journal may be reversed, and when an atomic batch may go through."""
+"""When a journal may be posted or reversed, and when an atomic batch may go through."""
 
 from collections.abc import Container, Mapping
 from copy import copy
@@ -9,13 +9,27 @@ from counterfoil.ledger.journals.drafts import in_member
 from counterfoil.ledger.writing.model import (
     Atomic,
     Doomed,
+    Draft,
     Position,
     Posting,
     Result,
     Reversal,
     lines_of,
 )
-from counterfoil.ledger.writing.rules import check_lines
+from counterfoil.ledger.writing.rules import check_lines, same_account
+
+
+def check_two_accounts(draft: Draft) -> Problem | None:
+    """A new transfer needs two accounts. Books may hold ones that do not, which stay reversible."""
+    if type(draft) is Posting:
+        lines = draft.lines
+        if len(lines) == 2 and lines[0][0] == lines[1][0]:
+            return same_account(lines[0][0])
+    elif type(draft) is Atomic:
+        for at, member in enumerate(draft.members):
+            if problem := check_two_accounts(member):
+                return in_member(at, problem)
+    return None
 
 
 def reverse(

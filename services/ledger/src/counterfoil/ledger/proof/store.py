@@ -29,7 +29,8 @@ _RECORDS = """
         number, id, recorded_at, epoch, account, version, fingerprint, cause, actor, owner,
         balance::numeric, held::numeric, floor::numeric, status, reason, hold, amount::numeric,
         expires_at, kind, operation_id, metadata
-    ))
+    )) || CASE WHEN num_nonnulls(action, scope, lifts, pay_to, journals) = 0 THEN ''
+               ELSE record_send(ROW(action, scope, lifts, pay_to, journals)) END
     FROM account_change WHERE number > $1 AND number <= $2
     UNION ALL
     SELECT number, uuid_send(id), record_send(ROW(

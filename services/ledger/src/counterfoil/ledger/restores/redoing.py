@@ -25,6 +25,7 @@ from counterfoil.common.messages.ledger import (
 )
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.accounts.closing import closing_of
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.days import store as calendar
@@ -58,7 +59,6 @@ class Redoer:
         self._accounts = AccountWriter(pool, self._assets, settings)
         self._writer = Writer(pool, self._assets, settings.region, lambda _: None, rules.Redoing)
         interest = Interest(pool, self._accounts, self._writer)
-        self._writer.before_closing = interest.settle
         self._runner = Runner(pool, settings, interest)
         self._trace = new_traceparent()
         # In the order that they first happened.
@@ -73,7 +73,7 @@ class Redoer:
         ours = (event for event in events if event.region == self._settings.region)
         for kind, run in groupby(ours, lambda e: None if isinstance(e, Result) else type(e)):
             if kind is None:
-                await self.outcomes([event for event in run if event.owner != INTEREST])
+                await self.outcomes([event for event in run if not _is_made_again(event)])
             elif kind is AccountOpened:
                 await self.open([self._opening(event) for event in run])
             elif kind is PeriodChanged:
@@ -247,6 +247,13 @@ def _needs_product(subject: str, problem: Problem) -> Problem:
         problem.code,
         f"{subject} cannot be written again: {problem.detail}. Make the product, with its rates, "
         "and run this again, or pass --accept-losses.",
+    )
+
+
+def _is_made_again(event: Result) -> bool:
+    """A day's run posts its own interest again, and a closing its own journals."""
+    return event.owner == INTEREST or (
+        isinstance(event, ledger.Journal) and closing_of(event) is not None
     )
 
 

@@ -49,8 +49,7 @@ def draft_of(event: Result, traceparent: str) -> Draft:
             ending = Expiry if event.status == "expired" else Release
             return ending(*head, event.operation_id, event.hold)
         case AccountChange():
-            floor = None if event.floor is None else parse_written(event.floor)[0]
-            return Control(*head, None, event.account, (), event.status, floor, event.reason)
+            return _control(event, origin)
         case PostedBatch():
             lost = Problem("unknown_journal", "a journal of this batch could not be posted again")
             members = [Doomed(id, RECOVERED, origin, None, lost) for id in event.journals]
@@ -59,6 +58,21 @@ def draft_of(event: Result, traceparent: str) -> Draft:
             # With no fingerprint it refuses whatever is asked under its id.
             problem = Problem(event.code, event.detail)
             return Doomed(event.id, None, origin, event.operation_id, problem)
+
+
+def _control(event: AccountChange, origin: Origin) -> Control:
+    floor = None if event.floor is None else parse_written(event.floor)[0]
+    did = event.status, floor, event.reason, event.action, event.lifts, event.pay_to
+    control = Control(event.id, RECOVERED, origin, None, event.account, (), *did)
+    # The event's status is that of the strongest freeze, which may not be the one that it changed.
+    match event.action:
+        case "freeze":
+            control.change = "frozen" if event.scope == "all" else "frozen_debits"
+        case "unfreeze":
+            control.change = "open"
+        case "floor":
+            control.change = "floor"
+    return control
 
 
 def _journal(event: Journal, origin: Origin) -> Draft:
@@ -102,7 +116,7 @@ class Redoing(Batch):
                 return self.record.end_hold(draft, hold, "expired")
             case Atomic():
                 return self._group(draft)
-            case Control() if draft.account in positions:
+            case Control(action=None) if draft.account in positions:
                 # Its event gives both the status and the floor, and not which of them changed.
                 if positions[draft.account].status == draft.change:
                     draft.change = "floor"

@@ -8,7 +8,7 @@ from counterfoil.common.ids import RECOVERED, derive_id, id_conflict
 from counterfoil.common.messages.ledger import HoldChange, Journal
 from counterfoil.common.money import parse_written
 from counterfoil.common.telemetry.tracing import new_traceparent
-from counterfoil.ledger.accounts import controls
+from counterfoil.ledger.accounts.controls import Controls
 from counterfoil.ledger.holds import rules as holds
 from counterfoil.ledger.journals import rules as journals
 from counterfoil.ledger.model import Origin
@@ -39,8 +39,7 @@ class Batch:
     reversed_by: dict[str, str]
     ended_holds: dict[str, str]
     closed_through: date | None
-    # For each account with a product that is to be closed, whether all its interest is posted.
-    settled: dict[str, bool]
+    controls: Controls
 
     def expire(self, id: str) -> None:
         hold = self._result(id)
@@ -58,7 +57,10 @@ class Batch:
             if voiding or same:
                 return Outcome(earlier.result, earlier.fingerprint, False, earlier.members)
             return id_conflict(draft.id)
-        if self.closed_through and (problem := check_period(draft, self.closed_through)):
+        closed = self.closed_through
+        if problem := journals.check_two_accounts(draft) or (
+            closed and check_period(draft, closed)
+        ):
             outcome = self._outcome(draft, problem)
         elif isinstance(draft, Atomic):
             outcome = self._post_together(draft)
@@ -81,18 +83,9 @@ class Batch:
             case Reversal():
                 return self._reverse(draft)
             case Control():
-                problem = controls.check(draft, positions) or self._check_settled(draft)
-                return problem or self.record.control(draft)
+                return self.controls.carry_out(draft, self.record, self.outcomes)
         assert isinstance(draft, Doomed)
         return draft.problem
-
-    def _check_settled(self, control: Control) -> Problem | None:
-        code = control.account
-        if control.change != "closed" or code not in self.settled:
-            return None
-        if self.settled[code] and code not in self.record.backdated:
-            return None
-        return Problem("account_not_empty", f"{code} has interest that is still to be posted")
 
     def _reverse(self, reversal: Reversal) -> Journal | Problem:
         original = reversal.journal

@@ -11,9 +11,11 @@ from counterfoil.common import restores
 from counterfoil.common.database import Connection, Row, literal
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import AccountStatus, HoldChange, Journal
+from counterfoil.ledger.accounts import closing, control_store
+from counterfoil.ledger.accounts.controls import Controls
 from counterfoil.ledger.days.store import SHARE_THE_DAY
 from counterfoil.ledger.holds import store as holds
-from counterfoil.ledger.interest import store as accruals
+from counterfoil.ledger.interest import settlement_store as accruals
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing.batch import Batch
 from counterfoil.ledger.writing.model import (
@@ -56,6 +58,7 @@ class _Needs:
     journals: set[str] = field(default_factory=set)
     holds: set[str] = field(default_factory=set)
     closing: set[str] = field(default_factory=set)
+    freezing: set[str] = field(default_factory=set)
 
     def add(self, drafts: Sequence[Draft]) -> None:
         self.ids += [draft.id for draft in drafts]
@@ -63,9 +66,13 @@ class _Needs:
         for draft in [draft for draft in drafts if type(draft) is not Posting]:
             match draft:
                 case Control(change="closed"):
-                    self.accounts.add(draft.account)
+                    self.accounts.update(filter(None, (draft.account, draft.pay_to)))
                     self.closing.add(draft.account)
-                case Reservation() | Control():
+                    self.ids += closing.journal_ids(draft.id)
+                case Control():
+                    self.accounts.add(draft.account)
+                    self.freezing.add(draft.account)
+                case Reservation():
                     self.accounts.add(draft.account)
                 case Capture():
                     self.accounts.update(line[0] for line in draft.lines)
@@ -105,6 +112,8 @@ class Loader:
                 needs.accounts.update(entry.account for entry in outcome.result.entries)
             elif isinstance(outcome.result, HoldChange):
                 needs.accounts.add(outcome.result.account)
+        earning = await accruals.counterparts(tx, needs.closing) if needs.closing else {}
+        needs.accounts.update(earning.values())
         accounts = await self._facts(tx, needs.accounts)
         # A dry run's snapshot may be older than the witness.
         positions, books = await _begin(tx, accounts, needs.ids, None if dry else self.witness, dry)
@@ -125,17 +134,28 @@ class Loader:
             )
         outcomes |= await reading.numbered(tx, books["used"]) | await reading.outcomes(tx, due)
         numbering = count() if dry else iter(numbers)
+        accrued = await accruals.read(tx, earning, dry) if earning else {}
         batch = (self._redoing or Batch)(
-            Recorder(self._region, books["epoch"], now, day, numbering, positions),
+            Recorder(self._region, books["epoch"], now, day, numbering, positions, accrued),
             outcomes,
             await _reversed_by(tx, needs.journals) if needs.journals else {},
             {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
             books["closed_through"],
-            await accruals.settled(tx, needs.closing, day) if needs.closing and not dry else {},
+            await self._controls(tx, needs, dry),
         )
         for id in due:
             batch.expire(id)
         return batch
+
+    async def _controls(self, tx: Connection, needs: _Needs, dry: bool) -> Controls:
+        controls = Controls()
+        if needs.freezing:
+            controls.in_force = await control_store.in_force(tx, needs.freezing)
+        controls.closings.is_dry_run = dry
+        # A closing that is redone did happen. If it should not have, the account is reopened.
+        if needs.closing and not self._redoing:
+            controls.closings.system = await control_store.system_accounts(tx, needs.closing)
+        return controls
 
     def _check_history(self, epoch: int, is_held: bool, witnessed: bool) -> None:
         if is_held and not self._redoing:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
+from counterfoil.common.chart import normal_side
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.ledger import (
     AccountChange,
     AccountStatus,
+    ControlAction,
+    FreezeScope,
     HoldChange,
     Journal,
     PostedBatch,
@@ -29,6 +32,13 @@ Result = Journal | PostedBatch | HoldChange | AccountChange | Refusal
 def lines_of(journal: Journal) -> list[Line]:
     entries = journal.entries
     return [(e.account, e.direction == "debit", parse_written(e.amount)[0]) for e in entries]
+
+
+def movement(account: str, other: str, change: int) -> list[Line]:
+    """The two entries that change this account's balance by so much, against the other."""
+    debited = (normal_side(account) == "debit") == (change > 0)
+    debit, credit = (account, other) if debited else (other, account)
+    return [(debit, True, abs(change)), (credit, False, abs(change))]
 
 
 @dataclass(slots=True)
@@ -102,10 +112,19 @@ class Release(Draft):
 class Control(Draft):
     account: str
     expects: Sequence[Expectation]
-    # A new status, or "floor" for a new floor.
+    # The status that is asked for, or "floor" for a new floor.
     change: AccountStatus | Literal["floor"]
     floor: int | None
     reason: str | None
+    # None when it is redone from an event that has no action. It then replaces all freezes.
+    action: ControlAction | None = None
+    # The freeze that an unfreeze names, and the account that a closing pays the balance to.
+    lifts: str | None = None
+    pay_to: str | None = None
+
+    @property
+    def scope(self) -> FreezeScope:
+        return "all" if self.change == "frozen" else "debits"
 
 
 @dataclass(frozen=True, slots=True)

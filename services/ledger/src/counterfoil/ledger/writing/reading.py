@@ -108,7 +108,7 @@ async def _changes(database: Connection | Pool, numbers: str) -> dict[int, Outco
         f"""
         SELECT version, recorded_at, {_MADE_BY}, number, fingerprint, id::text, code, decimals,
                balance, held, floor, status, cause, reason, hold::text, amount, expires_at, kind,
-               operation_id::text, metadata
+               operation_id::text, metadata, action, scope, lifts::text, pay_to, journals::text[]
         FROM account_change c, LATERAL (
             SELECT a.code, (SELECT decimals FROM asset WHERE code = a.currency)
             FROM account a WHERE a.id = c.account LIMIT 1
@@ -129,7 +129,8 @@ def _change(row: Row) -> HoldChange | AccountChange:
     )
     if row["cause"] == "control":
         floor = format_optional(row["floor"], decimals)
-        return AccountChange(*shared, row["status"], floor, row["reason"])
+        did = row["action"], row["scope"], row["lifts"], row["pay_to"], row["journals"] or []
+        return AccountChange(*shared, row["status"], floor, row["reason"], *did)
     return HoldChange(
         *shared,
         hold=row["hold"],

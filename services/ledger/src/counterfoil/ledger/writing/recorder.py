@@ -1,6 +1,6 @@
 """Carries out decisions in memory: moves the positions, and collects the rows and events."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -12,6 +12,7 @@ from counterfoil.common.messages import ledger as events
 from counterfoil.common.messages.envelope import Envelope, MessageType
 from counterfoil.common.messages.ledger import (
     AccountChange,
+    AccountStatus,
     Entry,
     HoldChange,
     HoldStatus,
@@ -20,6 +21,8 @@ from counterfoil.common.messages.ledger import (
     Refusal,
 )
 from counterfoil.common.money import format_amount, format_balances, format_optional, parse_written
+from counterfoil.ledger.interest.rules import OWNER as INTEREST
+from counterfoil.ledger.interest.settlement import Accrued
 from counterfoil.ledger.writing.model import (
     ChangeRow,
     Control,
@@ -59,8 +62,8 @@ class Recorder:
     day: date
     numbers: Iterator[int]
     positions: dict[str, Position]
-    # The accounts that have been given an entry for a day that has ended.
-    backdated: set[str] = field(default_factory=set)
+    # The accounts with a product that are to be closed. Each is told of its new entries.
+    accrued: dict[str, Accrued] = field(default_factory=dict)
     _parts: list[Writes] = field(default_factory=lambda: [Writes()])
     # The accounts with an entry in the last part, up to entry number `_noted` of it.
     _entered: set[int] = field(default_factory=set)
@@ -78,8 +81,8 @@ class Recorder:
     ) -> Journal:
         number, writes, origin = next(self.numbers), self._parts[-1], posting.origin
         day = posting.effective_date or self.day
-        if day < self.day:
-            self.backdated.update([line[0] for line in posting.lines])
+        if self.accrued:
+            self._tell_accruals(posting, day)
         before = self._available(posting.force) if posting.force else None
         if hold:
             self.positions[hold.account].held -= parse_written(hold.amount)[0]
@@ -166,20 +169,37 @@ class Recorder:
         self._keep(draft, change, position)
         return change
 
-    def control(self, control: Control) -> AccountChange:
+    def control(
+        self,
+        control: Control,
+        status: AccountStatus,
+        lifts: str | None = None,
+        journals: Sequence[str] = (),
+    ) -> AccountChange:
         position = self.positions[control.account]
         if control.change == "floor":
             position.floor = control.floor
-        else:
-            position.status = control.change
+        position.status = status
         change = AccountChange(
             **self._next_version(control, position),
             status=position.status,
             floor=format_optional(position.floor, position.account.decimals),
             reason=control.reason,
+            # A closing that is redone may need journals that its event did not list.
+            action="close" if journals else control.action,
+            scope=control.scope if control.action == "freeze" else None,
+            lifts=lifts,
+            pay_to=control.pay_to,
+            journals=list(journals),
         )
         self._keep(control, change, position)
         return change
+
+    def _tell_accruals(self, posting: Posting, day: date) -> None:
+        for code, debit, amount in posting.lines:
+            if accrued := self.accrued.get(code):
+                net = amount if debit == self.positions[code].account.debit_normal else -amount
+                accrued.note(day, net, posting.origin.owner == INTEREST)
 
     def _available(self, codes: Iterable[str]) -> dict[str, int]:
         return {code: self.positions[code].available for code in codes if code in self.positions}

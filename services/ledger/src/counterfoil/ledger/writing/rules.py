@@ -27,6 +27,10 @@ def unknown_account(code: str) -> Problem:
     return Problem("unknown_account", f"there is no account {code}")
 
 
+def same_account(code: str) -> Problem:
+    return Problem("same_account", f"{code} would be both debited and credited")
+
+
 def could_have_made(draft: Draft, result: Result) -> bool:
     """An outcome recovered from its event has no fingerprint, so its effect is compared."""
     match draft, result:
@@ -44,10 +48,20 @@ def could_have_made(draft: Draft, result: Result) -> bool:
         case Release(), HoldChange(status="released"):
             return draft.hold == result.hold
         case Control(), AccountChange():
-            return draft.account == result.account and draft.change in ("floor", result.status)
+            return draft.account == result.account and _is_same_control(draft, result)
         case Atomic(), PostedBatch():
             return [member.id for member in draft.members] == result.journals
     return False
+
+
+def _is_same_control(control: Control, change: AccountChange) -> bool:
+    if control.action is None or change.action is None:
+        return control.change in ("floor", change.status)
+    return (
+        (control.action, control.pay_to) == (change.action, change.pay_to)
+        and change.scope in (None, control.scope)
+        and control.lifts in (None, change.lifts)
+    )
 
 
 def check_period(draft: Draft, closed_through: date) -> Problem | None:

@@ -90,16 +90,17 @@ def _changes(writes: Writes) -> Statement:
         INSERT INTO account_change (
             recorded_at, epoch, fingerprint, number, id, account, version, balance, held, floor,
             status, actor, owner, cause, reason, hold, amount, expires_at, kind, operation_id,
-            metadata
+            metadata, action, scope, lifts, pay_to, journals
         )
         SELECT $1, $2, decode(fingerprint, 'base64'), number, id, account, version, balance, held,
                floor, status, actor, owner, cause, reason, hold, amount, expires_at, kind,
-               operation_id, metadata
+               operation_id, metadata, action, scope, lifts, pay_to, journals
         FROM jsonb_to_recordset($3) AS (
             fingerprint text, number bigint, id uuid, account integer, version bigint,
             balance numeric, held numeric, floor numeric, status text, actor text, owner text,
             cause text, reason text, hold uuid, amount numeric, expires_at timestamptz, kind text,
-            operation_id uuid, metadata jsonb
+            operation_id uuid, metadata jsonb, action text, scope text, lifts uuid, pay_to text,
+            journals uuid[]
         )
         """,
         json.encode(list(map(_change, writes.changes))).decode(),
@@ -122,7 +123,16 @@ def _change(row: ChangeRow) -> dict[str, object]:
         "owner": change.owner,
     }
     if not isinstance(change, HoldChange):
-        return {**fields, "cause": "control", "reason": change.reason}
+        return {
+            **fields,
+            "cause": "control",
+            "reason": change.reason,
+            "action": change.action,
+            "scope": change.scope,
+            "lifts": change.lifts,
+            "pay_to": change.pay_to,
+            "journals": change.journals or None,
+        }
     return {
         **fields,
         "cause": change.status,

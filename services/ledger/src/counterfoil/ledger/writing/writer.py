@@ -4,7 +4,7 @@ The writer is a courtesy and the transaction is the guard: any number of process
 If two decide the same id at once, the key on ids stops the second, whose retry finds the outcome.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from prometheus_client import Counter
@@ -12,17 +12,21 @@ from prometheus_client import Counter
 from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
-from counterfoil.common.database import Overlapped, Pool, snapshot
+from counterfoil.common.database import Overlapped, Pool, snapshot, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.fields import Strict
 from counterfoil.common.postgres.chaining import Chain
+from counterfoil.ledger.accounts.closing import InterestAccountMissing
+from counterfoil.ledger.accounts.model import Opening
+from counterfoil.ledger.accounts.writer import open_in
 from counterfoil.ledger.holds import store as holds
+from counterfoil.ledger.interest import settlement_store
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import epochs
 from counterfoil.ledger.writing import drafts, store
 from counterfoil.ledger.writing.batch import Batch
 from counterfoil.ledger.writing.loading import EXPIRIES_A_TRANSACTION, Loader, TooManyDue, WentBack
-from counterfoil.ledger.writing.model import Control, Draft, Outcome, Writes
+from counterfoil.ledger.writing.model import Draft, Outcome, Writes
 
 Submission = tuple[str, Strict, Origin]
 
@@ -49,8 +53,6 @@ class Writer:
         self._committed = committed
         self._loader = Loader(region, redoing)
         self._batcher = Batcher("journals", partial(self._with_expiries_done, self._write))
-        # It is given, by the id of each request, the accounts that are about to be closed.
-        self.before_closing: Callable[[Mapping[str, str]], Awaitable[None]] | None = None
 
     async def submit(
         self, submissions: Sequence[Submission], dry_run: bool = False
@@ -63,9 +65,6 @@ class Writer:
         )
 
     async def post(self, drafted: Sequence[Draft]) -> list[Outcome | Problem]:
-        closing = {d.id: d.account for d in drafted if type(d) is Control and d.change == "closed"}
-        if closing and self.before_closing:
-            await self.before_closing(closing)
         return await self._batcher.submit(drafted)
 
     async def expire_holds(self, pool: Pool) -> None:
@@ -82,12 +81,19 @@ class Writer:
         decide: Callable[[list[Draft]], Awaitable[list[Outcome | Problem]]],
         drafted: list[Draft],
     ) -> list[Outcome | Problem]:
-        """A backlog of due holds is expired first, in transactions of its own."""
+        """A backlog of due holds is expired first, in transactions of its own.
+
+        So too, an interest account is opened only once a closing is known to need it.
+        """
         while True:
             try:
                 return await decide(drafted)
             except TooManyDue as backlog:
                 await self._write([], backlog.accounts)
+            except InterestAccountMissing as missing:
+                code, decimals = missing.account.code, missing.account.decimals
+                async with transaction(self._pool) as tx:
+                    await open_in(tx, [Opening(code, None, decimals, {}, missing.origin, None)])
             except WentBack as lacking:
                 await epochs.notice(self._pool, str(lacking))
                 raise restores.held() from None
@@ -109,6 +115,8 @@ class Writer:
                 await database.then(store.prepare(tx, now, epoch, parts, awaited))
             self._batcher.release_answers(_WHILE_INSERTING)
             await database.finish()
+            for settlement in batch.controls.closings.settlements:
+                await settlement_store.end(tx, settlement)
             self._batcher.release_answers()
         for part in written:
             if part.events:

@@ -68,7 +68,7 @@ async def _time(rig: Rig, group: str, lines: Callable[[], Lines], rounds: int) -
 
 def _ledger(bank: Client) -> Lines:
     spare = ledger.new_code()
-    for verb in ("open", "freeze", "unfreeze", "close"):
+    for verb in ("open", "freeze", "freezes", "unfreeze", "close"):
         yield f"accounts {verb} {spare}"
     yield from (f"accounts show {LARGE}", f"accounts floor {LARGE} none", "accounts list")
     yield f"transfer {_PAYER} {_PAYEE} 1.00"

@@ -138,6 +138,14 @@ def _controls(watch: Watch, bank: Client) -> None:
     def held(large: bool) -> str:
         return holds.place(SIZED[large], "1").id
 
+    def thawed(large: bool) -> str:
+        for each in list(accounts.freezes(SIZED[large])):
+            accounts.unfreeze(SIZED[large], freeze=each.id)
+        return SIZED[large]
+
+    def unfreeze(large: bool) -> Call:
+        return partial(accounts.unfreeze, accounts.freeze(thawed(large)).account)
+
     def transfer(large: bool, **dated: Any) -> Call:
         return partial(bank.journals.transfer, SIZED[large], other, "1", **dated)
 
@@ -149,8 +157,9 @@ def _controls(watch: Watch, bank: Client) -> None:
         lambda large: partial(holds.capture, held(large), debit=other),
         lambda large: partial(holds.release, held(large)),
         lambda large: partial(accounts.set_floor, SIZED[large], "-1"),
-        lambda large: partial(accounts.freeze, SIZED[large]),
-        lambda large: partial(accounts.unfreeze, SIZED[large]),
+        lambda large: partial(accounts.freeze, thawed(large)),
+        lambda large: partial(accounts.freezes, SIZED[large]),
+        unfreeze,
     )
     watch.time(
         ONE_WRITE,

@@ -19,6 +19,7 @@ from counterfoil.readmodel.console.visit import (
 )
 
 _USUAL_RANGE = timedelta(days=30)
+_FREEZES_SHOWN = 100
 
 
 def add_pages(site: Site) -> None:
@@ -54,6 +55,7 @@ async def _account(visit: Visit, code: str) -> View:
         account=bank.accounts.get(code),
         holders=holders_of(bank, [code]),
         holds=bank.holds.on(code, page_size=PAGE_SIZE).page(visit.fields.get("holds")),
+        freezes=bank.accounts.freezes(code, page_size=_FREEZES_SHOWN).page(None),
         interest=_interest(visit, code),
         statement=_statement(visit, code),
     )
@@ -102,5 +104,10 @@ async def _freeze(visit: Visit, code: str) -> Done:
 
 
 async def _unfreeze(visit: Visit, code: str) -> Done:
-    await visit.bank.accounts.unfreeze(code, reason=visit.fields["reason"], id=visit.fields["id"])
-    return Done("The account is open again.")
+    fields = visit.fields
+    change = await visit.bank.accounts.unfreeze(
+        code, freeze=fields.get("freeze"), reason=fields["reason"], id=fields["id"]
+    )
+    if change.status == "open":
+        return Done("The account is open again.")
+    return Done("That freeze is lifted. Another is still in force.")

@@ -31,6 +31,7 @@ _BY_PAGE: dict[str | None, dict[str, str]] = {
         "account_frozen_debits": "Froze an account's debits",
         "account_unfrozen": "Unfroze an account",
         "account_closed": "Closed an account",
+        "account_reopened": "Reopened an account that a service depends on",
         "account_confirmed": "Set an account as it already was",
         "floor_set": "Changed an account's floor",
         "hold_placed": "Placed a hold",
