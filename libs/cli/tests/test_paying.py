@@ -151,7 +151,7 @@ def test_a_payment_without_a_quote_shows_what_it_cost(cli):
     cli.ok("transfer asset.float.{own}.CHF liability.customer.{own}.CHF 20")
     pay = "pay liability.customer.{own}.CHF liability.customer.{own}_2.CHF 10"
     cli.ok("corridors set CHF CHF --fee revenue.a.CHF=0.50")
-    assert "costing 10.50 CHF with fees" in cli.ok(pay, "--id", "fee-{own}")
+    assert "costing 10.50 CHF with fees" in cli.ok(pay + " --id fee-{own}")
     assert re.search(r"Source pays +10.50 CHF", cli.ok("payments show fee-{own}"))
     cli.ok("corridors set CHF CHF --disabled")
     assert cli.run(pay).err.startswith("corridor_closed: ")

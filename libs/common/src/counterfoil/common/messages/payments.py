@@ -119,5 +119,7 @@ BY_STATUS: dict[PaymentStatus, MessageType[Payment]] = {
         "payments.payment_needs_attention.v1", Payment, "It waits for a person."
     ),
 }
-RESUMED = MessageType("payments.payment_resumed.v1", Payment, "It is pending again.")
+RESUMED = MessageType(
+    "payments.payment_resumed.v1", Payment, "It is pending again, or its scheduled time has come."
+)
 ALL = [*BY_STATUS.values(), RESUMED]
