@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from support.basics import eventually, every_item, new_id, ok
-from support.books import Books, code, transfer
+from support.books import Books, code, journal, transfer
 
 FLOAT = code("float")
 IBAN = "DE89370400440532013000"
@@ -113,9 +113,9 @@ class Reconciling:
         assert {result["status"] for result in ok(batch)["results"]} == {"posted"}
         return [each["id"] for each in transfers]
 
-    async def reverse(self, journal, on):
+    async def reverse(self, id, on):
         body = {"id": new_id(), "effective_date": str(day(on))}
-        ok(await self.books.http.post(f"/v1/journals/{journal}/reversal", json=body))
+        ok(await self.books.http.post(f"/v1/journals/{id}/reversal", json=body))
 
     async def send(self, content, account=None):
         path = f"/v1/reconciliations/{code(account)}/statements" if account else "/v1/statements"
@@ -153,6 +153,23 @@ class Reconciling:
     async def undo(self, match, id=None, reason="not the same payment"):
         path = f"reconciliations/{FLOAT}/matches/{match}/undo"
         return await self.post(path, id=id or new_id(), reason=reason)
+
+    async def propose(self, case, amount=None, **more):
+        """A correction of a break, by default for its whole difference. Gives its id."""
+        amount, ends = amount or case["difference"], ["float", "equity.capital.EUR"]
+        debit, credit = reversed(ends) if amount.startswith("-") else ends
+        entries = (f"debit {debit} {amount.lstrip('-')}", f"credit {credit} {amount.lstrip('-')}")
+        body = journal(*entries, reason="Bank charges", metadata={"reference": case["reference"]})
+        return ok(await self._as("maker", "/v1/proposals", body | more))["id"]
+
+    async def decide(self, proposal, verb="approve"):
+        who = "maker" if verb == "withdraw" else "checker"
+        return await self._as(who, f"/v1/proposals/{proposal}/{verb}", {"note": verb})
+
+    async def _as(self, who, path, body):
+        token = self.bank.database.token("ledger:propose", "ledger:approve", subject=who)
+        headers = {"Authorization": f"Bearer {token}"}
+        return await self.books.http.post(path, json=body, headers=headers)
 
     async def until_reconciled(self):
         async def reconciled():

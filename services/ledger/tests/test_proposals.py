@@ -153,11 +153,30 @@ async def test_an_approval_that_was_cut_short_is_posted_once_after_a_restart(dat
         assert await books.balances("omar") == ["3.00"]
 
 
-async def test_none_is_turned_down_while_a_restore_may_yet_show_it_posted(staff, database):
+async def test_none_is_decided_while_a_restore_may_yet_show_it_decided(staff, database):
     id = ok(await staff.propose("maker"))["id"]
     await database.sql("ledger", f"INSERT INTO restore (id, cause) VALUES ('{id}', 'restored')")
-    for who, verb in (("checker", "reject"), ("maker", "withdraw")):
+    for who, verb in (("checker", "reject"), ("maker", "withdraw"), ("checker", "approve")):
         assert refusal(await staff.decide(who, verb, id)) == (503, "unavailable")
+    assert (await staff.read(id))["status"] == "pending"
+
+
+async def test_each_state_is_published_and_so_are_proposals_from_before_the_upgrade(database):
+    async def published():
+        events = await services.take_outbox("ledger")
+        return [body["proposal"] for type, body in events if type == "proposal_changed"]
+
+    async with in_process(database, "ledger") as services:
+        staff = Staff(books := Books(services.ledger), database)
+        await books.open("float", "mina", "omar")
+        await books.fund("mina", "10")
+        id = ok(await staff.propose("maker"))["id"]
+        posted = ok(await staff.decide("checker", "approve", id))
+        assert [each["status"] for each in await published()] == ["pending", "approved", "posted"]
+    await database.sql("ledger", "INSERT INTO unpublished_proposal VALUES ($1)", id)
+    async with in_process(database, "ledger") as services:
+        assert await eventually(published) == [posted]
+    assert await database.sql("ledger", "TABLE unpublished_proposal") == []
 
 
 async def test_one_whose_approval_a_restore_lost_cannot_be_turned_down(books, staff, database):

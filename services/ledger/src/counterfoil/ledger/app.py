@@ -39,6 +39,7 @@ from counterfoil.ledger.proof import routes as proof_routes
 from counterfoil.ledger.proof.sealing import Sealer
 from counterfoil.ledger.proposals import routes as proposal_routes
 from counterfoil.ledger.proposals.desk import Desk
+from counterfoil.ledger.proposals.recovery import publish_earlier
 from counterfoil.ledger.reports import routes as report_routes
 from counterfoil.ledger.reports.reader import Reports
 from counterfoil.ledger.restores import epochs
@@ -100,13 +101,14 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         proposal_routes.add_routes(api, pool, desk := Desk(pool, writer))
         add_audit_route(api, pool, deeds.SOURCES)
         add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
-        handler = Commands(writing, books, accounts, writer).handle
+        handler = Commands(writing, books, accounts, writer, desk).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
             partial(epochs.look_back, pool, transport, books.region),
             runner.run,
             upkeep.run,
             partial(repeat, APPROVED_SECONDS, desk.resume, pool),
+            partial(publish_earlier, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, REOPEN_SECONDS, partial(system.reopen, writer), pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),

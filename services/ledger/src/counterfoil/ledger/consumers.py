@@ -22,6 +22,7 @@ from counterfoil.common.messages.ledger import (
     Refusal,
     RegistrationRefused,
 )
+from counterfoil.common.messages.proposals import AnswerBreakCheck
 from counterfoil.common.telemetry import metrics, tracing
 from counterfoil.ledger.accounts import store as accounts
 from counterfoil.ledger.accounts import system
@@ -30,6 +31,7 @@ from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
 from counterfoil.ledger.history import listing
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.proposals.desk import Desk
 from counterfoil.ledger.writing.recorder import envelope
 from counterfoil.ledger.writing.writer import Submission, Writer
 
@@ -37,15 +39,19 @@ _Step = Callable[[list[Message]], Awaitable[list[Envelope]]]
 
 
 class Commands:
-    def __init__(self, pool: Pool, books: Books, accounts: AccountWriter, writer: Writer) -> None:
+    def __init__(
+        self, pool: Pool, books: Books, accounts: AccountWriter, writer: Writer, proposals: Desk
+    ) -> None:
         self._pool = pool
         self._books = books
         self._accounts = accounts
         self._writer = writer
+        self._proposals = proposals
         self._steps: dict[type, _Step] = {
             RegisterAsset: self._register_assets,
             OpenAccount: self._open_accounts,
             ListEntries: self._list_entries,
+            AnswerBreakCheck: self._take_break_checks,
         }
 
     async def handle(self, messages: Sequence[Message]) -> None:
@@ -107,6 +113,11 @@ class Commands:
             pages = await listing.answer(self._pool, message.body, _origin(message))
             async with self._pool.acquire() as connection:
                 await outbox.write(connection, topics.events("ledger"), pages)
+        return []
+
+    async def _take_break_checks(self, messages: list[Message]) -> list[Envelope]:
+        for message in messages:
+            await self._proposals.take_answer(message.body, _origin(message))
         return []
 
     def _invalid(self, message: Message, origin: Origin, problem: Problem) -> Envelope:

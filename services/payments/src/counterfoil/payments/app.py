@@ -33,6 +33,7 @@ from counterfoil.payments.rails.hosting import Host
 from counterfoil.payments.rails.model import Rail
 from counterfoil.payments.rails.news import News
 from counterfoil.payments.reconciliation import app as reconciliation
+from counterfoil.payments.reconciliation.corrections import Corrections
 from counterfoil.payments.restores.holding import look_back
 from counterfoil.payments.webhooks import app as webhooks
 
@@ -62,12 +63,14 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             )
             for name in PARTS
         }
-        hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk).inbox())
+        corrections = Corrections(pool, settings.region)
+        hosts["core"].inboxes.append(LedgerEvents(pool, assets, saga, desk, corrections).inbox())
         hosts["core"].inboxes.append(PayerNames(pool, saga).inbox())
         if settings.naming.peers:
             hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
         sweeps = (partial(sweep, COMMANDS, desk.overdue), saga.sweep)
         hosts["core"].tasks += [
+            corrections.run,
             partial(look_back, pool, transport),
             partial(repeat, _SWEEP_SECONDS, partial(ask_again, store.any_due, sweeps), pool),
             partial(

@@ -27,12 +27,19 @@ from counterfoil.common.messages.ledger import (
     Refusal,
     RegistrationRefused,
 )
+from counterfoil.common.messages.proposals import (
+    BREAK_CHECK_REQUESTED,
+    PROPOSAL_CHANGED,
+    BreakCheckRequested,
+    ProposalChanged,
+)
 from counterfoil.payments.payments import loans, moves, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes.desk import Desk
 from counterfoil.payments.reconciliation import copying
+from counterfoil.payments.reconciliation.corrections import Corrections
 
 
 class Journal(Struct, gc=False):
@@ -56,6 +63,8 @@ _NEWS = (
     ledger.REGISTRATION_REFUSED,
     ledger.ACCOUNT_CHANGED,
     ledger.EPOCH_STARTED,
+    PROPOSAL_CHANGED,
+    BREAK_CHECK_REQUESTED,
     LOAN_OPENED,
 )
 
@@ -66,6 +75,7 @@ class LedgerEvents:
     assets: Assets
     saga: Saga
     desk: Desk
+    corrections: Corrections
 
     def inbox(self) -> Inbox:
         ours = dict.fromkeys(_ANSWERS, OWNER)
@@ -94,6 +104,9 @@ class LedgerEvents:
                     await copying.take(self.pool, event)
                 case EpochStarted():
                     await restores.begin(self.pool, restores.id_of(event), "epoch")
+                    await self.corrections.take(event)
+                case BreakCheckRequested() | ProposalChanged():
+                    await self.corrections.take(event)
                 case Loan():
                     lent.append((event, message.traceparent))
         if lent:

@@ -159,5 +159,13 @@ class WrongJournal(Refused, code="wrong_journal"):
     """The journal does not make up the break's difference."""
 
 
+class UnknownBreak(Refused, code="unknown_break"):
+    """The proposal names a break that does not exist."""
+
+
+class AlreadyCorrected(Refused, code="already_corrected"):
+    """Another journal or approved proposal corrects this break."""
+
+
 class BreakEnded(Refused, code="break_ended"):
     """The break was already cleared or resolved."""

@@ -12,6 +12,7 @@ from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.fields import Day, Label, Metadata, Moment, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import CommandType, MessageType
+from counterfoil.common.messages.proposals import ANSWER_BREAK_CHECK
 from counterfoil.common.money import MAX_DECIMALS, Amount, Currency, SignedAmount
 
 MAX_ENTRIES = 1000
@@ -240,4 +241,5 @@ ALL: list[MessageType[Any]] = [
     SET_FLOOR,
     VOID_ID,
     LIST_ENTRIES,
+    ANSWER_BREAK_CHECK,
 ]

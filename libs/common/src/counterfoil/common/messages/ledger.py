@@ -10,6 +10,7 @@ from typing import Any, Literal
 from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.envelope import MessageType
+from counterfoil.common.messages.proposals import BREAK_CHECK_REQUESTED, PROPOSAL_CHANGED
 from counterfoil.common.money import Amount, Currency, SignedAmount
 from counterfoil.common.vocabulary import AccountStatus as AccountStatus
 from counterfoil.common.vocabulary import Cycle, DayCount, ProductKind
@@ -321,6 +322,8 @@ ALL: list[MessageType[Any]] = [
     DAY_STARTED,
     EPOCH_STARTED,
     ENTRIES_LISTED,
+    PROPOSAL_CHANGED,
+    BREAK_CHECK_REQUESTED,
     PRODUCT_ADDED,
     PRODUCT_RATE_ADDED,
     INTEREST_STARTED,

@@ -1,15 +1,10 @@
-from dataclasses import dataclass
-from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from counterfoil.common.chart import AccountCode, Direction
 from counterfoil.common.fields import Day, MetadataKey, Reason, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.commands import MAX_ENTRIES, EntryRequest
-from counterfoil.common.money import Amount
-from counterfoil.common.vocabulary import ProposalStatus
 
 Verdict = Literal["approved", "rejected", "withdrawn"]
 
@@ -30,37 +25,3 @@ class ProposalRequest(Strict):
 
 class DecisionRequest(Strict):
     note: Reason | None = None
-
-
-@dataclass(slots=True)
-class ProposedEntry:
-    account: AccountCode
-    direction: Direction
-    amount: Amount
-    expected_version: int | None
-
-
-@dataclass(slots=True)
-class ProposalRefusal:
-    code: str
-    detail: str
-
-
-@dataclass(slots=True)
-class Proposal:
-    """`approved` lasts only until it is `posted`, as `journal`, or `refused`, for `refusal`."""
-
-    id: Id
-    reason: str
-    entries: list[ProposedEntry]
-    reverses: Id | None
-    effective_date: date | None
-    metadata: dict[str, str]
-    proposed_by: str
-    proposed_at: datetime
-    status: ProposalStatus = "pending"
-    decided_by: str | None = None
-    decided_at: datetime | None = None
-    note: str | None = None
-    journal: Id | None = None
-    refusal: ProposalRefusal | None = None

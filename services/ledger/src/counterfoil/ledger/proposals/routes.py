@@ -12,10 +12,11 @@ from counterfoil.common.http.calls import Call, answer, created
 from counterfoil.common.http.paging import VERSION, Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id
+from counterfoil.common.messages.proposals import Proposal
 from counterfoil.common.vocabulary import ProposalStatus
 from counterfoil.ledger.proposals import store
 from counterfoil.ledger.proposals.desk import Desk
-from counterfoil.ledger.proposals.model import DecisionRequest, Proposal, ProposalRequest
+from counterfoil.ledger.proposals.model import DecisionRequest, ProposalRequest
 
 _PROPOSE, _APPROVE = "ledger:propose", "ledger:approve"
 
@@ -37,7 +38,10 @@ def add_routes(api: Api, pool: Pool, desk: Desk) -> None:
 
     @api.write("/v1/proposals/{id}/approve", Proposal, [200], scope=_APPROVE)
     async def approve_proposal(call: Call, id: Id, body: DecisionRequest) -> Response:
-        """Post it. If the ledger now refuses the journal, that is the answer, and is final."""
+        """Post it. If the journal is now refused, that is the answer, and is final.
+
+        One that names a break as its `reference` is refused if that break has ended.
+        """
         proposal = await desk.decide(id, "approved", body.note, call.actor, call.traceparent)
         if proposal.refusal:
             raise Problem(proposal.refusal.code, proposal.refusal.detail)

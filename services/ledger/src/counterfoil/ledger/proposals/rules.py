@@ -5,8 +5,9 @@ from dataclasses import asdict
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, fingerprint
 from counterfoil.common.messages.commands import EntryRequest, JournalRequest, ReverseJournal
+from counterfoil.common.messages.proposals import Proposal
 from counterfoil.common.money import canonical
-from counterfoil.ledger.proposals.model import Proposal, ProposalRequest, Verdict
+from counterfoil.ledger.proposals.model import ProposalRequest, Verdict
 
 # No producer's topic can have this name. So it proves that two people agreed to a journal, which
 # its kind and metadata cannot, and only another proposal can reverse that journal.

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from counterfoil.common.messages import ledger
 from counterfoil.common.recoverable import Records, Recoverable
+from counterfoil.ledger.proposals.recovery import PROPOSALS
 from counterfoil.ledger.restores import periods, products
 
 _ID = attrgetter("id")
@@ -24,4 +25,5 @@ RECORDS = Records(
         products.store_enrolment,
     ),
     Recoverable(ledger.PERIOD_CHANGED, "period changes", _ID, periods.is_stored, periods.store),
+    PROPOSALS,
 )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 
 from counterfoil.common.database import Connection
+from counterfoil.common.messages.proposals import BREAK_REFERENCE
 from counterfoil.payments.reconciliation.rules import BREAK_PREFIX
 from counterfoil.payments.reconciliation.working import PATIENCE
 
@@ -12,7 +13,7 @@ Hole = tuple[int, date, date]
 
 # SQL for the number of the break that an item names, if it is an entry that names one.
 NAMED_BREAK = f"""CASE WHEN ours AND reference ILIKE '{BREAK_PREFIX}%'
-    THEN substring(reference FROM '^.{{4}}([0-9]{{1,18}})$')::bigint END"""
+    THEN substring(reference FROM '{BREAK_REFERENCE}')::bigint END"""
 # SQL for an item that may have ended a break. It is the condition of the index `item_correction`.
 MAY_CORRECT = f"ours AND (rule IN ('journal', 'accepted') OR reference ILIKE '{BREAK_PREFIX}%')"
 # SQL for whether a person has undone a match of the item `{0}` with an item of the break.

@@ -15,7 +15,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import fingerprint
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.payments.reconciliation import accounts, decisions, store
+from counterfoil.payments.reconciliation import accounts, decisions, rules, store
 from counterfoil.payments.reconciliation.model import (
     Break,
     Item,
@@ -158,12 +158,29 @@ def _must_balance(items: Sequence[Item], complaint: str) -> None:
             )
 
 
+async def _must_not_be_corrected(tx: Connection, items: Sequence[Item]) -> None:
+    """A proposal that has been allowed to correct a break has ended it, before any run says so."""
+    row = await tx.fetchrow(
+        """
+        SELECT break.number, proposal FROM correction JOIN break ON break.number = correction.break
+        WHERE allowed AND status = 'open' AND (line = ANY($1) OR entry = ANY($1))
+          AND correction.journal <> ALL($2)
+        """,
+        [item.number for item in items],
+        [item.journal for item in items if item.journal],
+    )
+    if row:
+        cause = f"proposal {row['proposal']} has been approved to correct it; run matching first"
+        raise Problem("already_corrected", f"{rules.break_reference(row['number'])}: {cause}")
+
+
 async def _settle(
     tx: Connection, items: Sequence[Item], rule: Rule, actor: str, reason: str
 ) -> int:
     """Match them, and end their breaks. The next run sees to whatever else was in those."""
     if taken := [item for item in items if item.match]:
         raise Problem("already_matched", f"item {taken[0].number} is in match {taken[0].match}")
+    await _must_not_be_corrected(tx, items)
     match: int = await tx.fetchval("SELECT nextval('match_number')")
     await tx.execute(
         """

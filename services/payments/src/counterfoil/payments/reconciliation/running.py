@@ -69,6 +69,7 @@ async def _try(pool: Pool) -> Run | None:
 async def _reconcile(tx: Connection) -> Run:
     """A run that changed nothing is not made again on the same basis."""
     await working.lock_matches(tx)
+    await tx.execute("DELETE FROM correction WHERE posted")
     basis, before = await tx.fetchval(_BASIS), await tx.fetchval(_OPEN_BREAKS)
     done = nothing = Run(0, 0, 0, 0, before, await tx.fetchval(_SUGGESTIONS))
     if not await tx.fetch("SELECT FROM reconciliation_run WHERE basis = $1", basis):
