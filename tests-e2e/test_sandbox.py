@@ -59,7 +59,7 @@ class Customer:
         await self.tell("bank/pay-in", account=NUMBER, amount="7.00", currency="EUR")
         row = f"{code(NUMBER)},{code('omar')},1.00,EUR,round-{self.rounds}\n"
         file = self.inbox / f"{self.rounds}.csv"
-        file.write_text("source,destination,amount,currency,message id\n" + row * 2)
+        file.write_text("source,destination,amount,currency,message id\n" + row * 2 + "Count,2\n")
 
     async def find(self, **query):
         return await every_item(self.payments, "/v1/payments", limit=1000, **query)

@@ -9,6 +9,7 @@ import pytest
 from lxml import etree
 
 from counterfoil.cli.stack.services import EVERY
+from counterfoil.payments.rails.files import chunks
 from support.basics import eventually, every_item, ok
 from support.books import Books, code
 
@@ -89,8 +90,8 @@ def hang_after(patch, owner, name):
     """Make a step hang once it is done. The event that is given says when."""
     step, reached = getattr(owner, name), asyncio.Event()
 
-    async def hang(*arguments):
-        await step(*arguments)
+    async def hang(*arguments, **named):
+        await step(*arguments, **named)
         reached.set()
         await asyncio.Event().wait()
 
@@ -126,3 +127,15 @@ async def until_counted(services, file, **counts):
         return now if now["status"] == "done" and counts.items() <= now["counts"].items() else None
 
     return await eventually(reached)
+
+
+def stop_paying_after(patch, chunk_count):
+    """The payer begins only so many more chunks, as if it were then killed."""
+    next_work, left = chunks.next_work, [chunk_count]
+
+    async def limited(*arguments):
+        work = await next_work(*arguments) if left[0] else None
+        left[0] -= work is not None
+        return work
+
+    patch.setattr(chunks, "next_work", limited)

@@ -65,18 +65,18 @@ async def test_two_equal_salary_lines_are_two_payments_and_a_file_sent_again_pay
     assert (payment["reference"], payment["metadata"]) == (line["reference"], {"file": file["id"]})
 
 
-async def test_a_message_id_belongs_to_one_sender_and_one_content(bank):
+async def test_a_message_id_belongs_to_one_debtor_and_one_content(bank):
     ok(await upload(bank, payroll("1")))
     other = await upload(bank, payroll("2"))
     assert refusal(other) == (409, "id_conflict")
     assert await report_of(bank, ok(await bank.payments.get(other.headers["location"]))) == [
         "RJCT DU01"
     ]
-    assert (await upload(bank, payroll("1"), subject="another")).status_code == 201
+    assert (await upload(bank, payroll("1"), subject="another")).status_code == 200
     assert (await upload(bank, payroll("1", id="M2"))).status_code == 201
     unnamed = [payroll(amount, id="NOTPROVIDED") for amount in ("10", "20", "10")]
     assert [(await upload(bank, each)).status_code for each in unnamed] == [201, 201, 200]
-    assert await bank.books.balances("omar") == ["33.00"]
+    assert await bank.books.balances("omar") == ["32.00"]
 
 
 async def test_a_list_is_known_by_its_payments_unless_it_has_a_message_id(bank):
@@ -92,12 +92,12 @@ async def test_a_list_is_known_by_its_payments_unless_it_has_a_message_id(bank):
     ]
     statuses = [(await upload(bank, each)).status_code for each in sent]
     assert statuses == [201, 200, 409, 201, 201, 409]
-    assert "row 3: this payment was also in file" in (await upload(bank, sent[2])).json()["detail"]
+    assert "already had rows 2-3;" in (await upload(bank, sent[2])).json()["detail"]
     assert (await upload(bank, listing("mina pia 2.50"))).status_code == 201
     await bank.database.sql("payments", "UPDATE file SET received_at = now() - interval '30 days'")
     next_month = await upload(bank, sent[0])
     assert refusal(next_month) == (409, "id_conflict")
-    assert "to pay them again, give this file a message id" in next_month.json()["detail"]
+    assert "so do not send them again" in next_month.json()["detail"]
     assert (await upload(bank, sent[3])).status_code == 200
     assert await bank.books.balances("omar", "pia") == ["3.00", "8.50"]
 
@@ -136,9 +136,8 @@ async def test_lines_and_files_are_paid_in_order_and_a_failed_line_stops_no_othe
     there_and_back = ["mina omar 100", "omar pia 100", "pia mina 100"] * 5
     first = listing(*there_and_back, "mina omar 101", "mina nobody 1", "mina omar 100")
     assert (await upload(bank, first, wait=False)).status_code == 202
-    assert (
-        ok(await upload(bank, listing("omar pia 100"), subject="omar"))["counts"]["completed"] == 1
-    )
+    second = listing("omar pia 100 M2", header="source,destination,amount,message id")
+    assert ok(await upload(bank, second))["counts"]["completed"] == 1
     file = await until_counted(bank, ok(await upload(bank, first)), completed=16, failed=2)
     assert await report_of(bank, file) == ["PART", *["ACSC"] * 15, "RJCT AM04", "RJCT AC01", "ACSC"]
     assert [line["line"] for line in await lines_of(bank, file, limit=5)] == list(range(1, 19))

@@ -1,40 +1,20 @@
 """Files over SFTP, against the sandbox's server."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
 import pytest
 
 from counterfoil.cli.sandbox.sftp import sftp_server
-from counterfoil.cli.sandbox.sftp_home import home, sender_settings
+from counterfoil.cli.sandbox.sftp_home import sender_settings
 from counterfoil.common.errors import Problem
-from counterfoil.payments.rails.files import collecting, store, visiting
+from counterfoil.payments.rails.files import collecting, store
 from counterfoil.payments.rails.files.receiving import Receiver
 from counterfoil.payments.rails.files.remote import Remote
+from counterfoil.payments.rails.files.working_folder import WorkingFolder
 from support.basics import eventually, every_item, ok
-from support.books import code
-from support.files import OTHERS, hang_after, listing, payroll, read_report, upload, with_funds
+from support.files import OTHERS, hang_after, listing, payroll, upload, with_funds
 from support.in_process import in_process
-
-
-class Customer:
-    """The other side's view: its server's folders."""
-
-    def __init__(self, root, server):
-        self.home = home(root)
-        self.server = server
-        self.settings = sender_settings(root, server.port, [code("mina")])
-
-    def send(self, name, content):
-        (self.home / "inbox" / ".coming").write_bytes(content)
-        (self.home / "inbox" / ".coming").rename(self.home / "inbox" / name)
-
-    def names(self, folder):
-        return sorted(path.name for path in self.home.glob(f"{folder}/*"))
-
-    async def report(self, name, folder="done"):
-        (path,) = await eventually(lambda: list(self.home.glob(f"{folder}/*-{name}")))
-        return read_report((self.home / "reports" / f"{path.name}.pain002.xml").read_bytes())
+from support.sftp import Customer, collector
 
 
 @pytest.fixture
@@ -48,14 +28,6 @@ async def bank(database):
     """All but the files rail's own work, which `collector` does."""
     async with in_process(database, *OTHERS, "payments", parts=["core"]) as services:
         yield await with_funds(services)
-
-
-@asynccontextmanager
-async def collector(bank, senders, **options):
-    quick = {"poll_seconds": 0.02, "quiet_seconds": 0.05, "timeout_seconds": 5}
-    rails = {"files": quick | options | {"senders": senders}}
-    async with in_process(bank.database, "payments", parts=["files"], rails=rails) as services:
-        yield services
 
 
 def warnings(caplog, words):
@@ -91,12 +63,12 @@ async def test_a_refused_file_is_told_why_and_can_be_sent_again_under_its_name(b
 
 
 async def test_a_half_written_file_is_not_read(bank, customer):
-    whole = {"a.xml": payroll("1"), "b.csv": listing("mina omar 2", "mina omar 40")}
+    whole = {"a.xml": payroll("1"), "b.csv": listing("mina omar 2", "mina omar 40") + b",,42\n"}
     async with collector(bank, {"acme": customer.settings}):
         for name, content in whole.items():
             customer.send(name, content[:-2])
         customer.send("c.csv.part", listing("mina omar 8"))
-        customer.send("d.csv", listing("mina pia 1"))
+        customer.send("d.csv", listing("mina pia 1") + b"Total,,1")
         await customer.report("d.csv")
         assert customer.names("inbox") == ["a.xml", "b.csv", "c.csv.part"]
         for name, content in whole.items():
@@ -109,7 +81,7 @@ async def test_a_half_written_file_is_not_read(bank, customer):
 async def test_a_file_that_is_still_growing_is_not_read(bank, customer):
     async with collector(bank, {"acme": customer.settings}, quiet_seconds=1.2):
         await eventually(lambda: (customer.home / "refused").exists())
-        customer.send("a.csv", listing())
+        customer.send("a.csv", listing() + b"Count,30\n")
         for _ in range(30):
             with (customer.home / "inbox" / "a.csv").open("ab") as file:
                 file.write(listing("mina omar 1").partition(b"\n")[2])
@@ -120,7 +92,7 @@ async def test_a_file_that_is_still_growing_is_not_read(bank, customer):
 async def test_a_file_that_stays_cut_short_is_refused_in_the_end(bank, customer):
     async with collector(bank, {"acme": customer.settings}, stalled_seconds=0.2):
         customer.send("a.xml", payroll("1")[:-50])
-        customer.send("b.csv", listing("mina omar 12")[:-2])
+        customer.send("b.csv", b"")
         for name in ("a.xml", "b.csv"):
             assert await customer.report(name, "refused") == ["RJCT FF01"]
     assert await bank.books.balances("omar") == ["0.00"]
@@ -168,7 +140,7 @@ async def test_a_dead_server_stops_nothing_else(bank, customer, tmp_path, caplog
                 await eventually(lambda words=words: warnings(caplog, words))
                 customer.send(f"{how}.xml", payroll("1", id=how))
                 await customer.report(f"{how}.xml")
-            assert ok(await upload(replica, payroll("1")))["status"] == "done"
+            assert ok(await upload(replica, payroll("1", id="M2")))["status"] == "done"
             server.script.usual = "accept"
             await dead.report("a.xml")
     assert await bank.books.balances("omar") == ["5.00"]
@@ -187,7 +159,7 @@ async def test_a_fault_at_any_request_to_the_server_pays_and_reports_once(bank, 
             assert await customer.report(f"{at}{how}.xml") == ["ACSC", "ACSC"]
             assert not script.coming
     files = 1 + len(plans) + 2
-    assert (requests, len(customer.names("reports"))) == (7, files)
+    assert (requests, len(customer.names("reports"))) == (9, files)
     assert await bank.books.balances("omar") == [f"{files}.00"]
 
 
@@ -195,16 +167,18 @@ async def test_a_kill_after_any_step_of_collecting_pays_and_reports_once(
     bank, customer, monkeypatch
 ):
     steps = [
-        (visiting, "_claim"),
+        (WorkingFolder, "claim"),
         (Receiver, "receive"),
         (store, "claim"),
         (Remote, "write"),
         (collecting.Collector, "_put_away"),
     ]
-    for owner, name in steps:
+    for number, (owner, step) in enumerate(steps):
+        name = f"{step}{number}"
         customer.send(f"{name}.csv", listing(f"mina omar 1 {name}", header="from,to,amount,memo"))
+        customer.send(f"{name}.csv.ok", b"")
         with monkeypatch.context() as patch:
-            reached = hang_after(patch, owner, name)
+            reached = hang_after(patch, owner, step)
             async with collector(bank, {"acme": customer.settings}):
                 await reached.wait()
         async with collector(bank, {"acme": customer.settings}):

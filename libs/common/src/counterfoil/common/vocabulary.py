@@ -32,7 +32,7 @@ PaymentKind = Literal[
 ]
 Resolution = Literal["settled", "rejected", "move", "send_back", "leave"]
 QuoteStatus = Literal["pending", "open", "refused", "used", "released", "expired"]
-FileStatus = Literal["paying", "done", "refused"]
+FileStatus = Literal["paying", "done", "refused", "interrupted"]
 # How a payment file or a statement came in.
 Door = Literal["upload", "sftp"]
 EndpointStatus = Literal["enabled", "disabled"]

@@ -32,6 +32,8 @@ from counterfoil.ledger.books import read_books
 from counterfoil.ledger.restores import epochs, redoing
 from counterfoil.ledger.restores.redoing import Redoer
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.rails.files import lost_files
+from counterfoil.payments.rails.files import recovery as files
 from counterfoil.payments.restores import holding
 from counterfoil.payments.restores import recovering as lost_payments
 from counterfoil.payments.restores.records import RECORDS
@@ -107,6 +109,7 @@ class Recovery:
         report = Recovered(False, dict(ledger.done + people.done + done), lost)
         report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
         report.to_do += witnesses.covers
+        report.to_do += await files.finish(pools["payments"])
         if await holding.went_back(pools["payments"]):
             doubted = await lost_payments.doubt(pools["payments"], saga)
             self.say(f"Payments that their rails will be asked about first: {doubted:,}")
@@ -127,6 +130,7 @@ class Recovery:
         reinstated = set[str]()
         async for events in self._published(pools, "payments", payments.ALL):
             reinstated.update(await lost_payments.reinstate(pools["payments"], events))
+            await lost_files.note(pools["payments"], events)
         return len(reinstated)
 
     async def _published(

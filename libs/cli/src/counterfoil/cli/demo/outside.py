@@ -83,6 +83,7 @@ class Outside:
         message = f"salaries-{new_id()[-12:]}"
         rows = ["source,destination,amount,currency,remittance,message id"]
         rows += [f"{employer.code},{each.code},{_euros()},EUR,Salary,{message}" for each in staff]
+        rows.append(f"Count,{len(staff)}")
         (self.sftp_folder / "inbox" / f"{message}.csv").write_text("\n".join(rows) + "\n")
 
     async def _tell(self, path: str, body: object) -> None:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from counterfoil.common.ids import Id
+from counterfoil.common.messages import files
 from counterfoil.common.messages.envelope import MessageType
 
 
@@ -42,4 +43,5 @@ RATE_SET = MessageType("payments.rate_set.v1", RateSet, "An exchange rate came i
 ALL: list[MessageType[Any]] = [
     CORRIDOR_SET,
     RATE_SET,
+    *files.ALL,
 ]

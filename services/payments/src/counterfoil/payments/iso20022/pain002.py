@@ -15,6 +15,8 @@ LONGEST_ID = 35
 
 # Settled, under way, accepted for a later day, waiting for a person, rejected.
 Status = Literal["ACSC", "ACSP", "ACCP", "PDNG", "RJCT"]
+# A message may also be accepted in part.
+GroupStatus = Status | Literal["PART"]
 
 
 @dataclass(slots=True)
@@ -46,8 +48,12 @@ def head(
     original: Original,
     counts: Mapping[Status, int],
     defects: Iterable[Defect],
+    group_status: GroupStatus | None = None,
 ) -> str:
-    """All that comes before the transactions. With no `counts`, the whole message was refused."""
+    """All that comes before the transactions.
+
+    Unless `group_status` is given, it follows from `counts`, and with none the message was refused.
+    """
     header = node(
         "GrpHdr",
         leaf("MsgId", id),
@@ -59,7 +65,7 @@ def head(
         leaf("OrgnlMsgId", (original.message_id or NO_ID)[:LONGEST_ID]),
         leaf("OrgnlMsgNmId", original.format),
         leaf("OrgnlNbOfTxs", original.count),
-        leaf("GrpSts", _group_status(counts)),
+        leaf("GrpSts", group_status or _group_status(counts)),
         *map(_reason, defects),
         *(
             node("NbOfTxsPerSts", leaf("DtldNbOfTxs", count), leaf("DtldSts", status))

@@ -1,29 +1,59 @@
 """The SQL of a file's lines, which are stored, paid and counted a chunk at a time."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Mapping
 
 from msgspec import json
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, Pool, literal
-from counterfoil.payments.rails.files.model import (
-    Begun,
-    Work,
-    unpack,
-)
+from counterfoil.payments.rails.files.model import Begun, Line, Names, Work, unpack
 
 
 async def insert(
-    tx: Connection, file: str, chunks: Iterable[tuple[int, int, bytes, bytes]]
+    tx: Connection, file: str, first: int, size: int, lines: bytes, names: bytes | None
 ) -> None:
-    for chunk in chunks:
-        await tx.execute(
-            """
-            INSERT INTO file_chunk (file, first, size, awaited, lines, names)
-            VALUES ($1, $2, $3, $3, $4, $5)
-            """,
-            file,
-            *chunk,
-        )
+    """A chunk that was recovered without its names keeps its progress, and takes this text."""
+    await tx.execute(
+        """
+        INSERT INTO file_chunk (file, first, size, awaited, lines, names)
+        VALUES ($1, $2, $3, $3, $4, $5)
+        ON CONFLICT (file, first) DO UPDATE SET lines = excluded.lines, names = excluded.names
+        """,
+        *(file, first, size, lines, names),
+    )
+
+
+async def each(
+    db: Pool | Connection, file: str
+) -> AsyncIterator[tuple[int, list[tuple[Line, Names]]]]:
+    """Each chunk's first number and its lines, in order."""
+    first = 0
+    while row := await db.fetchrow(
+        """
+        SELECT first, lines, names FROM file_chunk
+        WHERE file = $1 AND first > $2 ORDER BY first LIMIT 1
+        """,
+        *(file, first),
+    ):
+        first = row[0]
+        yield first, unpack(row[1], row[2])
+
+
+async def refuse_lines(
+    tx: Connection, file: str, first: int, refusals: Mapping[int, tuple[str, str]]
+) -> None:
+    """Say that these lines are not to be paid, unless their chunk has been begun."""
+    await tx.execute(
+        """
+        UPDATE file_chunk SET refusals = coalesce(refusals, '{}') || $3::jsonb
+        WHERE file = $1 AND first = $2 AND begun_at IS NULL
+        """,
+        *(file, first, json.encode(refusals).decode()),
+    )
+
+
+def refusals_of(stored: str | None) -> dict[int, tuple[str, str]]:
+    return json.decode(stored or "{}", type=dict[int, tuple[str, str]])
 
 
 async def backlog(pool: Pool) -> tuple[bool, float | None]:
@@ -44,15 +74,18 @@ async def take_turn(tx: Connection) -> bool:
 
 
 async def next_work(pool: Pool, most_in_flight: int) -> Work | None:
-    """The first chunk that has not been begun, unless too many lines await the ledger."""
+    """The first chunk that has not been begun, unless too many lines await the ledger.
+
+    There is none while a restore is open, because the lost time may have dealt with the chunk.
+    """
     row = await pool.fetchrow(
-        """
+        f"""
         SELECT f.id::text, sender, rail, traceparent, received_at, c.*
         FROM (SELECT * FROM file WHERE status = 'paying' ORDER BY turn) f, LATERAL (
-            SELECT first, lines, names FROM file_chunk
+            SELECT first, lines, names, refusals FROM file_chunk
             WHERE file = f.id AND begun_at IS NULL ORDER BY first LIMIT 1
         ) c
-        WHERE $1 > (
+        WHERE NOT {restores.OPEN} AND $1 > (
             SELECT coalesce(sum(size), 0) FROM file_chunk
             WHERE count_at IS NOT NULL AND in_flight IS NOT NULL
         )
@@ -62,12 +95,13 @@ async def next_work(pool: Pool, most_in_flight: int) -> Work | None:
     )
     if row is None:
         return None
-    file, sender, rail, traceparent, received_at, first, lines, names = row
-    return Work(file, sender, rail, traceparent, received_at, first, unpack(lines, names))
+    file, sender, rail, traceparent, received_at, first, lines, names, refusals = row
+    content = unpack(lines, names), refusals_of(refusals)
+    return Work(file, sender, rail, traceparent, received_at, first, *content)
 
 
-async def mark_begun(pool: Pool, file: str, first: int, begun: Begun) -> None:
-    await pool.execute(
+async def mark_begun(db: Pool | Connection, file: str, first: int, begun: Begun) -> None:
+    await db.execute(
         """
         UPDATE file_chunk
         SET begun_at = clock_timestamp(), count_at = clock_timestamp(), in_flight = $3,

@@ -57,11 +57,13 @@ _EXPECTED = (
 )
 _CHARSET = "Content-Type: text/csv; charset=cp1252, or the SFTP sender's encoding setting"
 _AS_A_NUMBER = re.compile(r"[0-9.,]+[eE]\+[0-9]+|[0-9]+[.,]0+|[0-9]{1,3}(?:[.,][0-9]{3})+")
+_COUNTS = {"count", "paymentcount", "numberofpayments", "numberoftransactions", "nboftxs"}
+_WHOLE_NUMBER = re.compile(r"[0-9]{1,9}")
 _MOST_ROWS, _MOST_DEFECTS = 2 * MAX_LINES, 10_000
 
 
 class PaymentList:
-    """`message_id`, `count` and `defects` are complete once `transfers` has ended."""
+    """Its attributes are complete once `transfers` has ended."""
 
     format = "csv"
 
@@ -69,6 +71,12 @@ class PaymentList:
         self.message_id: str | None = None
         self.count = 0
         self.defects = Defects()
+        # Whether a total that matches follows the last payment.
+        self._totalled = False
+        # Whether a row that is labelled as a total or a count follows the last payment.
+        self.ends_with_total = False
+        # The row that gives the number of payments, and that number.
+        self._stated_count: tuple[int, int] | None = None
         lines = partial(lines_of, path, encoding, _CHARSET)
         header = partial(first_header, is_header=_is_header)
         self._table = table = find_table(lines, header, _role_of, _EXPECTED)
@@ -90,6 +98,15 @@ class PaymentList:
         self._amounts = Amounts(None, partial(self._column, "amount"), None, advice)
         self._dates = Dates(None, partial(self._column, "date"), "write it like 2030-01-31")
 
+    @property
+    def proves_whole(self) -> bool:
+        counted = self._stated_count is not None and self._stated_count[1] == self.count
+        return self._totalled or counted
+
+    @property
+    def is_short(self) -> bool:
+        return self._stated_count is not None and self._stated_count[1] > self.count
+
     def transfers(self) -> Iterator[Transfer]:
         """Those with no defect. It raises `BrokenFile` if the text cannot be read to its end."""
         width = len(self._table.header)
@@ -103,13 +120,18 @@ class PaymentList:
                     raise Unreadable(too_wide(row, width))
                 row += [""] * (width + 1 - len(row))
                 cells = [cell.strip() for cell in self._pick(row)]
-                if not self._is_total(number, row, *cells[:3]):
+                if not (self._is_count(number, row) or self._is_total(number, row, *cells[:3])):
+                    self._totalled = self.ends_with_total = False
                     self.count += 1
                     yield self._transfer(number, row, cells)
             except BrokenFile:
                 raise
             except (Unreadable, Problem) as cause:
                 self.defects.add("FF01", f"row {number}: {cause}")
+        if self._stated_count and self._stated_count[1] != self.count:
+            number, stated = self._stated_count
+            wrong = f"the count is {stated}, but the payments number {self.count}"
+            self.defects.add("AM19", f"row {number}: {wrong}")
         if not self.count and not self.defects.count:
             self.defects.add("FF01", "there are no payments under the header")
 
@@ -147,6 +169,18 @@ class PaymentList:
             raise Unreadable(f"{quoted(currency)} is not a currency code such as EUR")
         return Unit(currency, decimals_of(currency, self._decimals))
 
+    def _is_count(self, number: int, row: list[str]) -> bool:
+        """A row of only a label and a number, anywhere under the header, counts the payments."""
+        filled = [cell for cell in row if cell and not cell.isspace()]
+        if len(filled) != 2 or squeezed(filled[0][:200]).rstrip(":") not in _COUNTS:
+            return False
+        if not _WHOLE_NUMBER.fullmatch(stated := filled[1].strip()):
+            raise Unreadable(f"the count {quoted(stated)} is not a whole number")
+        if self._stated_count:
+            raise Unreadable(f"row {self._stated_count[0]} has already given the count")
+        self._stated_count, self.ends_with_total = (number, int(stated)), True
+        return True
+
     def _is_total(self, number: int, row: list[str], source: str, to: str, amount: str) -> bool:
         """A row that names no account is the list's control sum, and is checked as one."""
         if len(to) > 12 or any(cell and not says_total(cell) for cell in (source, to)):
@@ -160,6 +194,8 @@ class PaymentList:
             if stated != str(self._total):
                 cause = f"the total is {quoted(amount)}, but the amounts add up to {self._total}"
                 self.defects.add("AM16", f"row {number}: {cause}")
+            else:
+                self._totalled, self.ends_with_total = True, self.ends_with_total or bool(others)
         return True
 
     def _column(self, role: str) -> Iterator[str]:

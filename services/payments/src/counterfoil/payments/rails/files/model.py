@@ -31,6 +31,8 @@ class Line(Struct, array_like=True, gc=False):
     group: str | None
     instruction_id: str | None
     end_to_end_id: str | None
+    # Tells it from the file's other lines, in whatever order they are written.
+    digest: bytes = b""
 
 
 class Names(Struct, array_like=True, gc=False):
@@ -79,10 +81,20 @@ class Findings:
     format: str = "unknown"
     message_id: str | None = None
     digest: str = ""
+    # These two leave out names and banks, which a CSV and a pain.001 may give differently.
+    dated_digest: str = ""
+    undated_digest: str = ""
+    debtors: set[str] = field(default_factory=set)
     lines: int = 0
     totals: dict[str, str] = field(default_factory=dict)
     defects: Defects = field(default_factory=Defects)
     has_payouts: bool = False
+    # Whether a CSV has a total or a count that shows that no row is missing.
+    proves_whole: bool = False
+    # Whether it ends with a labelled total or count, which no payment cut short could pass for.
+    ends_with_total: bool = False
+    # Whether a CSV has fewer rows than its count says, as it would while it is being written.
+    is_short: bool = False
 
     @property
     def place(self) -> str:
@@ -103,7 +115,8 @@ class Counts:
 class File:
     """It is `done` when no line is pending, but for those that ask for a later day.
 
-    `problems` has the first hundred reasons for which it was `refused`.
+    `problems` has the first hundred reasons for which it was `refused`. It is `interrupted` if a
+    restore lost it before every line was begun, and sending it again then pays the rest.
     """
 
     id: Id
@@ -123,6 +136,19 @@ class File:
 
 
 @dataclass(slots=True)
+class Claim:
+    """The file that lies under a name in a sender's `working` folder.
+
+    `checksum` is of the bytes that were read. It is None if they were not all read, or if an
+    earlier release read them.
+    """
+
+    file: str
+    status: FileStatus
+    checksum: str | None
+
+
+@dataclass(slots=True)
 class Work:
     """A chunk to pay, with what it needs of its file."""
 
@@ -133,6 +159,8 @@ class Work:
     received_at: datetime
     first: int
     lines: list[tuple[Line, Names]]
+    # By number, the lines that are already known not to be paid: each one's code and detail.
+    refusals: dict[int, tuple[str, str]]
 
 
 @dataclass

@@ -17,6 +17,8 @@ from pydantic import (
 from counterfoil.common.fields import Label
 
 UTF_8 = "utf-8-sig"
+# A file is whole once another exists that has its name with one of these added.
+DEFAULT_MARKERS = (".ok", ".done")
 
 
 def text_encoding(name: str) -> str:
@@ -50,7 +52,7 @@ class Server(BaseModel):
     # Its public keys, as in a `.pub` file. Two, while it changes from one to the other.
     host_key: _List
     folder: str = "."
-    # If set, a file is whole once another with this added to its name exists.
+    # If set, this replaces the default markers, and every file must have it.
     marker: Annotated[str, Field(pattern=r"^\.[\w.-]{1,20}$")] | None = None
 
     @model_validator(mode="after")
@@ -65,8 +67,10 @@ class Sender(Server):
 
     # The accounts that its files may debit, or "*".
     accounts: _List
-    # The token subject that is the same sender, if that is not this sender's name.
+    # Whom its files and payments are recorded as sent by, if not this sender's name.
     subject: str | None = None
+    # It writes each file under a temporary name and then renames it, so any file is whole.
+    renames_into_place: bool = False
     encoding: Annotated[str, AfterValidator(text_encoding)] = UTF_8
 
 

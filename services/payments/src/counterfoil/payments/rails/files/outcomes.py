@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from msgspec import json
-
 from counterfoil.common.database import Pool
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.payments.rails.files.chunks import refusals_of
 from counterfoil.payments.rails.files.model import CHUNK_LINES, Outcome, Standing, unpack
 
 _OUTCOME = """(
@@ -61,8 +60,7 @@ def _standing(
     outcomes: list[tuple[Any, ...] | None],
 ) -> list[Standing]:
     unpaid = {
-        number: Outcome(None, None, "failed", *why)
-        for number, why in json.decode(refusals or "{}", type=dict[int, tuple[str, str]]).items()
+        number: Outcome(None, None, "failed", *why) for number, why in refusals_of(refusals).items()
     }
     chosen = unpack(lines, names, [number - first for number in numbers])
     return [

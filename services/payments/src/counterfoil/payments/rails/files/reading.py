@@ -71,6 +71,8 @@ def read(
             row = f"row {cause.row}: " if isinstance(cause, BrokenFile) and cause.row else ""
             findings.defects.add("FF01", f"{row}{cause}")
     findings.digest, findings.totals = checker.digest, checker.totals
+    findings.dated_digest, findings.undated_digest = checker.dated_digest, checker.undated_digest
+    findings.debtors = checker.debtors
     return findings
 
 
@@ -90,8 +92,11 @@ def looks_whole(head: bytes, tail: bytes) -> bool:
 def is_unfinished_list(path: Path) -> bool:
     """XML that is cut short cannot be read, but a list can, and may end in half an amount."""
     head, tail = _ends_of(path)
-    is_list = bool(head) and not is_xml(head) and not head.startswith(tuple(_NOT_TEXT))
-    return is_list and not looks_whole(head, tail)
+    return may_be_list(head) and not looks_whole(head, tail)
+
+
+def may_be_list(head: bytes) -> bool:
+    return bool(head) and not is_xml(head) and not head.startswith(tuple(_NOT_TEXT))
 
 
 def _ends_of(path: Path) -> tuple[bytes, bytes]:
@@ -131,6 +136,9 @@ def _checked(
             yield line, names
     finally:
         findings.lines = reader.count
+        if isinstance(reader, PaymentList):
+            findings.proves_whole, findings.is_short = reader.proves_whole, reader.is_short
+            findings.ends_with_total = reader.ends_with_total
         try:
             findings.message_id = one_line(reader.message_id, "message id", LONGEST_ID)
         except Faulty as fault:

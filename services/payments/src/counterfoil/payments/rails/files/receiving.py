@@ -1,7 +1,7 @@
 """Takes a file in. It is stored whole or refused whole, in one transaction. Nothing is paid yet."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,17 +9,30 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from prometheus_client import Counter
 
+from counterfoil.common import restores
 from counterfoil.common.database import Connection, transaction
 from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
-from counterfoil.payments.rails.files import chunks, reading, rules, store
+from counterfoil.payments.rails.files import (
+    chunks,
+    events,
+    identity,
+    identity_store,
+    legacy,
+    lost_files,
+    reading,
+    resumption,
+    rules,
+    store,
+)
+from counterfoil.payments.rails.files.duplicates import DuplicateCheck
 from counterfoil.payments.rails.files.model import Arrival, File, Findings, unpack
 from counterfoil.payments.rails.files.reading import Spool
 from counterfoil.payments.rails.hosting import Host
 
 _READ_AT_ONCE = 2
-_FILES = Counter("counterfoil_files", "Payment files that came.", ["door", "outcome"])
+FILES = Counter("counterfoil_files", "Payment files that came.", ["door", "outcome"])
 
 
 @asynccontextmanager
@@ -41,23 +54,27 @@ class Receiver:
         self._wake_payer = wake_payer
         self._readers = asyncio.Semaphore(_READ_AT_ONCE)
 
-    async def receive(self, arrival: Arrival) -> tuple[File, bool]:
-        """The file, and whether it is new. It is safe to repeat."""
+    async def inspect(self, arrival: Arrival) -> Findings:
+        """What reading the file shows. Nothing is stored."""
         with TemporaryFile() as scratch:
-            spool, decimals = Spool(scratch), await store.decimals(self._pool)
-            async with self._readers:
-                found = await asyncio.to_thread(
-                    reading.read, arrival, self._directory, decimals, spool
-                )
-            id = rules.file_id(arrival.sender, found.message_id, found.digest)
-            fresh = not found.defects.count and await self._keep(id, arrival, found, spool)
-        if not (fresh or found.defects.count):
-            same = await store.digest(self._pool, id) == found.digest
-            if cause := rules.clash(await self._stored(id), same, datetime.now(UTC)):
-                found.defects.add("DU01", cause)
-        if found.defects.count:
+            return await self._read(arrival, Spool(scratch))
+
+    async def receive(
+        self, arrival: Arrival, confirm: Callable[[Findings], Awaitable[None]] | None = None
+    ) -> tuple[File, bool]:
+        """The file, and whether it is new. It is safe to repeat.
+
+        `confirm` is awaited once the file has been read, and may raise to have nothing stored.
+        """
+        with TemporaryFile() as scratch:
+            found = await self._read(arrival, spool := Spool(scratch))
+            if confirm:
+                await confirm(found)
+            admitted = None if found.defects.count else await self._admit(arrival, found, spool)
+        if admitted is None:
             return await self.refuse(arrival, found), False
-        _FILES.labels(arrival.door, "accepted" if fresh else "repeated").inc()
+        id, fresh = admitted
+        FILES.labels(arrival.door, "accepted" if fresh else "repeated").inc()
         self._wake_payer()
         return await self._stored(id), fresh
 
@@ -68,27 +85,65 @@ class Receiver:
         id = derive_id("refused file", *same)
         async with transaction(self._pool) as tx:
             await store.insert(tx, id, arrival, found, self._rail, "refused")
-        _FILES.labels(arrival.door, "refused").inc()
+        FILES.labels(arrival.door, "refused").inc()
         return await self._stored(id)
 
-    async def _keep(self, id: str, arrival: Arrival, found: Findings, spool: Spool) -> bool:
-        """False if the id is taken, or one of the lines turns out to have a defect."""
-        if await store.digest(self._pool, id) is not None:
-            return False
-        if found.has_payouts:
+    async def _read(self, arrival: Arrival, spool: Spool) -> Findings:
+        decimals = await store.decimals(self._pool)
+        async with self._readers:
+            return await asyncio.to_thread(reading.read, arrival, self._directory, decimals, spool)
+
+    async def _admit(
+        self, arrival: Arrival, found: Findings, spool: Spool
+    ) -> tuple[str, bool] | None:
+        """The file's id and whether it is new, or None after adding the defects that refuse it."""
+        if copy := await identity_store.first_copy(self._pool, found, arrival.sender):
+            return await self._repeat(found, spool, *copy)
+        # Until recovery has run, the file may be one that was paid in the lost time.
+        await restores.refuse_while_open(self._pool)
+        await legacy.index(self._pool, found.message_id)
+        lost = await lost_files.original_of(self._pool, found, spool)
+        id = lost or identity.file_id(found.message_id, found.digest)
+        # A lost file was accepted once, so a rule that has changed since does not refuse it.
+        if found.has_payouts and not lost:
             await self._check_payouts(arrival, found, spool)
-        if found.defects.count:
-            return False
-        try:
-            async with transaction(self._pool) as tx:
-                if fresh := await store.insert(tx, id, arrival, found, self._rail, "paying"):
-                    if found.message_id is None:
-                        await _mark_lines(tx, id, arrival.sender, found.place, spool)
-                    await chunks.insert(tx, id, spool)
-        except rules.Faulty as fault:
-            found.defects.add(*fault.args)
-            return False
-        return fresh
+        async with transaction(self._pool) as tx:
+            await identity_store.lock(tx, found.message_id, found.debtors)
+            if copy := await identity_store.first_copy(tx, found, arrival.sender):
+                return copy[0], False
+            for cause in await DuplicateCheck(tx, self._directory, arrival, found, spool).causes():
+                found.defects.add("DU01", cause)
+            if found.defects.count:
+                return None
+            await self._keep(tx, id, arrival, found, spool)
+        return id, True
+
+    async def _repeat(
+        self, found: Findings, spool: Spool, id: str, received_at: datetime, recovered: bool
+    ) -> tuple[str, bool] | None:
+        if recovered:
+            await restores.refuse_while_open(self._pool)
+            if await resumption.resume(self._pool, id, spool):
+                return id, False
+        if found.message_id is None and datetime.now(UTC) - received_at > identity.RESENT_WITHIN:
+            found.defects.add("DU01", identity.sent_before(f"file {id}", received_at))
+            return None
+        return id, False
+
+    async def _keep(
+        self, tx: Connection, id: str, arrival: Arrival, found: Findings, spool: Spool
+    ) -> None:
+        received_at = await store.insert(tx, id, arrival, found, self._rail, "paying")
+        assert received_at, "the lock keeps out every other file that could have this id"
+        await identity_store.add_debtors(tx, id, found.message_id, found.debtors)
+        await events.file_accepted(tx, id, arrival, found, self._rail, received_at)
+        for first, size, packed, people in spool:
+            lines = unpack(packed, people)
+            marks = [] if found.message_id else [identity.mark(*each) for each in lines]
+            await identity_store.add_marks(tx, id, marks)
+            await chunks.insert(tx, id, first, size, packed, people)
+            impersonal = [line for line, _ in lines]
+            await events.lines_accepted(tx, id, first, impersonal, marks, arrival.traceparent)
 
     async def _check_payouts(self, arrival: Arrival, found: Findings, spool: Spool) -> None:
         now = datetime.now(UTC)
@@ -106,17 +161,3 @@ class Receiver:
         file = await store.find(self._pool, id)
         assert file
         return file
-
-
-async def _mark_lines(tx: Connection, id: str, sender: str, place: str, spool: Spool) -> None:
-    """With no message id, a corrected copy of a file would otherwise pay its other lines twice."""
-    await store.lock_sender(tx, sender)
-    for _, _, lines, names in spool:
-        places = {rules.mark(sender, *each): each[0].place for each in unpack(lines, names)}
-        if taken := await store.mark_lines(tx, id, list(places)):
-            first = min(taken, key=places.__getitem__)
-            raise rules.Faulty(
-                "DU01",
-                f"{place} {places[first]}: this payment was also in file {taken[first]}, and "
-                "neither has a message id; give this one an id, and only the lines to be paid now",
-            )

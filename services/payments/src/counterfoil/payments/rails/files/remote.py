@@ -69,6 +69,10 @@ class Remote:
     async def exists(self, path: bytes) -> bool:
         return await self._ask(self._sftp.exists(self._at(path)))
 
+    async def size_and_time(self, path: bytes) -> tuple[int, int]:
+        attributes = await self._ask(self._sftp.stat(self._at(path)))
+        return attributes.size or 0, attributes.mtime or 0
+
     async def files(self, folder: bytes) -> list[Entry]:
         names = await self._ask(self._sftp.readdir(self._at(folder)))
         return sorted(

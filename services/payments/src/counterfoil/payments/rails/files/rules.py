@@ -1,9 +1,9 @@
-"""Which payment a line asks for, and what identifies it."""
+"""Which payment a line asks for, and how its outcome is shown."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from unicodedata import normalize
 from zoneinfo import ZoneInfo
@@ -16,10 +16,13 @@ from counterfoil.common.money import decimals_of, format_amount, parse_amount
 from counterfoil.payments.iso20022.pain001 import Defect, Transfer
 from counterfoil.payments.iso20022.pain002 import LONGEST_ID, Status, Transaction
 from counterfoil.payments.payments.requests import Outsider, PaymentRequest
+from counterfoil.payments.rails.files import identity
 from counterfoil.payments.rails.files.model import File, FileLine, Line, Names, Outcome
 
-# A file with no message id that comes again later than this may be meant to pay again.
-_RESENT_WITHIN = timedelta(hours=12)
+# The code of a line that is not paid because an earlier copy of its file had it.
+DUPLICATE = "duplicate_payment"
+
+_LINE_DIGEST_BYTES = 8
 _LONGEST_TEXT, _LONGEST_CODE = 140, 200
 _ACCOUNTS_REMEMBERED = 20_000
 _NUMBER_DIGITS = 8
@@ -30,6 +33,7 @@ _REASONS = {
     "account_closed": "AC04",
     "account_frozen": "AC06",
     "cancelled": "DS02",
+    DUPLICATE: "AM05",
     "insufficient_funds": "AM04",
     "invalid_amount": "AM12",
     "unknown_account": "AC01",
@@ -69,7 +73,8 @@ class Checker:
         self._accounts = accounts
         self._allowed: dict[str, set[str | None]] = {}
         self._units: dict[str, int] = defaultdict(int)
-        self._digest = 0
+        self._digest = self._dated = self._undated = 0
+        self.debtors: set[str] = set()
 
     @property
     def totals(self) -> dict[str, str]:
@@ -79,6 +84,14 @@ class Checker:
     def digest(self) -> str:
         """A sum over the lines, so sorting a list does not make it another."""
         return fingerprint(str(self._digest)).hex()
+
+    @property
+    def dated_digest(self) -> str:
+        return fingerprint(str(self._dated)).hex()
+
+    @property
+    def undated_digest(self) -> str:
+        return fingerprint(str(self._undated)).hex()
 
     def check(self, transfer: Transfer) -> tuple[Line, Names]:
         """Raises `Faulty` for the first defect that applies."""
@@ -116,8 +129,15 @@ class Checker:
         # The time as it was written, so that a change of zone does not make it another file.
         meaning = source, destination, amount, debtor.execute_at, line.end_to_end_id
         words = names.name, names.account, names.bank, names.remittance
-        self._digest += int.from_bytes(fingerprint(meaning, words))
+        self._identify(line, names, fingerprint(meaning, words))
         return line, names
+
+    def _identify(self, line: Line, names: Names, digest: bytes) -> None:
+        line.digest = digest[:_LINE_DIGEST_BYTES]
+        self.debtors.add(line.source)
+        self._digest += int.from_bytes(digest)
+        self._dated += int.from_bytes(identity.mark(line, names))
+        self._undated += int.from_bytes(identity.mark(line, names, dated=False))
 
     def _instant(self, written: datetime) -> datetime:
         """A day, or a time with no offset, is in the bank's zone."""
@@ -170,30 +190,6 @@ def _compact(identifier: str | None) -> str | None:
         return compact.replace("-", "")
     # A rail's token, such as card_4242, keeps its case.
     return compact.upper() if compact.isalnum() else compact
-
-
-def file_id(sender: str, message_id: str | None, digest: str) -> str:
-    """A file with no message id is known by its payments."""
-    return derive_id("file", sender, message_id or "", "" if message_id else digest)
-
-
-def mark(sender: str, line: Line, names: Names) -> bytes:
-    """What tells a line of a file with no message id from this sender's other such lines."""
-    accounts = line.source, line.destination, names.account
-    return fingerprint(
-        sender, accounts, line.amount, line.execute_at, line.end_to_end_id, names.remittance
-    )
-
-
-def clash(first: File, same_payments: bool, now: datetime) -> str | None:
-    """Why a file with the id of an earlier one is refused, if it is not simply a repeat."""
-    if not same_payments:
-        cause = f"this sender has used the message id for other payments, in file {first.id}"
-        return f"{cause}; give this file an id of its own"
-    if first.message_id is None and now - first.received_at > _RESENT_WITHIN:
-        cause = f"the same payments came on {first.received_at:%Y-%m-%d}, as file {first.id}"
-        return f"{cause}; to pay them again, give this file a message id"
-    return None
 
 
 def payment_id(file: str, line: int) -> str:
@@ -254,10 +250,12 @@ def shown(number: int, line: Line, names: Names, outcome: Outcome) -> FileLine:
     )
 
 
-def reported(number: int, line: Line, outcome: Outcome, now: datetime) -> Transaction:
+def reported(file: File, number: int, line: Line, outcome: Outcome, now: datetime) -> Transaction:
     status, why = _STATUSES[outcome.status], None
     if status == "RJCT":
         why = Defect(reason_of(outcome.code, outcome.detail), outcome.code or outcome.status)
+    elif file.status == "interrupted" and outcome.payment is None:
+        status = "PDNG"
     elif status == "ACSP" and line.execute_at and line.execute_at > now:
         status = "ACCP"
     return Transaction(
@@ -271,5 +269,5 @@ def refusal(file: File) -> Problem:
     causes = [defect.detail for defect in defects[:5]]
     if file.problem_count > len(causes):
         causes.append(f"and {file.problem_count - len(causes):,} more")
-    detail = f"file {file.id} was refused, and nothing in it was paid: {'; '.join(causes)}"
+    detail = f"file {file.id} was refused, and it paid nothing: {'; '.join(causes)}"
     return Problem(_CODES.get(defects[0].reason, "invalid_file"), detail)

@@ -8,7 +8,7 @@ from msgspec import json
 from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.common.vocabulary import FileStatus
 from counterfoil.payments.iso20022.pain001 import Defect
-from counterfoil.payments.rails.files.model import Arrival, Counts, File, Findings
+from counterfoil.payments.rails.files.model import Arrival, Claim, Counts, File, Findings
 
 _FILES = """
     SELECT f.id::text, status, sender, door, name, format, message_id, f.lines, totals, problems,
@@ -24,47 +24,25 @@ _FILES = """
 
 async def insert(
     tx: Connection, id: str, arrival: Arrival, found: Findings, rail: str, status: FileStatus
-) -> bool:
-    """False if the id is taken. If another process is storing the same file, it waits to see."""
-    inserted = await tx.fetchval(
+) -> datetime | None:
+    """When it was received, or None if the id is taken."""
+    received_at: datetime | None = await tx.fetchval(
         """
         INSERT INTO file (
             id, status, sender, door, name, traceparent, rail, format, message_id, digest, lines,
-            totals, problems, problem_count, ended_at
+            totals, problems, problem_count, dated_digest, undated_digest, ended_at
         )
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
                 CASE WHEN $2 = 'refused' THEN clock_timestamp() END)
-        ON CONFLICT DO NOTHING RETURNING true
+        ON CONFLICT DO NOTHING RETURNING received_at
         """,
         *(id, status, arrival.sender, arrival.door, arrival.name, arrival.traceparent, rail),
         *(found.format, found.message_id, found.digest, found.lines),
         json.encode(found.totals).decode(),
         json.encode(found.defects.kept).decode(),
-        found.defects.count,
+        *(found.defects.count, found.dated_digest, found.undated_digest),
     )
-    return bool(inserted)
-
-
-async def lock_sender(tx: Connection, sender: str) -> None:
-    await tx.execute("SELECT pg_advisory_xact_lock(hashtext('mark lines'), hashtext($1))", sender)
-
-
-async def mark_lines(tx: Connection, file: str, marks: Sequence[bytes]) -> dict[bytes, str]:
-    """Gives those that another file has, each with that file."""
-    rows = await tx.fetch(
-        """
-        WITH added AS (
-            INSERT INTO file_mark SELECT unnest($2::bytea[]), $1 ON CONFLICT DO NOTHING
-        )
-        SELECT new.mark, old.file::text FROM unnest($2::bytea[]) AS new (mark), LATERAL (
-            SELECT file FROM file_mark WHERE mark = new.mark OFFSET 0
-        ) old
-        WHERE old.file <> $1
-        """,
-        file,
-        marks,
-    )
-    return {row[0]: row[1] for row in rows}
+    return received_at
 
 
 async def decimals(pool: Pool) -> dict[str, int]:
@@ -115,20 +93,22 @@ async def lead(session: Connection, work: str) -> bool:
     return bool(await session.fetchval(query, work, timeout=10))
 
 
-async def claimed(pool: Pool, claims: Sequence[str]) -> dict[str, tuple[str, FileStatus]]:
-    """By claim, its file's id and status."""
+async def claimed(pool: Pool, ids: Sequence[str]) -> dict[str, Claim]:
     rows = await pool.fetch(
         """
-        SELECT c.id::text, f.id::text, status FROM file_claim c JOIN file f ON f.id = c.file
-        WHERE c.id = ANY($1)
+        SELECT c.id::text, f.id::text, status, checksum
+        FROM file_claim c JOIN file f ON f.id = c.file WHERE c.id = ANY($1)
         """,
-        claims,
+        ids,
     )
-    return {claim: (file, status) for claim, file, status in rows}
+    return {id: Claim(*rest) for id, *rest in rows}
 
 
-async def claim(pool: Pool, id: str, file: str) -> None:
-    await pool.execute("INSERT INTO file_claim VALUES ($1, $2) ON CONFLICT DO NOTHING", id, file)
+async def claim(pool: Pool, id: str, claim: Claim) -> None:
+    await pool.execute(
+        "INSERT INTO file_claim VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        *(id, claim.file, claim.checksum),
+    )
 
 
 async def erase(pool: Pool, days: int) -> None:
@@ -143,7 +123,7 @@ async def erase(pool: Pool, days: int) -> None:
             WHERE id = ANY(ARRAY(
                 SELECT id FROM file
                 WHERE NOT erased AND received_at < now() - make_interval(days => $1)
-                  AND status <> 'paying'
+                  AND status NOT IN ('paying', 'interrupted')
                 LIMIT 20
             ))
             RETURNING id

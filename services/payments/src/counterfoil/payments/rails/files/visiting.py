@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from typing import Any
 
 from prometheus_client import Gauge
@@ -13,15 +13,15 @@ from prometheus_client import Gauge
 from counterfoil.common import database
 from counterfoil.common.postgres.abandoned import SILENCE
 from counterfoil.payments.rails.files import reading, remote, store
-from counterfoil.payments.rails.files.options import Polling, Server
+from counterfoil.payments.rails.files.options import DEFAULT_MARKERS, Polling, Server
 from counterfoil.payments.rails.files.remote import Entry, Remote
+from counterfoil.payments.rails.files.working_folder import WorkingFile, WorkingFolder
 
 log = logging.getLogger(__name__)
 
 # What programs call a file while they are writing it.
 _HIDDEN = (b".", b"~")
 _UNFINISHED = (b".part", b".partial", b".filepart", b".tmp", b".temp", b".crdownload", b"~")
-_LONGEST_NAME = 180
 _LONGEST_PAUSE = 60
 _HEARTBEAT = 2
 _UP = Gauge("counterfoil_sftp_up", "Whether the last visit to a sender went well.", ["sender"])
@@ -36,13 +36,19 @@ class Visitor(ABC):
         self._options = options
         self._server = server
         self._keys = remote.credentials(variables, server)
-        # Since when each file in the inbox has been as it is, and those that look cut short.
+        # Since when each file in the inbox has been as it is, and how it begins and ends.
         self._since: dict[Entry, float] = {}
-        self._cut_short: set[Entry] = set()
+        self._ends: dict[Entry, tuple[bytes, bytes]] = {}
 
     @abstractmethod
-    async def work_on(self, server: Remote, working: Sequence[Entry]) -> None:
+    async def work_on(self, folder: WorkingFolder, working: Sequence[WorkingFile]) -> None:
         """Called at each visit with all that is in `working`, oldest first."""
+
+    async def before_claim(self, server: Remote, entry: Entry) -> None:  # noqa: B027
+        """Called just before a file leaves the inbox."""
+
+    async def after_inbox(self, server: Remote, left: Collection[Entry]) -> None:  # noqa: B027
+        """Called at each visit with the files that stay in the inbox."""
 
     def looks_whole(self, head: bytes, tail: bytes) -> bool:
         return reading.looks_whole(head, tail)
@@ -68,56 +74,90 @@ class Visitor(ABC):
             await asyncio.sleep(pause)
             pause = min(pause * 2, max(_LONGEST_PAUSE, poll))
 
-    async def _visit(self, server: Remote) -> None:
-        await self._claim_whole_files(server)
-        working = await server.files(b"working")
-        await self.work_on(server, sorted(working, key=lambda entry: entry.name))
+    async def is_whole(self, server: Remote, entry: Entry, unchanged_for: float) -> bool:
+        """For a quiet file with no marker. One that stays cut short is taken, to be refused."""
+        if self._server.marker:
+            return False
+        stalled = unchanged_for >= self._options.stalled_seconds
+        return stalled or self.looks_whole(*await self.ends_of(server, entry))
 
-    async def _claim_whole_files(self, server: Remote) -> None:
+    async def ends_of(self, server: Remote, entry: Entry) -> tuple[bytes, bytes]:
+        """The first and the last few bytes of a file in the inbox."""
+        if entry not in self._ends:
+            path = b"inbox/" + entry.name
+            head, tail = [
+                b"".join([block async for block in server.read(path, at, reading.GLIMPSE)])
+                for at in (0, max(0, entry.size - reading.GLIMPSE))
+            ]
+            self._ends[entry] = head, tail
+        return self._ends[entry]
+
+    async def _visit(self, server: Remote) -> None:
+        folder = WorkingFolder(server)
+        await self._claim_whole_files(folder)
+        await self.work_on(folder, await folder.files())
+
+    async def _claim_whole_files(self, folder: WorkingFolder) -> None:
+        server = folder.server
+        entries, markers = await self._read_inbox(server)
+        now = time.monotonic()
+        self._since = {entry: self._since.get(entry, now) for entry in entries}
+        self._ends = {entry: ends for entry, ends in self._ends.items() if entry in self._since}
+        left = []
+        for entry in entries:
+            its_markers, unchanged_for = markers.get(entry.name, []), now - self._since[entry]
+            quiet = unchanged_for >= self._options.quiet_seconds
+            marked = any(self._vouches(marker, entry, quiet) for marker in its_markers)
+            if marked or (quiet and await self.is_whole(server, entry, unchanged_for)):
+                await self.before_claim(server, entry)
+                await folder.claim(entry, marked=marked)
+                del self._since[entry]
+                for marker in its_markers:
+                    await server.remove(b"inbox/" + marker.name)
+            else:
+                left.append(entry)
+        await self.after_inbox(server, left)
+
+    def _vouches(self, marker: Entry, file: Entry, quiet: bool) -> bool:
+        """A marker that is older than its file was written before the file was whole.
+
+        A sender that is set up with a marker may upload the same old one each time, with its time
+        preserved. Its file is taken once it is quiet.
+        """
+        return marker.modified >= file.modified or (quiet and self._server.marker is not None)
+
+    async def _read_inbox(self, server: Remote) -> tuple[list[Entry], dict[bytes, list[Entry]]]:
+        """The files, and by a file's name its markers.
+
+        A marker with no file is removed, or it would vouch for the next upload of that name as soon
+        as that began. Unless the sender has a marker setting, one that has content may be a real
+        file with an unlucky name, so it is kept as a file and vouches for nothing.
+        """
         entries = [
             entry
             for entry in await server.files(b"inbox")
             if not (entry.name.startswith(_HIDDEN) or entry.name.lower().endswith(_UNFINISHED))
         ]
-        if marker := (self._server.marker or "").encode():
-            names = {entry.name for entry in entries}
-            for name in (entry.name for entry in entries if entry.name.endswith(marker)):
-                if name.removesuffix(marker) in names:
-                    await _claim(server, name.removesuffix(marker))
-                await server.remove(b"inbox/" + name)
-            return
-        now = time.monotonic()
-        self._since = {entry: self._since.get(entry, now) for entry in entries}
-        self._cut_short &= self._since.keys()
+        names = {entry.name for entry in entries}
+        files, markers = [], defaultdict(list)
         for entry in entries:
-            if await self._is_whole(server, entry, now - self._since[entry]):
-                await _claim(server, entry.name)
+            marked = self._marked_by(entry.name)
+            if marked is None or entry in self._since:
+                files.append(entry)
+            elif marked in names:
+                markers[marked].append(entry)
+            elif entry.size and not self._server.marker:
+                files.append(entry)
+            else:
+                await server.remove(b"inbox/" + entry.name)
+        return files, markers
 
-    async def _is_whole(self, server: Remote, entry: Entry, unchanged_for: float) -> bool:
-        """One that stays cut short is taken in the end, so that its sender is told."""
-        if unchanged_for < self._options.quiet_seconds:
-            return False
-        if entry not in self._cut_short:
-            head, tail = [
-                b"".join(
-                    [b async for b in server.read(b"inbox/" + entry.name, at, reading.GLIMPSE)]
-                )
-                for at in (0, max(0, entry.size - reading.GLIMPSE))
-            ]
-            if self.looks_whole(head, tail):
-                return True
-            self._cut_short.add(entry)
-        return unchanged_for >= self._options.stalled_seconds
-
-
-async def _claim(server: Remote, name: bytes) -> None:
-    stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-".encode()
-    short = (
-        name
-        if len(name) <= _LONGEST_NAME
-        else name[-_LONGEST_NAME:].decode(errors="ignore").encode()
-    )
-    await server.move(b"inbox/" + name, b"working/" + stamp + short)
+    def _marked_by(self, name: bytes) -> bytes | None:
+        """The name of the file for which this would be a marker."""
+        if own := self._server.marker:
+            return name.removesuffix(own.encode()) if name.endswith(own.encode()) else None
+        stem, dot, ending = name.rpartition(b".")
+        return stem if (dot + ending).lower().decode("latin-1") in DEFAULT_MARKERS else None
 
 
 async def in_one_replica(
