@@ -107,14 +107,6 @@ async def test_an_account_needs_a_customer_and_a_known_currency(bank):
     assert refusal(await open_account(bank, customer, "XYZ")) == (422, "unknown_asset")
 
 
-@pytest.mark.parametrize("floor", ["0", "-100"])
-async def test_a_customer_is_never_given_an_account_that_somebody_else_opened(bank, floor):
-    await bank.books.open("liability.customer.10000001.EUR", floor=floor)
-    customer = ok(await create(bank))["id"]
-    assert ok(await open_account(bank, customer))["status"] == "failed"
-    assert ok(await open_account(bank, customer))["status"] == "open"
-
-
 async def test_the_sweep_asks_again_when_the_command_is_lost(database):
     async with in_process(database, "ledger", "payments", "customers") as bank:
         customer, id = ok(await create(bank))["id"], new_id()

@@ -29,6 +29,13 @@ class Allocator:
             self._block = block[missing:]
             return numbers + list(block[:missing])
 
+    async def skip_to(self, number: int) -> None:
+        """Hand out no lower number from now on. Other processes may use up their blocks first."""
+        async with self._lock:
+            if number >= self._block.stop:
+                await pass_over(self._pool, self._name, number - 1)
+            self._block = self._block[max(number - self._block.start, 0) :]
+
     async def _reserve(self, size: int) -> range:
         last: int = await self._pool.fetchval(
             """

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -15,7 +15,25 @@ Prefix = Annotated[str, Field(pattern=r"^[A-Z]{0,8}$")]
 SortCode = Annotated[str, Field(pattern=r"^[0-9]{6}$")]
 
 _KINDS = "|".join(map(re.escape, (CUSTOMER_PREFIX, LOAN_PREFIX)))
-_NUMBERED = re.compile(rf"(?:{_KINDS})([A-Z]*)[0-9]{{8}}\.\w+")
+_NUMBERED = re.compile(rf"({_KINDS})([A-Z]*)([0-9]{{8}})\.\w+")
+
+
+class Numbered(NamedTuple):
+    """The parts of a code such as `asset.loan.EU10000001.EUR`, without its currency."""
+
+    kind: str
+    prefix: str
+    number: int
+
+    @property
+    def stem(self) -> str:
+        return f"{self.kind}{self.prefix}{self.number:08}"
+
+
+def numbered(code: str) -> Numbered | None:
+    """None unless the code has the form that the customers service gives out."""
+    match = _NUMBERED.fullmatch(code)
+    return Numbered(match[1], match[2], int(match[3])) if match else None
 
 
 class Region(BaseModel):
@@ -41,8 +59,8 @@ Regions = Annotated[dict[RegionName, Region], AfterValidator(_distinct)]
 
 def home_of(code: str, regions: Mapping[str, Region]) -> str | None:
     """The region that numbered this account. None for a code that any region may have."""
-    if regions and (numbered := _NUMBERED.fullmatch(code)):
-        return next((name for name, each in regions.items() if each.prefix == numbered[1]), None)
+    if regions and (parts := numbered(code)):
+        return next((name for name, each in regions.items() if each.prefix == parts.prefix), None)
     return None
 
 

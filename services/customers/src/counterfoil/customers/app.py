@@ -16,12 +16,12 @@ from counterfoil.common.http.operations import add_history_route
 from counterfoil.common.messages import ledger, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.migrating import migrate
-from counterfoil.common.references import Allocator
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.statuses import CustomersStatus
 from counterfoil.customers import deeds
 from counterfoil.customers.accounts import routes as account_routes
+from counterfoil.customers.accounts.numbers import AccountNumbers
 from counterfoil.customers.accounts.saga import COMMANDS, Saga
 from counterfoil.customers.accounts.store import ACCOUNTS
 from counterfoil.customers.customers import routes as customer_routes
@@ -55,7 +55,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
     await migrate(settings.dsn(), "customers", *SHARED_TABLES)
     async with open_pool(settings.dsn(), "customers") as pool, open_http() as http:
         await restores.refuse_half_loaded(pool)
-        assets, numbers = await open_assets(pool), Allocator(pool, "account number")
+        assets, numbers = await open_assets(pool), AccountNumbers(pool, settings.reference_prefix)
         saga = Saga(pool, assets, numbers, settings)
         book = ReadModel(http, settings.readmodel_url or settings.urls.get("readmodel"))
         lender = Lender(pool, assets, numbers, book, settings)

@@ -24,8 +24,8 @@ from counterfoil.common.messages.ledger import (
 )
 from counterfoil.common.messages.proposals import AnswerBreakCheck
 from counterfoil.common.telemetry import metrics, tracing
+from counterfoil.ledger.accounts import numbers, system
 from counterfoil.ledger.accounts import store as accounts
-from counterfoil.ledger.accounts import system
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
@@ -84,12 +84,17 @@ class Commands:
         requests = [(message.body, _origin(message)) for message in messages]
         needed = [request.code for request, origin in requests if origin.owner == "payments"]
         await system.keep_for_payments(self._writer, self._pool, needed)
-        answers = []
-        for (request, origin), opened in zip(
-            requests, await self._accounts.open(requests), strict=True
-        ):
+        results = list(zip(requests, await self._accounts.open(requests), strict=True))
+        taken = [
+            request.code
+            for (request, _), opened in results
+            if isinstance(opened, Problem) and opened.code == "number_taken"
+        ]
+        free, answers = await numbers.next_free(self._pool, taken), []
+        for (request, origin), opened in results:
             if isinstance(opened, Problem):
-                answers.append(self._not_created(request.code, origin, opened))
+                next_free = free.get(request.code)
+                answers.append(self._not_created(request.code, origin, opened, next_free))
             elif not opened.fresh:
                 answers.append(accounts.envelope(opened.account, origin.traceparent))
         return answers
@@ -136,11 +141,13 @@ class Commands:
         event_id = derive_id("invalid", refusal.id, origin.actor, problem.detail)
         return COMMAND_REFUSED.wrap(refusal, event_id, region, origin.traceparent)
 
-    def _not_created(self, subject: str, origin: Origin, problem: Problem) -> Envelope:
+    def _not_created(
+        self, subject: str, origin: Origin, problem: Problem, next_free: str | None = None
+    ) -> Envelope:
         region, epoch = self._books.region, self._books.epoch
         metrics.count_refusals("ledger", "kafka", [problem.code])
         refusal = RegistrationRefused(
-            subject, problem.code, problem.detail, origin.owner, region, epoch
+            subject, problem.code, problem.detail, origin.owner, region, epoch, next_free
         )
         event_id = derive_id("not created", subject, origin.actor, problem.detail)
         return REGISTRATION_REFUSED.wrap(refusal, event_id, region, origin.traceparent)

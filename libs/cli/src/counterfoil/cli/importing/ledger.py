@@ -97,4 +97,5 @@ def _position(item: dict[str, Any], account: Account) -> Position:
         status=item["status"],
         version=item["version"],
         metadata=item["metadata"] if account.wanted and account.wanted.metadata else None,
+        owner=item["owner"],
     )

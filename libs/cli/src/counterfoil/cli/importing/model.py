@@ -38,6 +38,7 @@ class Position:
     status: str
     version: int
     metadata: dict[str, str] | None
+    owner: str | None
 
 
 @dataclass(slots=True)

@@ -12,6 +12,7 @@ from counterfoil.cli.importing.chart import Chart
 from counterfoil.cli.importing.earlier import Earlier
 from counterfoil.cli.importing.ledger import Ledger
 from counterfoil.cli.importing.model import Account, Options, Progress, Report
+from counterfoil.cli.importing.numbers import check_numbers
 from counterfoil.cli.importing.plan import Plan
 from counterfoil.cli.importing.reading import read_files
 from counterfoil.cli.importing.tie_out import tie_out
@@ -61,6 +62,7 @@ async def _check(
     earlier = Earlier(ledger, plan, report, show)
     await earlier.find()
     rehearsal.check_accounts(plan, report)
+    await check_numbers(ledger, plan, report)
     await _check_letter_case(ledger, plan, report)
     if closed_through := (await ledger.find("/v1/day"))["closed_through"]:
         rehearsal.check_period(plan, closed_through, report)

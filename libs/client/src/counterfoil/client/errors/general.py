@@ -71,6 +71,10 @@ class InvalidAmount(Refused, code="invalid_amount"):
     """An amount is zero, too large, or has too many decimals."""
 
 
+class NumberTaken(Refused, code="number_taken"):
+    """The code's account number is one that the customers service has given to someone."""
+
+
 class WrongRegion(Refused, code="wrong_region"):
     """The account is kept in another region, which the detail names."""
 

@@ -166,7 +166,10 @@ class Refusal:
 
 @dataclass(slots=True)
 class RegistrationRefused:
-    """An account or an asset, named by `subject`, that was not created."""
+    """An account or an asset, named by `subject`, that was not created.
+
+    With the code `number_taken`, `next_free` is the account number to try next.
+    """
 
     subject: str
     code: str
@@ -174,6 +177,7 @@ class RegistrationRefused:
     owner: str | None
     region: str
     epoch: int
+    next_free: str | None = None
 
 
 @dataclass(slots=True)

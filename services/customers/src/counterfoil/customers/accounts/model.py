@@ -42,3 +42,9 @@ class Answer:
     detail: str | None
     traceparent: str
     refusal: str | None = None
+    next_free: str | None = None
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether another account has the code or its number."""
+        return self.refusal in ("number_taken", "id_conflict")

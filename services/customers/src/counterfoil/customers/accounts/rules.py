@@ -20,7 +20,7 @@ def account_number(allocated: int) -> str:
     return str(number)
 
 
-def allocated(account_number: str) -> int:
+def allocated(account_number: str | int) -> int:
     return int(account_number) - _FIRST_NUMBER + 1
 
 
@@ -43,6 +43,11 @@ def event(account: CustomerAccount, traceparent: str) -> Envelope:
     return ACCOUNT_BY_STATUS[account.status].wrap(change, id, account.customer, traceparent)
 
 
+def renumbered(pending: Envelope, code: str) -> Envelope:
+    """The event again, with an id of its own, now that its subject has this code."""
+    return f"{pending[0]}:{code}", *pending[1:]
+
+
 def read_answers(events: Iterable[tuple[object, str]], prefix: str) -> dict[str, Answer]:
     """By code, what the ledger has said about the accounts whose codes begin so."""
     answers = (_read_answer(event, traceparent) for event, traceparent in events)
@@ -54,7 +59,7 @@ def _read_answer(event: object, traceparent: str) -> Answer | None:
         detail = event.detail
         if event.code == "wrong_product" and event.subject.startswith(CUSTOMER_PREFIX):
             detail += "; a loan is opened, with its amount, by POST /v1/customers/{id}/loans"
-        return Answer(event.subject, "failed", detail, traceparent, event.code)
+        return Answer(event.subject, "failed", detail, traceparent, event.code, event.next_free)
     if not isinstance(event, AccountOpened):
         return None
     if event.owner == OWNER:

@@ -13,10 +13,10 @@ from counterfoil.common.ids import id_conflict
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.money import decimals_of
-from counterfoil.common.references import Allocator
 from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import rules, store
 from counterfoil.customers.accounts.model import AccountRequest, CustomerAccount
+from counterfoil.customers.accounts.numbers import AccountNumbers
 from counterfoil.customers.customers import store as customers
 
 COMMANDS = topics.commands(rules.OWNER)
@@ -24,7 +24,9 @@ EVENTS = topics.events(rules.OWNER)
 
 
 class Saga:
-    def __init__(self, pool: Pool, assets: Assets, numbers: Allocator, settings: Settings) -> None:
+    def __init__(
+        self, pool: Pool, assets: Assets, numbers: AccountNumbers, settings: Settings
+    ) -> None:
         self._pool = pool
         self._assets = assets
         self._settings = settings
@@ -37,7 +39,7 @@ class Saga:
         """The account, and whether this request made it."""
         currency = request.currency
         decimals_of(currency, await self._assets.decimals([currency]))
-        number = rules.account_number(*await self._numbers.take(1))
+        number = await self._numbers.take()
         account = CustomerAccount(
             id=id,
             customer=customer,
@@ -66,10 +68,18 @@ class Saga:
     async def advance(self, messages: Sequence[Message]) -> None:
         """Handle the ledger's events."""
         await self._assets.follow(message.body for message in messages)
+        await self._numbers.follow(message.body for message in messages)
         answers = rules.read_answers(((m.body, m.traceparent) for m in messages), CUSTOMER_PREFIX)
         if not answers:
             return
+        replaced = await self._numbers.replace(answers, store.AWAITED)
         async with transaction(self._pool) as tx:
+            for old, account in (await store.renumber(tx, replaced) if replaced else {}).items():
+                trace = answers[old].traceparent
+                command = rules.command(account, self._settings.region, trace)
+                await outbox.write(tx, COMMANDS, [command])
+                again = rules.renumbered(rules.event(account, trace), account.code)
+                await outbox.write(tx, EVENTS, [again])
             ended = await store.end(tx, answers.values())
             events = [rules.event(account, answers[account.code].traceparent) for account in ended]
             await outbox.write(tx, EVENTS, events)

@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from counterfoil.common.database import Connection, Pool, columns
 from counterfoil.customers.accounts import rules
@@ -10,6 +10,8 @@ _COLUMNS = """
     t.detail, t.actor, t.created_at, t.product
 """
 ACCOUNTS = Table("account", _COLUMNS, "code", CustomerAccount, rules.event)
+# Those of some codes that wait for the ledger's answer.
+AWAITED = "SELECT code FROM account WHERE code = ANY($1) AND status = 'pending' ORDER BY code"
 
 
 async def insert(tx: Connection, account: CustomerAccount, traceparent: str) -> bool:
@@ -31,6 +33,19 @@ async def insert(tx: Connection, account: CustomerAccount, traceparent: str) -> 
 async def find_by_code(pool: Pool, code: str) -> CustomerAccount | None:
     row = await pool.fetchrow(f"SELECT {_COLUMNS} FROM account t WHERE code = $1", code)
     return CustomerAccount(*row) if row else None
+
+
+async def renumber(tx: Connection, codes: Mapping[str, str]) -> dict[str, CustomerAccount]:
+    """Gives pending accounts new codes. Both mappings are by the old code."""
+    rows = await tx.fetch(
+        f"""
+        UPDATE account t SET code = n.new, account_number = right(split_part(n.new, '.', 3), 8)
+        FROM unnest($1::text[], $2::text[]) AS n (old, new)
+        WHERE t.code = n.old AND t.status = 'pending' RETURNING n.old, {_COLUMNS}
+        """,
+        *columns(codes.items()),
+    )
+    return {row[0]: CustomerAccount(*row[1:]) for row in rows}
 
 
 async def end(tx: Connection, answers: Collection[Answer]) -> list[CustomerAccount]:

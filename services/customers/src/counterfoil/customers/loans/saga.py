@@ -19,10 +19,10 @@ from counterfoil.common.messages.customers import Loan
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import decimals_of, format_amount, parse_amount
-from counterfoil.common.references import Allocator
 from counterfoil.common.settings import Settings
 from counterfoil.customers.accounts import store as accounts
-from counterfoil.customers.accounts.rules import account_number, read_answers
+from counterfoil.customers.accounts.numbers import AccountNumbers
+from counterfoil.customers.accounts.rules import read_answers, renumbered
 from counterfoil.customers.accounts.saga import COMMANDS, EVENTS
 from counterfoil.customers.customers import store as customers
 from counterfoil.customers.loans import rules, store
@@ -32,7 +32,12 @@ from counterfoil.customers.loans.model import LoanRequest
 
 class Lender:
     def __init__(
-        self, pool: Pool, assets: Assets, numbers: Allocator, book: ReadModel, settings: Settings
+        self,
+        pool: Pool,
+        assets: Assets,
+        numbers: AccountNumbers,
+        book: ReadModel,
+        settings: Settings,
     ) -> None:
         self._pool = pool
         self._assets = assets
@@ -60,8 +65,13 @@ class Lender:
             return
         traces = {code: answer.traceparent for code, answer in answers.items()}
         traces |= {message.body.source: message.traceparent for message in payouts}
-        changed = []
+        changed, replaced = [], await self._numbers.replace(answers, store.AWAITED)
         async with transaction(self._pool) as tx:
+            for old, loan in (await store.renumber(tx, replaced) if replaced else {}).items():
+                command = rules.command(loan, self._settings.region, traces[old])
+                await outbox.write(tx, COMMANDS, [command])
+                again = renumbered(rules.event(loan, traces[old]), loan.account)
+                await outbox.write(tx, EVENTS, [again])
             if payouts:
                 changed += await store.end(tx, [message.body for message in payouts])
             if refused := [answer for answer in answers.values() if answer.status == "failed"]:
@@ -81,7 +91,7 @@ class Lender:
         rules.check_destination(destination, theirs, customer)
         decimals = decimals_of(currency, await self._assets.decimals([currency]))
         amount = format_amount(parse_amount(request.amount, currency, decimals), decimals)
-        number = account_number(*await self._numbers.take(1))
+        number = await self._numbers.take()
         return Loan(
             id=id,
             customer=customer,

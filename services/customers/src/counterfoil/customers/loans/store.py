@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from counterfoil.common.database import Connection, columns
@@ -13,6 +13,9 @@ _COLUMNS = """
     t.status, t.payout::text, t.code, t.detail, t.actor, t.created_at, t.ended_at
 """
 LOANS = Table("loan", _COLUMNS, "account", Loan, rules.event)
+_NOT_OPENED = "ended_at IS NULL AND payout IS NULL"
+# Those of some accounts that wait for the ledger's answer.
+AWAITED = f"SELECT account FROM loan WHERE account = ANY($1) AND {_NOT_OPENED} ORDER BY account"
 
 
 async def take_turn(tx: Connection, currency: str) -> None:
@@ -48,6 +51,18 @@ async def insert(tx: Connection, loan: Loan, traceparent: str) -> bool:
         *(loan.product, loan.actor, loan.created_at, traceparent),
     )
     return bool(inserted)
+
+
+async def renumber(tx: Connection, accounts: Mapping[str, str]) -> dict[str, Loan]:
+    """Gives loans whose accounts are not open new ones. Both mappings are by the old account."""
+    rows = await tx.fetch(
+        f"""
+        UPDATE loan t SET account = n.new FROM unnest($1::text[], $2::text[]) AS n (old, new)
+        WHERE t.account = n.old AND {_NOT_OPENED} RETURNING n.old, {_COLUMNS}
+        """,
+        *columns(accounts.items()),
+    )
+    return {row[0]: Loan(*row[1:]) for row in rows}
 
 
 async def opened(tx: Connection, accounts: Collection[str]) -> list[Loan]:

@@ -89,6 +89,17 @@ class Reinstating:
         ):
             await references.pass_over(self.pool, "account number", allocated(number))
             self.done["customers' accounts"] += 1
+        # A pending account whose number was taken has been given a higher one.
+        elif await tx.fetch(
+            """
+            UPDATE account SET code = $2, account_number = $3
+            WHERE id = $1 AND status = 'pending' AND code < $2
+              AND NOT EXISTS (SELECT FROM account WHERE (sort_code, account_number) = ($4, $3))
+            RETURNING 1
+            """,
+            *(event.id, event.code, number, self.settings.sort_code),
+        ):
+            await references.pass_over(self.pool, "account number", allocated(number))
         if event.status != "pending":
             ended = "UPDATE account SET status = $2 WHERE id = $1 AND status = 'pending'"
             await tx.execute(ended, event.id, event.status)
@@ -104,7 +115,8 @@ class Reinstating:
             FROM account WHERE code = $4 AND customer = $2
                 AND NOT EXISTS (SELECT FROM loan WHERE account = $3 AND id <> $1)
             ON CONFLICT (id) DO UPDATE
-            SET (status, payout, code, detail, ended_at) = (
+            SET (account, status, payout, code, detail, ended_at) = (
+                greatest(excluded.account, loan.account),
                 excluded.status, coalesce(excluded.payout, loan.payout), excluded.code,
                 excluded.detail, excluded.ended_at
             )
@@ -112,9 +124,10 @@ class Reinstating:
             """,
             *(*astuple(loan), new_traceparent()),
         )
-        if is_new:
+        if is_new is not None:
             number = allocated(_number_in(loan.account))
             await references.pass_over(self.pool, "account number", number)
+        if is_new:
             self.done["loans"] += 1
 
 

@@ -13,7 +13,7 @@ from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import OpenAccount
 from counterfoil.common.regions import check_home
 from counterfoil.common.settings import Settings
-from counterfoil.ledger.accounts import rules, store
+from counterfoil.ledger.accounts import numbers, rules, store
 from counterfoil.ledger.accounts.model import Opened, Opening
 from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.interest import enrolling, products
@@ -21,7 +21,11 @@ from counterfoil.ledger.model import Origin
 
 
 class AccountWriter:
-    def __init__(self, pool: Pool, assets: Assets, settings: Settings) -> None:
+    def __init__(
+        self, pool: Pool, assets: Assets, settings: Settings, *, checks_numbers: bool = True
+    ) -> None:
+        """A restore passes `checks_numbers=False`, as it opens only what was open before."""
+        self._checks_numbers = checks_numbers
         self._check_home = partial(check_home, here=settings.region, regions=settings.regions)
         self._pool = pool
         self._assets = assets
@@ -39,15 +43,21 @@ class AccountWriter:
         async with transaction(self._pool) as tx:
             self._batcher.release_answers()
             if not any(opening.product for opening in openings):
-                return await open_in(tx, openings)
+                return await self._open_unless_taken(tx, openings)
             today = (await calendar.hold(tx)).date
             checked = await enrolling.check(tx, [(o.code, o.product) for o in openings])
             valid = [problem or opening for opening, problem in zip(openings, checked, strict=True)]
-            results = await apply_to_valid(valid, partial(open_in, tx))
+            results = await apply_to_valid(valid, partial(self._open_unless_taken, tx))
             new = [each.account for each in results if isinstance(each, Opened) and each.fresh]
             if earning := {account.code: account.product for account in new if account.product}:
                 await products.enrol(tx, earning, today)
             return results
+
+    async def _open_unless_taken(
+        self, tx: Connection, openings: list[Opening]
+    ) -> list[Opened | Problem]:
+        checked = await numbers.check(tx, openings) if self._checks_numbers else openings
+        return await apply_to_valid(checked, partial(open_in, tx))
 
 
 async def open_in(tx: Connection, openings: list[Opening]) -> list[Opened | Problem]:

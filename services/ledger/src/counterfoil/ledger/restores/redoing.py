@@ -56,7 +56,7 @@ class Redoer:
         self._settings = settings
         self._accept_losses = accept_losses
         self._assets = Assets(pool)
-        self._accounts = AccountWriter(pool, self._assets, settings)
+        self._accounts = AccountWriter(pool, self._assets, settings, checks_numbers=False)
         self._writer = Writer(pool, self._assets, settings.region, lambda _: None, rules.Redoing)
         interest = Interest(pool, self._accounts, self._writer)
         self._runner = Runner(pool, settings, interest)
