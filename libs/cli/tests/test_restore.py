@@ -411,3 +411,14 @@ async def customer(line):
 async def account_of(line, holder):
     path, body = f"/v1/customers/{holder['id']}/accounts", {"id": new_id(), "currency": "EUR"}
     return ok(await line.bank.customers.post(path, json=body, headers=WAIT))
+
+
+async def test_money_that_was_stranded_before_a_restore_does_not_hold_the_rails(world):
+    async with world.running() as line:
+        await line.books.open("liability.suspense.EUR")
+        await line.books.fund("liability.suspense.EUR", "5.00")
+        await world.back_up()
+    await world.restore()
+    async with world.running():
+        (to_do,) = (await world.recover_fully()).to_do
+        assert to_do.startswith("liability.suspense.EUR holds 5.00")

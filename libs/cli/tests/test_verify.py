@@ -111,3 +111,14 @@ async def test_a_busy_system_passes(sound):
     paying.cancel()
     assert [report.first_faults for report in reports] == [[], [], []]
     assert reports[-1].journals > reports[0].journals
+
+
+async def test_stranded_money_and_an_abandoned_payment_fail_the_audit(sound):
+    await sound.books.open("liability.suspense.EUR")
+    ok(await sound.books.transfer("mina", "liability.suspense.EUR", "5"))
+    report = await verify(sound.database.target(), 30)
+    assert (report.faults, report.differences) == (1, [])
+    assert report.first_faults[0].startswith("liability.suspense.EUR holds 5.00 with no open")
+    await sound.database.tamper("payments", rewritten(status="pending"))
+    report = await verify(sound.database.target(), 0)
+    assert "PAY-000001 is pending, and nothing is due" in report.first_unattended[1]

@@ -19,7 +19,7 @@ from counterfoil.cli.backups.witnesses import Witnesses
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.stack.folder import SERVICES
 from counterfoil.cli.target import Target
-from counterfoil.cli.verify.audit import until_fresh, verify
+from counterfoil.cli.verify.audit import Report, until_fresh, verify
 from counterfoil.common import restores
 from counterfoil.common.audit import store as audit
 from counterfoil.common.bus.kafka.reading import read_back
@@ -78,7 +78,10 @@ class Recovery:
                 return report
             await restores.end(pools["customers"])
             await restores.end(pools["ledger"])
-            report.differences = await self._settle()
+            audited = await self._settle()
+            # Money that waits for a person is no reason to hold the rails.
+            report.differences = audited.differences
+            report.to_do += audited.first_unattended
             if self.accept_losses or not report.differences:
                 await self._release(pools["payments"], report)
         return report
@@ -152,7 +155,7 @@ class Recovery:
     async def _since(self, pool: Pool) -> datetime | None:
         return self.since or await restores.last_recovered(pool)
 
-    async def _settle(self) -> list[str]:
+    async def _settle(self) -> Report:
         # An event from before the restore that the read model had yet to take would spoil it again.
         if not await until_fresh(self.target, time.monotonic() + max(self.wait, _SHORTEST_WAIT)):
             raise Failure(
@@ -161,7 +164,7 @@ class Recovery:
             )
         await rebuilding.readmodel(self.target, self.say)
         self.say("Auditing")
-        return (await verify(self.target, self.wait)).first_faults
+        return await verify(self.target, self.wait)
 
     async def _release(self, pool: Pool, report: Recovered) -> None:
         detail = "with losses accepted" if self.accept_losses else None

@@ -9,12 +9,13 @@ from datetime import datetime
 
 from counterfoil.cli.failure import Failure
 from counterfoil.cli.target import Target
-from counterfoil.cli.verify import agreement, clearing
+from counterfoil.cli.verify import agreement, clearing, stranded
 from counterfoil.common.database import FAULTS, Connection, reading
 from counterfoil.common.errors import Problem
 from counterfoil.common.telemetry.statuses import Head
 from counterfoil.ledger import audit as ledger
 from counterfoil.ledger.books import read_books
+from counterfoil.payments.payments import abandoned
 from counterfoil.readmodel import audit as readmodel
 from counterfoil.readmodel import freshness, parts
 
@@ -35,10 +36,20 @@ class Findings:
 
 @dataclass
 class Report:
+    """`first_unattended` are those of `first_faults` that are work for a person.
+
+    They are stranded money and abandoned payments, about which the services do not differ.
+    """
+
     accounts: int
     journals: int
     faults: int
     first_faults: list[str]
+    first_unattended: list[str]
+
+    @property
+    def differences(self) -> list[str]:
+        return [fault for fault in self.first_faults if fault not in self.first_unattended]
 
 
 async def verify(
@@ -70,8 +81,20 @@ async def verify(
         last_try = time.monotonic() >= deadline
         others = await _compare(target, since, peers)
         if not others.count or books.count or seals.count or last_try:
-            count = books.count + seals.count + others.count
-            return Report(accounts, journals, count, books.first + seals.first + others.first)
+            break
+    unattended = await _unattended(target, since)
+    every = books, seals, others, unattended
+    first = [fault for findings in every for fault in findings.first]
+    return Report(accounts, journals, sum(each.count for each in every), first, unattended.first)
+
+
+async def _unattended(target: Target, since: datetime) -> Findings:
+    """Waiting would not change these, so they are looked for once."""
+    findings = Findings()
+    async with _snapshot(target, "payments") as payments, _snapshot(target, "ledger") as books:
+        await findings.collect(stranded.faults(payments, books, since))
+        await findings.collect(abandoned.faults(payments))
+    return findings
 
 
 async def _together(*checks: Coroutine[None, None, None]) -> None:

@@ -11,7 +11,7 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, id_conflict
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments import chart
-from counterfoil.payments.payments import engine, flows, moves, rules, store, trail
+from counterfoil.payments.payments import abandoned, engine, flows, moves, rules, store, trail
 from counterfoil.payments.payments.flows import COLLECT, DELIVER, RESTORE
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.model import Order, State
@@ -105,9 +105,12 @@ class Operations:
                 payment = state.payment
                 on_rail = request.rail in (None, payment.rail)
                 chosen = on_rail and request.code in (None, payment.code)
-                if payment.status != "needs_attention" or not chosen:
+                if not chosen:
                     continue
-                if state.mark().parked:
+                if payment.status != "needs_attention":
+                    if not await abandoned.take_up(work, state):
+                        continue
+                elif state.mark().parked:
                     state.mark().parked = False
                     parked.append(payment.id)
                     work.rails.add(payment.rail or "")
