@@ -219,7 +219,9 @@ def tour_quotes(client):
         for rail in (None, "acquirer")
     ]
     assert list(client.corridors.all(page_size=1)) == corridors
-    rate = client.rates.set("EUR", "GBP", "0.8", valid_until=later, spread_percent="0.5")
+    rate = client.rates.set(
+        "EUR", "GBP", "0.8", valid_until=later, spread_percent="0.5", confirm=True
+    )
     assert (list(client.rates.all(page_size=1)), rate.offered) == ([rate], "0.796")
 
     quote = client.quotes.create(LEA, pounds, "11")

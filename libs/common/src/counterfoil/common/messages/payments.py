@@ -3,7 +3,7 @@
 Nobody's name or outside account number is in these.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -57,7 +57,8 @@ class Price:
     delivered: Amount
     currency: Currency
     remainders: dict[str, str]
-    total: Amount = ""
+    # A factory keeps the empty default, which is no amount, out of the published schemas.
+    total: Amount = field(default_factory=str)
 
     def __post_init__(self) -> None:
         # Prices that an earlier release stored or published have no total.
