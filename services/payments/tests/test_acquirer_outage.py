@@ -58,6 +58,7 @@ async def test_an_hours_outage_ends_in_one_bulk_replay_with_no_double_charge(dat
             # A key that may have been forgotten is only asked about.
             assert {method for method, _ in since} == {"GET"}
             for payment in never_taken:
-                assert "not_received" in (await world.ends(payment, "failed"))["detail"]
+                failed = await world.ends(payment, "failed")
+                assert failed["code"] == "rail_unreachable" and "never received" in failed["detail"]
         assert Counter(entry.key for entry in acquirer.record) == {key_of(p): 1 for p in taken}
         assert await world.balance("mina") == 1000 + EACH * (3 - 2 + (5 - 7) * keys_live)

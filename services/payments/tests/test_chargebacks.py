@@ -5,8 +5,10 @@ from decimal import Decimal
 import pytest
 
 from counterfoil.payments import chart
-from support.basics import eventually, every_item, ok
-from support.outside import key_of, outside_world
+from counterfoil.payments.payments import rules
+from support.basics import eventually, every_item, ok, refusal
+from support.books import code
+from support.outside import PAYEES, key_of, outside_world
 from support.paying import Paying
 
 SUSPENSE, FLOAT = "liability.suspense.EUR", "asset.float.acquirer.EUR"
@@ -81,3 +83,155 @@ async def test_a_payout_that_moved_more_than_its_float_held_is_booked_in_full(wo
     (adjustment,) = await world.paying.find(kind="adjustment")
     await world.ends(adjustment, "needs_attention")
     assert await world.balance(FLOAT) == await world.balance(SUSPENSE) == Decimal(-2)
+
+
+async def take_back(world, payment, amount):
+    """The acquirer reverses this much, and payments has heard."""
+    await world.acquirer.send_back(key_of(payment), amount)
+    await eventually(lambda: not any(entry.owed for entry in world.acquirer.record))
+
+
+async def parked(world):
+    return await world.paying.find(status="needs_attention")
+
+
+async def pending_refunds(world, charge, *amounts):
+    """The acquirer has not had them, and gets each only once its key is in `world.let_through`."""
+
+    async def lets_through(point, id):
+        return point != "request" or id in world.let_through
+
+    world.let_through, world.wire.lets_through = set(), lets_through
+    refunds = [ok(await world.paying.refund(charge, amount, wait=False)) for amount in amounts]
+
+    async def wait_for_the_rail():
+        found = [await world.find(refund) for refund in refunds]
+        return all(each["steps"][-1]["name"] == "rail" for each in found) and found
+
+    return await eventually(wait_for_the_rail)
+
+
+async def decline(world, refund):
+    world.acquirer.script.coming.append("refuse")
+    world.let_through.add(key_of(refund))
+    await world.ends(refund, "failed")
+
+
+async def test_a_chargeback_takes_what_is_left_and_only_the_excess_waits_in_suspense(world):
+    charge = await world.ends(await world.charge("1000", to="omar"))
+    await world.ends(ok(await world.paying.refund(charge, "0.01")))
+    for _ in range(2):
+        await take_back(world, charge, None)
+    await world.agrees(suspense="-0.01")
+    assert await world.balance("omar") == 0
+    assert [(each["amount"], each["code"]) for each in await parked(world)] == [
+        ("0.01", "in_suspense")
+    ]
+    assert (await world.find(charge))["status"] == "returned"
+
+
+async def test_partial_chargebacks_and_refunds_never_take_more_than_the_charge(world):
+    charge = await world.ends(await world.charge("100"))
+    await take_back(world, charge, "30.00")
+    await world.ends(ok(await world.paying.refund(charge, "25")))
+    for amount in ("40.00", "20.00", "10.00"):
+        await take_back(world, charge, amount)
+    await world.agrees(suspense="-25")
+    assert await world.balance("mina") == 1000
+    assert sorted(each["amount"] for each in await parked(world)) == ["10.00", "15.00"]
+
+
+async def test_a_refund_that_is_declined_after_the_chargeback_clears_the_excess(world):
+    charge = await world.ends(await world.charge("1000", to="omar"))
+    (refund,) = await pending_refunds(world, charge, "0.01")
+    await take_back(world, charge, None)
+    (excess,) = await eventually(lambda: parked(world))
+    assert refusal(await world.paying.resolve(excess, "leave")) == (422, "not_resolvable")
+
+    await decline(world, refund)
+    await world.agrees()
+    assert (await world.balance("omar"), await parked(world)) == (0, [])
+
+
+async def test_each_declined_refund_clears_its_own_part_of_the_excess(world):
+    charge = await world.ends(await world.charge("100", to="omar"))
+    first, second, paid = await pending_refunds(world, charge, "10", "20", "5")
+    world.let_through.add(key_of(paid))
+    await world.ends(paid)
+    await take_back(world, charge, None)
+    for refund in (first, second):
+        await decline(world, refund)
+    await world.agrees(suspense="-5")
+    (excess,) = await parked(world)
+    assert (excess["amount"], excess["refunded"]) == ("35.00", "30.00")
+    assert await world.balance("omar") == 0
+
+    ok(await world.paying.resolve(excess, "move", account=code("mina")))
+    await world.agrees()
+    assert await world.balance("mina") == 995
+
+
+async def test_a_declined_refund_that_is_larger_than_the_excess_leaves_the_rest(world):
+    charge = await world.ends(await world.charge("100", to="omar"))
+    (refund,) = await pending_refunds(world, charge, "60")
+    await take_back(world, charge, "50.00")
+    await decline(world, refund)
+    await world.agrees()
+    assert await world.balance("omar") == 50
+
+
+@pytest.mark.parametrize("bounces_first", [True, False])
+async def test_a_refund_that_bounces_does_not_stay_with_a_charged_back_customer(
+    world, bounces_first
+):
+    charge = await world.ends(await world.charge("100", to="omar"))
+    refund = await world.ends(ok(await world.paying.refund(charge, "40")))
+    for payment in (refund, charge) if bounces_first else (charge, refund):
+        await take_back(world, payment, None)
+    await world.agrees()
+    assert (await world.balance("omar"), await parked(world)) == (0, [])
+
+
+async def over_returned_payout(world):
+    """Mina pays EUR 100.00 for JPY 16,000, and JPY 17,000 come back."""
+    await world.fund("acquirer", "JPY", "16000")
+    await world.paying.corridor("EUR", "JPY", rail="acquirer")
+    ok(await world.paying.rate("EUR", "JPY", "160"))
+    payee = {"rail": "acquirer", **PAYEES["acquirer"]}
+    quote = ok(await world.paying.quote("mina", "100", payee=payee, currency="JPY"))
+    payout = await world.ends(ok(await world.paying.execute(quote)))
+    await take_back(world, payout, "17000")
+    return payout
+
+
+async def at_rest(world, *accounts):
+    async def nothing_is_pending():
+        return not await world.paying.find(status="pending")
+
+    await eventually(nothing_is_pending)
+    return [await world.balance(account) for account in accounts]
+
+
+async def test_an_over_returned_payout_gives_back_what_was_paid_at_its_own_rate(world):
+    await over_returned_payout(world)
+    assert await at_rest(world, "mina", "liability.suspense.JPY") == [1000, 1000]
+    assert await at_rest(world, "equity.fx_position.EUR", "equity.fx_position.JPY") == [0, 0]
+
+
+async def test_a_return_that_went_whole_to_suspense_before_the_upgrade_is_divided_on_replay(
+    world, monkeypatch
+):
+    charge = await world.ends(await world.charge("1000", to="omar"))
+    await world.ends(ok(await world.paying.refund(charge, "0.01")))
+    accounts = "omar", SUSPENSE, "mina", "liability.suspense.JPY"
+    with monkeypatch.context() as released:
+        released.setattr(rules, "refundable", lambda payment: 0)
+        await take_back(world, charge, None)
+        await over_returned_payout(world)
+        assert await at_rest(world, *accounts) == [Decimal("999.99"), -1000, 900, 17000]
+
+    assert [await world.paying.replay(), await world.paying.replay()] == [2, 0]
+    assert await at_rest(world, *accounts) == [0, Decimal("-0.01"), 1000, 1000]
+    for excess in await parked(world):
+        ok(await world.paying.resolve(excess, "leave"))
+    assert await at_rest(world, *accounts) == [0, Decimal("-0.01"), 1000, 1000]

@@ -51,6 +51,21 @@ class Allocator:
         return range(last - size + 1, last + 1)
 
 
+async def take_within(tx: Connection, name: str) -> int:
+    """One number, for a need that is found too late for an allocator. It commits with its use.
+
+    Allocators wait for the transaction, so this is only for what is rare.
+    """
+    number: int = await tx.fetchval(
+        """
+        INSERT INTO reference_counter AS counter VALUES ($1, 1)
+        ON CONFLICT (name) DO UPDATE SET last = counter.last + 1 RETURNING last
+        """,
+        name,
+    )
+    return number
+
+
 def reference(label: str, region_prefix: str, number: int) -> str:
     return f"{label}-{region_prefix}-{number:06}" if region_prefix else f"{label}-{number:06}"
 

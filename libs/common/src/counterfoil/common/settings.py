@@ -103,6 +103,8 @@ class Settings(BaseSettings):
     rails: dict[str, dict[str, Any]] = {}
     # Which of "core", "webhooks", "reconciliation" and the rails it works on. All, if unset.
     parts: list[str] | None = None
+    # A payment parks once it has waited this long for a rail that no process runs.
+    rail_deadline_seconds: Annotated[float, Field(ge=0.1, le=30 * 86_400)] = 900
     retention_days: Annotated[int, Field(ge=1, le=36_500)] = 400
 
     @model_validator(mode="after")

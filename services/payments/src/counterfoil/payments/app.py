@@ -32,6 +32,7 @@ from counterfoil.payments.rails.dispatching import Dispatcher
 from counterfoil.payments.rails.hosting import Host
 from counterfoil.payments.rails.model import Rail
 from counterfoil.payments.rails.news import News
+from counterfoil.payments.rails.watchdog import Watchdog
 from counterfoil.payments.reconciliation import app as reconciliation
 from counterfoil.payments.reconciliation.corrections import Corrections
 from counterfoil.payments.restores.holding import look_back
@@ -69,8 +70,11 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         if settings.naming.peers:
             hosts["core"].inboxes.append(Crossings(pool, assets, saga).inbox(settings.region))
         sweeps = (partial(sweep, COMMANDS, desk.overdue), saga.sweep)
+        watchdog = Watchdog(saga, settings.rail_deadline_seconds)
+        park_overdue = partial(watchdog.park_overdue, list(hosting.NAMES))
         hosts["core"].tasks += [
             corrections.run,
+            partial(repeat, watchdog.check_interval, park_overdue, pool),
             partial(look_back, pool, transport),
             partial(repeat, _SWEEP_SECONDS, partial(ask_again, store.any_due, sweeps), pool),
             partial(
@@ -83,6 +87,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             if rail := await hosting.attach(host := hosts[name]):
                 rails[name] = rail
                 host.tasks.append(Dispatcher(name, rail, pool, saga, host.news).run)
+                beat = partial(watchdog.beat, name)
+                host.tasks.append(partial(repeat, watchdog.heartbeat_interval, beat, pool))
         _run_parts(service, hosts.values(), PARTS if settings.parts is None else settings.parts)
 
         @service.reports()

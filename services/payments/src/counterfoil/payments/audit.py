@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from counterfoil.common.money import parse_written
+from counterfoil.payments import chart
 from counterfoil.payments.payments import engine, moves
 from counterfoil.payments.payments.model import State
 
@@ -26,6 +27,8 @@ def fault(
     if payment.status == "pending":
         if step and step.name == moves.CALL_RAIL.name:  # which may take days
             return None
+        if step and step.name == moves.AWAIT_SETTLEMENT.name:
+            return None if state.due_at and state.due_at >= since else "is still pending"
         waiting_from = state.changed_at if step else payment.execute_at or state.changed_at
         return "is still pending" if state.due_at and waiting_from < since else None
     if payment.status == "needs_attention":
@@ -43,6 +46,11 @@ def fault(
 
 def _effect(state: State) -> list[moves.Line]:
     payment = state.payment
+    if payment.kind == "return" and (cleared := payment.refunded):
+        pot, inward = chart.suspense(payment.currency), chart.enters_by_float(payment)
+        debit, credit = (payment.source, pot) if inward else (pot, payment.destination)
+        rest = moves.whole(moves.uncleared(payment))
+        return [*rest, (debit, True, cleared), (credit, False, cleared)]
     if payment.status != "failed":
         return moves.whole(payment)
     if elsewhere := state.marks and state.marks.restore_to:

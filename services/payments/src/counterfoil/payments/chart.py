@@ -39,6 +39,10 @@ def rail_to(peer: str) -> str:
     return REGION_RAIL + peer
 
 
+def enters_by_float(payment: Payment) -> bool:
+    return payment.source == float_of(payment.rail or "", payment.currency)
+
+
 def forcible(payment: Payment, accounts: list[str]) -> list[str]:
     """Those of these accounts whose floors cannot stop the booking of money that has moved.
 

@@ -21,6 +21,7 @@ from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
     AccountChange,
     AccountOpened,
+    DayStarted,
     EntriesListed,
     EpochStarted,
     HoldChange,
@@ -33,7 +34,7 @@ from counterfoil.common.messages.proposals import (
     BreakCheckRequested,
     ProposalChanged,
 )
-from counterfoil.payments.payments import loans, moves, store
+from counterfoil.payments.payments import business_day, loans, moves, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
@@ -62,6 +63,7 @@ _NEWS = (
     ledger.ACCOUNT_OPENED,
     ledger.REGISTRATION_REFUSED,
     ledger.ACCOUNT_CHANGED,
+    ledger.DAY_STARTED,
     ledger.EPOCH_STARTED,
     PROPOSAL_CHANGED,
     BREAK_CHECK_REQUESTED,
@@ -102,6 +104,8 @@ class LedgerEvents:
                     thawed.add(event.account)
                 case EntriesListed() if event.owner == OWNER:
                     await copying.take(self.pool, event)
+                case DayStarted():
+                    await business_day.start(self.pool, self.saga, event.date)
                 case EpochStarted():
                     await restores.begin(self.pool, restores.id_of(event), "epoch")
                     await self.corrections.take(event)

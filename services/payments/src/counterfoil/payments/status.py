@@ -42,6 +42,7 @@ async def _stalled(pool: Pool) -> int:
         ) soon
         WHERE due_at < now() - $2::interval
            OR changed_at < now() - $2::interval AND position('"steps":[]'::bytea IN body) = 0
+              AND position('"name":"settlement","attempt":1,"status":"pending"'::bytea IN body) = 0
         """,
         LONGEST_WAIT,
         _OURS,

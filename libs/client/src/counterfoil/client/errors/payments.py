@@ -111,6 +111,10 @@ class RailRejected(Refused, code="rail_rejected"):
     """The other side refused the payment. `detail` has its reason code."""
 
 
+class RailUnreachable(Refused, code="rail_unreachable"):
+    """The payment never reached its rail, so nothing was paid. Try again with a new id."""
+
+
 class FloatUnavailable(Refused, code="float_unavailable"):
     """The rail's float account cannot cover the payout."""
 

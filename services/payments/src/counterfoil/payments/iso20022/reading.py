@@ -88,12 +88,12 @@ class Document:
                 if local(parent) not in PARTS or parent.getparent() is not self._message:
                     raise _out_of_place(element)
                 group = parent
-                yield _part(group, _before(element, group))
+                yield flattened(group, _before(element, group))
                 del group[: group.index(element)]
             if element is group:
                 _only_parts(group)
             else:
-                yield _part(element, element)
+                yield flattened(element, element)
             # The parser may still be adding to this element's tail, so it goes next time.
             element.clear(keep_tail=True)
             while (earlier := element.getprevious()) is not None:
@@ -181,7 +181,8 @@ def _only_parts(elements: Iterable[Element]) -> None:
             raise _out_of_place(element)
 
 
-def _part(element: Element, children: Iterable[Element]) -> Part:
+def flattened(element: Element, children: Iterable[Element]) -> Part:
+    """A part that holds these children of the element."""
     part = Part(local(element), element.sourceline or 0, {}, {})
     _flatten(children, "", part)
     return part

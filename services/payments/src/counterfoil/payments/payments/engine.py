@@ -13,10 +13,10 @@ from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.commands import VOID_ID
 from counterfoil.common.messages.envelope import Envelope, MessageType
 from counterfoil.common.messages.payments import Step, StepStatus, peer_of
-from counterfoil.payments.payments import flows
+from counterfoil.payments.payments import flows, settlement
 from counterfoil.payments.payments.flows import Ending
 from counterfoil.payments.payments.model import Marks, State
-from counterfoil.payments.payments.moves import Move
+from counterfoil.payments.payments.moves import AWAIT_SETTLEMENT, Move
 
 _NO_MARKS = Marks()
 _PENDING = Ending("pending")
@@ -46,7 +46,7 @@ def is_scheduled(state: State) -> bool:
     payment, marks = state.payment, state.marks or _NO_MARKS
     if payment.execute_at is None or payment.steps or payment.status != "pending":
         return False
-    return not (marks.cancelled or marks.refusal)
+    return not (marks.cancelled or marks.refusal or settlement.is_announced(payment))
 
 
 def drive(state: State, now: datetime, may_begin: bool) -> Move | None:
@@ -65,10 +65,14 @@ def drive(state: State, now: datetime, may_begin: bool) -> Move | None:
             if move.stoppable and marks.cancelled:
                 end_step(state, "refused", now, "cancelled")
                 continue
+        if move is AWAIT_SETTLEMENT:
+            if _waits_for_settlement(state, now):
+                return move
+            continue
         # Another region is asked again as the ledger is: for as long as it takes.
         if move.type or peer_of(payment.rail):
             state.due_at = now + min(max(now - state.changed_at, _FIRST_WAIT), LONGEST_WAIT)
-        _show(state, _PARKED if marks.parked else _PENDING, now)
+        _show(state, _parked(marks) if marks.parked else _PENDING, now)
         return move
     marks.retry.clear()
     frozen = (s.account for s in move.stuck if s.refused and s.refused.code == "account_frozen")
@@ -94,7 +98,7 @@ def end_step(
     if status == "posted":
         state.payment.journals.append(step.id)
     if state.marks:
-        state.marks.parked = False
+        state.marks.unpark()
 
 
 def try_again(state: State, *, singled_out: bool) -> bool:
@@ -124,6 +128,26 @@ def command(state: State, move: Move, type: MessageType[Any], region: str) -> En
 
 def step_id(payment: str, name: str, attempt: int) -> str:
     return derive_id("step", payment, name, attempt)
+
+
+def _waits_for_settlement(state: State, now: datetime) -> bool:
+    """Ends the step if the money has settled."""
+    wait = settlement.wait_of(state, now)
+    if wait is None:
+        end_step(state, "applied", now)
+        return False
+    state.due_at = wait.until
+    if wait.until:
+        _show(state, Ending("pending", None, wait.detail), now)
+    else:
+        _show(state, Ending("needs_attention", settlement.UNCONFIRMED, wait.detail), now)
+    return True
+
+
+def _parked(marks: Marks) -> Ending:
+    if marks.not_running:
+        return Ending("needs_attention", "rail_not_running", marks.not_running)
+    return _PARKED
 
 
 def _begin_step(state: State, name: str, now: datetime) -> None:

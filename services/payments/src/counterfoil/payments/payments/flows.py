@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.payments import LEAVING, Payment, PaymentStatus, Step, peer_of
 from counterfoil.payments import chart
-from counterfoil.payments.payments import moves
+from counterfoil.payments.payments import moves, settlement
 from counterfoil.payments.payments.model import Marks
 from counterfoil.payments.payments.moves import Line, Move
 
@@ -55,6 +55,8 @@ def of(payment: Payment, marks: Marks) -> Flow:
         return _send(payment, marks) if payment.kind in LEAVING else _transfer(payment)
     if payment.kind in ("payout", "refund"):
         return _send(payment, marks)
+    if settlement.is_announced(payment):
+        return _receive(payment, marks)
     return _charge(payment, marks) if payment.kind == "charge" else _book(payment, marks)
 
 
@@ -153,16 +155,23 @@ def _charge(payment: Payment, marks: Marks) -> Flow:
     return _failed(step) if step.status == "refused" else (yield from _book(payment, marks))
 
 
+def _receive(payment: Payment, marks: Marks) -> Flow:
+    step = yield moves.AWAIT_SETTLEMENT
+    return _failed(step) if step.status == "refused" else (yield from _book(payment, marks))
+
+
 def _book(payment: Payment, marks: Marks) -> Flow:
     """What has happened outside is booked. Suspense stands in for an end that cannot take it."""
     if not marks.unplaced:
         step = yield moves.post(payment, "book", moves.whole(payment))
         if step.status != "refused":
             return _COMPLETED
-    pot, amount = chart.suspense(payment.currency), payment.amount
-    lines = [(payment.source, True, amount), (pot, False, amount)]
+    pot, rest = chart.suspense(payment.currency), moves.uncleared(payment)
+    # The float always moves by the whole amount. Only the customer's end can be partly cleared.
+    paying, paid = (payment, rest) if chart.enters_by_float(payment) else (rest, payment)
+    lines = [(payment.source, True, paying.amount), (pot, False, paying.amount)]
     stuck = yield from _place(payment, marks, COLLECT, payment.source, lines)
-    lines = [(pot, True, amount), *moves.onward(payment, payment.destination)]
+    lines = [(pot, True, paid.amount), *moves.onward(paid, payment.destination)]
     stuck += yield from _place(payment, marks, DELIVER, payment.destination, lines)
     return _attention("in_suspense", stuck, marks.unplaced) if stuck else _COMPLETED
 

@@ -2,7 +2,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from counterfoil.common.messages.payments import Payment, PaymentKind, Price, StepStatus
-from counterfoil.payments.rails.model import Note, Parties
+from counterfoil.payments.rails.model import Note, Outcome, Parties
 
 
 @dataclass(slots=True)
@@ -10,8 +10,9 @@ class Marks:
     """What a saga remembers beyond the payment that it shows. Most payments have none."""
 
     cancelled: bool = False
-    # The tries on its rail have run out.
+    # The tries on its rail have run out, or with `not_running`, no process makes them.
     parked: bool = False
+    not_running: str | None = None
     # Why one end of it is the suspense account.
     unplaced: str | None = None
     # The refused steps to try again, and those that a person has said to leave undone.
@@ -28,6 +29,17 @@ class Marks:
     doubted: bool = False
     # Why it fails without the ledger's being asked: a code and a detail.
     refusal: tuple[str, str] | None = None
+    # The minor units of its refunds that bounced, and that count as left again.
+    bounced: int = 0
+    # For announced money: how long it waits to be confirmed, and whether it has been.
+    grace_seconds: float | None = None
+    confirmed: bool = False
+    # The strongest thing that the rail has said about it, and whether that reversed how it ended.
+    outcome: Outcome | None = None
+    corrected: bool = False
+
+    def unpark(self) -> None:
+        self.parked, self.not_running = False, None
 
 
 @dataclass(slots=True)

@@ -1,12 +1,13 @@
 """What a flow can ask of the ledger or a rail, and the journal lines that a payment comes to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages import commands
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.payments import LEAVING, Payment, Step, peer_of
+from counterfoil.common.money import format_amount, parse_written
 from counterfoil.payments import chart
 
 # An account, whether it is debited, and an amount.
@@ -29,6 +30,8 @@ class Move:
 
 
 CALL_RAIL = Move("rail", None, {}, stoppable=True)
+# Waits until the money that a rail has announced has settled.
+AWAIT_SETTLEMENT = Move("settlement", None, {})
 
 
 def post(payment: Payment, name: str, lines: list[Line], *, stoppable: bool = False) -> Move:
@@ -93,6 +96,15 @@ def total(payment: Payment) -> str:
 
 def net(payment: Payment) -> str:
     return payment.price.net if payment.price else payment.amount
+
+
+def uncleared(payment: Payment) -> Payment:
+    """A return's excess, less the parts that other returns have cleared out of suspense."""
+    if payment.kind != "return" or not payment.refunded:
+        return payment
+    units, decimals = parse_written(payment.amount)
+    rest = format_amount(units - parse_written(payment.refunded)[0], decimals)
+    return replace(payment, amount=rest, refunded=None)
 
 
 def taken(payment: Payment) -> list[Line]:

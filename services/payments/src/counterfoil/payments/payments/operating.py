@@ -11,7 +11,17 @@ from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id, id_conflict
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments import chart
-from counterfoil.payments.payments import abandoned, engine, flows, moves, rules, store, trail
+from counterfoil.payments.payments import (
+    abandoned,
+    engine,
+    flows,
+    moves,
+    returns,
+    rules,
+    settlement,
+    store,
+    trail,
+)
 from counterfoil.payments.payments.flows import COLLECT, DELIVER, RESTORE
 from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.model import Order, State
@@ -79,9 +89,12 @@ class Operations:
                     raise id_conflict(request_id)
                 return state.payment
             await restores.refuse_while_open(work.tx)
-            if state.payment.status != "needs_attention":
+            unsettled = settlement.is_waiting(state.payment)
+            if state.payment.status != "needs_attention" and not unsettled:
                 raise _not_resolvable(state, f"its status is {state.payment.status}")
-            if request.outcome in ("settled", "rejected"):
+            if unsettled:
+                _decide_announced(work, state, request.outcome)
+            elif request.outcome in ("settled", "rejected"):
                 await _decide(work, state, settled=request.outcome == "settled")
             elif request.outcome == "send_back":
                 order = Order(
@@ -111,10 +124,10 @@ class Operations:
                     if not await abandoned.take_up(work, state):
                         continue
                 elif state.mark().parked:
-                    state.mark().parked = False
+                    state.mark().unpark()
                     parked.append(payment.id)
                     work.rails.add(payment.rail or "")
-                elif not engine.try_again(state, singled_out=request.ids is not None):
+                elif not await _try_again(work, state, singled_out=request.ids is not None):
                     continue
                 work.note(payment.id, actor, _said("replayed", request.reason))
                 await _record(work, payment, actor, "payment_replayed", request.reason)
@@ -135,12 +148,37 @@ def too_late(payment: Payment) -> Problem:
     return Problem("too_late", f"{payment.reference} has left or ended, and cannot be cancelled")
 
 
+async def _try_again(work: Work, state: State, *, singled_out: bool) -> bool:
+    payment = state.payment
+    if payment.kind == "return" and payment.parent:
+        parent = (await work.lock([payment.parent])).get(payment.parent)
+        if parent and any(each is state for each in await work.clear_excess(parent)):
+            return True
+    return engine.try_again(state, singled_out=singled_out)
+
+
+def _decide_announced(work: Work, state: State, outcome: str) -> None:
+    """A person need not wait for the deadline, and cannot bring a settlement date forward."""
+    if outcome == "rejected":
+        detail = "a person found that the money did not come"
+        engine.end_step(state, "refused", work.now, "rail_rejected", detail)
+    elif outcome != "settled":
+        raise _not_resolvable(state, "its money has not settled, so none of it is in suspense")
+    elif not settlement.needs_confirmation(state):
+        raise _not_resolvable(state, "it waits only for its settlement date")
+    else:
+        state.mark().confirmed = True
+
+
 async def _decide(work: Work, state: State, *, settled: bool) -> None:
     if not state.mark().parked:
         raise _not_resolvable(state, "the outcome on its rail is not in doubt")
-    await dispatches.decide(work.tx, state.payment.id, "settled" if settled else "rejected")
+    sent = await dispatches.decide(work.tx, state.payment.id, "settled" if settled else "rejected")
     if settled:
         engine.end_step(state, "applied", work.now)
+    elif not sent:
+        detail = "it was never sent, because no process ran its rail"
+        engine.end_step(state, "refused", work.now, "rail_unreachable", detail)
     else:
         detail = "a person found that the rail did not carry it"
         engine.end_step(state, "refused", work.now, "rail_rejected", detail)
@@ -171,6 +209,7 @@ async def _place(work: Work, state: State, account: str | None) -> None:
     if replaces_customer and (back := await store.child_taking_from(work.tx, payment.id, meant)):
         # It would go on to take from that account money that had gone elsewhere.
         raise _not_resolvable(state, f"resolve its return {back.reference} first")
+    await _check_no_refund_under_way(work, state)
     if account is None:
         account = chart.suspense(payment.currency)
         marks.left.append(name)
@@ -190,6 +229,18 @@ async def _place(work: Work, state: State, account: str | None) -> None:
     else:
         payment.source = account
     engine.try_again(state, singled_out=True)
+
+
+async def _check_no_refund_under_way(work: Work, state: State) -> None:
+    """A refund that fails clears the excess of a chargeback, unless a person has ended that."""
+    if state.payment.kind != "return" or not state.payment.parent:
+        return
+    parent = (await work.lock([state.payment.parent])).get(state.payment.parent)
+    if parent and returns.is_waiting_excess(parent, state):
+        for child in await work.children(parent):
+            if child.payment.kind == "refund" and not child.payment.ended_at:
+                why = f"the refund {child.payment.reference} must end first, as it may clear this"
+                raise _not_resolvable(state, why)
 
 
 async def _record(work: Work, payment: Payment, actor: str, action: str, why: str | None) -> None:

@@ -18,7 +18,7 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.references import Allocator, reference
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import counting, engine, schedule, store
+from counterfoil.payments.payments import counting, engine, schedule, settlement, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.work import Work, event
 
@@ -87,7 +87,9 @@ class Saga:
                 if await outbox.is_behind(work.tx, 1):
                     return
                 states = await store.lock_due(work.tx, work.now, _SWEPT_AT_ONCE)
-                unanswered = sum(bool(state.payment.steps) for state in states)
+                unanswered = sum(
+                    bool(s.payment.steps) and not settlement.is_waiting(s.payment) for s in states
+                )
                 work.adopt(states)
                 await schedule.drive_due(work, states, self._directory)
             due = len(states)

@@ -126,6 +126,11 @@ async def waiting_on(pool: Pool, accounts: Collection[str]) -> list[str]:
     return [row[0] for row in rows]
 
 
+async def child_ids(tx: Connection, parent: str) -> list[str]:
+    rows = await tx.fetch("SELECT id::text FROM payment WHERE parent = $1", parent)
+    return [row[0] for row in rows]
+
+
 async def child_taking_from(tx: Connection, parent: str, account: str) -> Payment | None:
     """One that has not ended."""
     rows = await tx.fetch(

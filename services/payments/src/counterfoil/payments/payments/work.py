@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.json import encode
 
-from counterfoil.common import restores
+from counterfoil.common import references, restores
 from counterfoil.common.bus import outbox
 from counterfoil.common.chart import CLEARING_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.database import Connection
@@ -17,12 +17,12 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import BY_STATUS, LEAVING, RESUMED, Payment, peer_of
 from counterfoil.payments import chart
 from counterfoil.payments.crossings import rules as crossings
-from counterfoil.payments.payments import engine, rules, store, trail
+from counterfoil.payments.payments import engine, moves, returns, rules, settlement, store, trail
 from counterfoil.payments.payments.model import Order, State
 from counterfoil.payments.payments.trail import Remark
 from counterfoil.payments.quotes import rules as quotes
 from counterfoil.payments.rails import store as dispatches
-from counterfoil.payments.rails.model import Note, Parties
+from counterfoil.payments.rails.model import Note, Parties, Terms
 
 COMMANDS = topics.commands(rules.OWNER)
 EVENTS = topics.events(rules.OWNER)
@@ -51,6 +51,9 @@ class Work:
         # By region. A message that is due twice in one transaction goes once.
         self._to_peers: defaultdict[str, dict[str, Envelope]] = defaultdict(dict)
         self._failed_refunds: list[Payment] = []
+        # The payments whose announced returns have settled, and those that may have an excess.
+        self._returned: set[str] = set()
+        self._overdrawn: set[str] = set()
         self._parties: dict[str, Parties] = {}
         self._remarks: list[Remark] = []
 
@@ -68,8 +71,14 @@ class Work:
             self.states[state.payment.id] = state
             self._versions[state.payment.id] = state.payment.version
 
-    def begin(self, order: Order) -> State:
-        state = self.states[order.id] = rules.begin(order, next(self._references), self.now)
+    async def children(self, parent: State) -> list[State]:
+        """Locks them. Those that this transaction began are included."""
+        states = await self.lock(await store.child_ids(self.tx, parent.payment.id))
+        return [state for state in states.values() if state.payment.parent == parent.payment.id]
+
+    def begin(self, order: Order, reference: str | None = None) -> State:
+        reference = reference or next(self._references)
+        state = self.states[order.id] = rules.begin(order, reference, self.now)
         if order.parties:
             self._parties[order.id] = order.parties
         if order.note:
@@ -77,11 +86,44 @@ class Work:
         self.drive(state, may_begin=True)
         return state
 
+    async def begin_return(self, parent: State, order: Order, terms: Terms | None = None) -> None:
+        """Begins the customer's part of it, and its excess. So it may need two references."""
+        payment = parent.payment
+        if payment.kind == "charge" and payment.refunded:
+            returns.free_bounced_refunds(parent, await self.children(parent))
+        before = payment.refunded
+        for each in returns.divide(parent, order):
+            if terms:
+                settlement.impose(each, terms)
+            self.begin(each)
+        parent.mark().returned |= payment.refunded != before and not terms
+        if payment.kind == "refund" and payment.parent:
+            self._overdrawn.add(payment.parent)
+        self.drive(parent)
+
+    async def clear_excess(self, parent: State) -> list[State]:
+        """Gives the excesses of which the customer's account now bears all or a part."""
+        if not (parent.marks and parent.marks.overdrawn):
+            return []
+        clearing = returns.clear_excess(parent, await self.children(parent))
+        if clearing.part:
+            prefix = references.prefix_of(parent.payment.reference)
+            number = await references.take_within(self.tx, "payment")
+            self.begin(clearing.part, references.reference("PAY", prefix, number))
+        for excess in clearing.changed:
+            engine.try_again(excess, singled_out=False)
+            self.drive(excess)
+        self.drive(parent)
+        return clearing.changed
+
     def drive(self, state: State, *, may_begin: bool = False) -> None:
         payment = state.payment
         self._driven[payment.id] = state
         was, steps = payment.status, len(payment.steps)
+        awaited = payment.kind == "return" and settlement.is_waiting(payment)
         move = engine.drive(state, self.now, may_begin)
+        if payment.kind == "return" and payment.parent and not peer_of(payment.rail):
+            self._after_return(state, payment.parent, awaited, was)
         if move is None:
             if payment.status == "failed" != was:
                 self._after_failure(state)
@@ -93,7 +135,7 @@ class Work:
                 self._accounts |= dict.fromkeys(chart.needed_by(payment), state.traceparent)
         elif peer := peer_of(payment.rail):
             self._to_peers[peer][payment.id] = crossings.request(state)
-        elif len(payment.steps) > steps:
+        elif move is moves.CALL_RAIL and len(payment.steps) > steps:
             self._calls.append(payment)
             self.rails.add(payment.rail or "")
 
@@ -109,6 +151,8 @@ class Work:
     async def save(self) -> None:
         if self._failed_refunds:
             await self._free_failed_refunds()
+        if self._returned or self._overdrawn:
+            await self._update_parents()
         rows = [(state, encode(state.payment)) for state in self._driven.values()]
         if begun := [row for row in rows if row[0].payment.id not in self._versions]:
             await store.insert(self.tx, begun, self.now)
@@ -142,6 +186,27 @@ class Work:
             outcome = event(payout.payment, payout.traceparent, encode(payout.payment))
             await outbox.write(self.tx, topics.LOAN_PAYOUTS, [outcome])
 
+    def _after_return(self, state: State, parent: str, awaited: bool, was: str) -> None:
+        payment = state.payment
+        if state.marks and state.marks.unplaced:
+            # More of the parent may have come free while the excess was being booked.
+            if was == "pending" and payment.code == "in_suspense":
+                self._overdrawn.add(parent)
+        elif payment.status == "failed" != was:
+            self._failed_refunds.append(payment)
+        elif awaited and not settlement.is_waiting(payment):
+            self._returned.add(parent)
+
+    async def _update_parents(self) -> None:
+        returned, overdrawn = sorted(self._returned), sorted(self._overdrawn)
+        parents = await self.lock({*returned, *overdrawn})
+        for id in returned:
+            parents[id].mark().returned = True
+            self.drive(parents[id])
+        for id in overdrawn:
+            if id in parents:  # a restore may have lost it
+                await self.clear_excess(parents[id])
+
     def _after_failure(self, state: State) -> None:
         payment = state.payment
         if payment.kind == "refund" or (payment.parent and peer_of(payment.rail)):
@@ -154,6 +219,7 @@ class Work:
         for refund in self._failed_refunds:
             parent = parents[refund.parent or ""]
             rules.stays_after_all(parent, refund)
+            self._overdrawn.add(parent.payment.id)
             self.drive(parent)
 
     async def _openings(self) -> list[Envelope]:

@@ -17,7 +17,7 @@ from counterfoil.payments.payers.service import PayerNames
 from counterfoil.payments.payments import moves, trail
 from counterfoil.payments.payments import store as payments
 from counterfoil.payments.payments.saga import Saga
-from counterfoil.payments.rails import store
+from counterfoil.payments.rails import store, watchdog
 from counterfoil.payments.rails.model import Instruction, Note, Parties, Rail, Report
 from counterfoil.payments.rails.news import News
 from counterfoil.payments.rails.store import Dispatch
@@ -72,6 +72,8 @@ class Dispatcher:
         """None if there was nothing to do."""
         patience = self.rail.patience
         due = await store.due(self.pool, self.name, patience.batch)
+        if unattended := [each for each in due if each.unattended]:
+            await watchdog.resume(self.saga, unattended, self.news.actor)
         if spent := [each for each in due if each.tries >= len(patience.pauses)]:
             await self._park(spent)
         if len(spent) == len(due):

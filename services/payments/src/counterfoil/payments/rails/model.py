@@ -6,7 +6,7 @@ and the rule that a timeout is not a rejection.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal, Protocol
 
 # A refund sends back money that came in by the same rail.
@@ -91,11 +91,55 @@ class Report:
     of_resend: bool = False
     # The seconds that they asked us to wait.
     retry_after: float = 0
+    # For a rejection of our own making, why the rail never had it. It goes into events.
+    never_arrived: str | None = None
+
+
+@dataclass(slots=True)
+class SettlementDate:
+    day: date
+    starts_at: datetime
+
+
+@dataclass(slots=True)
+class Terms:
+    """What must still happen before announced money has settled."""
+
+    awaits: Literal["confirmation", "cover", "review"] | None = None
+    # For how long it awaits that before it parks for a person. With None it parks at once.
+    grace_seconds: float | None = None
+    # Given only if it is in the future.
+    date: SettlementDate | None = None
+
+
+Outcome = Literal[
+    "pending",
+    # Rejected as a repeat, which says nothing against a copy that was confirmed.
+    "duplicate",
+    # The scheme has accepted it. That is final only for an instant offer.
+    "accepted",
+    "rejected",
+    "settled",
+    # The bank says that our own account has been credited.
+    "credited",
+]
+
+
+@dataclass(slots=True)
+class Notice:
+    """What a rail says about money that it announced. `reason` is a code, never free text."""
+
+    outcome: Outcome
+    note: Note
+    reason: str | None = None
+    # The amount and currency, if they say.
+    money: tuple[str, str] | None = None
+    date: SettlementDate | None = None
 
 
 @dataclass(slots=True)
 class Credit:
-    """Money that has arrived. The same `id` on the same rail is booked once."""
+    """Money that has arrived or is announced. The same `id` on the same rail is booked once."""
 
     id: str
     # The customer's account code, or None if it names nobody that we could have.
@@ -104,6 +148,10 @@ class Credit:
     currency: str
     parties: Parties
     note: Note
+    # None if the money has settled.
+    terms: Terms | None = None
+    # Why it must not go to `account`, if it must not.
+    unplaced: str | None = None
 
 
 @dataclass(slots=True)
@@ -119,6 +167,7 @@ class Return:
     note: Note
     # "in" for a payout that bounced, "out" for a charge that was taken back.
     direction: Literal["in", "out"] = "in"
+    terms: Terms | None = None
 
 
 @dataclass(frozen=True)

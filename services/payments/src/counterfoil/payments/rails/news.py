@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
@@ -20,17 +21,18 @@ from counterfoil.common.money import (
 )
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments import chart
-from counterfoil.payments.payments import engine, moves, rules
+from counterfoil.payments.payments import business_day, engine, moves, returns, settlement
 from counterfoil.payments.payments import store as payments
 from counterfoil.payments.payments.model import Marks, Order, State
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.payments.work import Work
-from counterfoil.payments.rails import store
-from counterfoil.payments.rails.model import Credit, Note, Report, Return, Verdict
+from counterfoil.payments.rails import notices, store
+from counterfoil.payments.rails.model import Credit, Note, Notice, Report, Return, Terms, Verdict
 from counterfoil.payments.rails.store import Dispatch
 
 _DECIMAL = re.compile(r"[0-9]{1,78}(\.[0-9]{1,36})?")
 _REASON = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_NEVER_RECEIVED = "the rail never received it, and it is too late to send it again"
 
 
 class News:
@@ -62,27 +64,54 @@ class News:
             order = self._arrival("incoming", credit, known, traceparent, credit.account)
             order.parties = credit.parties
             account = credit.account or ""
-            if account.startswith(CUSTOMER_PREFIX) and currency_of(account) == credit.currency:
+            if credit.unplaced:
+                order.marks = Marks(unplaced=credit.unplaced)
+            elif account.startswith(CUSTOMER_PREFIX) and currency_of(account) == credit.currency:
                 order.destination = account
             else:
                 order.marks = Marks(unplaced="it names no account that we could have")
             orders.append(order)
         async with self.saga.work(may_begin=len(orders)) as work:
             booked = await payments.find(work.tx, [order.id for order in orders])
-            for order in orders:
+            for credit, order in zip(credits, orders, strict=True):
                 if _is_new(order, booked):
+                    if terms := await _outstanding(work, credit.terms):
+                        settlement.impose(order, terms)
                     booked[order.id] = work.begin(order)
+                else:
+                    await self._hear_repeat(work, booked[order.id], credit)
 
-    async def take_back(self, returns: Sequence[Return], traceparent: str) -> None:
-        known = await self.assets.decimals({each.currency for each in returns})
-        orders = [self._arrival("return", r, known, traceparent, r.key) for r in returns]
-        keys = {each.key for each in returns if each.key}
-        async with self._locked(keys, may_begin=2 * len(returns)) as (work, dispatches):
+    async def confirm(self, heard: Sequence[tuple[str, Notice]]) -> None:
+        """Each is the id of a payment that was announced, and what the rail now says about it."""
+        ids = {id for id, _ in heard}
+        async with self.saga.work(may_begin=notices.MOST_BEGUN * len(heard)) as work:
+            await work.lock(ids | set(map(returns.excess_id, ids)))
+            for id, notice in heard:
+                await notices.apply(work, id, notice, self.actor)
+
+    def payment_id(self, money: Credit | Return) -> str:
+        return derive_id("incoming" if isinstance(money, Credit) else "return", self.rail, money.id)
+
+    async def _hear_repeat(self, work: Work, earlier: State, money: Credit | Return) -> None:
+        """Money that awaited a confirmation has settled if it is sent again as needing none."""
+        id, terms = earlier.payment.id, money.terms or Terms()
+        if settlement.AWAITS in earlier.payment.metadata and not terms.awaits:
+            await work.lock([id, returns.excess_id(id)])
+            notice = Notice("credited", money.note, date=terms.date)
+            await notices.apply(work, id, notice, self.actor)
+
+    async def take_back(self, heard: Sequence[Return], traceparent: str) -> None:
+        known = await self.assets.decimals({each.currency for each in heard})
+        orders = [self._arrival("return", r, known, traceparent, r.key) for r in heard]
+        keys = {each.key for each in heard if each.key}
+        async with self._locked(keys, may_begin=3 * len(heard)) as (work, dispatches):
             booked = await payments.find(work.tx, [order.id for order in orders])
-            for each, order in zip(returns, orders, strict=True):
+            for each, order in zip(heard, orders, strict=True):
                 if _is_new(order, booked):
-                    self._match(work, each, order, dispatches.get(each.key or ""), known)
-                    booked[order.id] = work.begin(order)
+                    await self._match(work, each, order, dispatches.get(each.key or ""), known)
+                    booked[order.id] = work.states[order.id]
+                else:
+                    await self._hear_repeat(work, booked[order.id], each)
 
     @asynccontextmanager
     async def _locked(
@@ -107,7 +136,8 @@ class News:
             # It will never be sent again. But if they once had it, they have only forgotten.
             if dispatch.once_heard or dispatch.verdict:
                 return
-            verdict, report = "rejected", Report(report.key, "rejected", report.note, verdict)
+            verdict, report = "rejected", Report(report.key, "rejected", report.note)
+            report.never_arrived = _NEVER_RECEIVED
         if verdict not in ("settled", "rejected"):
             dispatch.heard = dispatch.heard if verdict == "unknown" else verdict == "in_progress"
             dispatch.once_heard |= dispatch.heard
@@ -124,6 +154,8 @@ class News:
         if before is None:
             if verdict == "settled":
                 engine.end_step(state, "applied", work.now)
+            elif why := report.never_arrived:
+                engine.end_step(state, "refused", work.now, "rail_unreachable", why)
             else:
                 detail = f"the rail rejected it: {_reason(report.reason)}"
                 engine.end_step(state, "refused", work.now, "rail_rejected", detail)
@@ -168,7 +200,7 @@ class News:
         currency = money.currency
         amount = format_amount(_units(money.amount, currency, known), known[currency])
         return Order(
-            id=derive_id(kind, self.rail, money.id),
+            id=self.payment_id(money),
             fingerprint=fingerprint(amount, currency, names),
             kind=kind,
             source=chart.float_of(self.rail, currency),
@@ -181,7 +213,7 @@ class News:
             note=money.note,
         )
 
-    def _match(
+    async def _match(
         self,
         work: Work,
         each: Return,
@@ -189,33 +221,34 @@ class News:
         dispatch: Dispatch | None,
         known: Mapping[str, int],
     ) -> None:
-        """Aim a return at the payment that it undoes, or else at suspense."""
+        """Begin a return against the payment that it undoes, or else against suspense."""
         order.metadata = {"reason": _reason(each.reason)}
         if each.direction == "out":
             order.source, order.destination = order.destination, order.source
+        terms = await _outstanding(work, each.terms)
         if dispatch is None or (dispatch.action == "charge") != (each.direction == "out"):
             order.marks = Marks(unplaced="it returns no payment that we know")
-            return
-        if dispatch.verdict is None or dispatch.by_person:
-            # What came back must have arrived, though the status that says so is still to come.
-            self._hear(work, dispatch, Report(dispatch.key, "settled", Note("")), known)
-        parent = work.states[dispatch.payment]
-        payment, units = parent.payment, parse_written(order.amount)[0]
-        order.parent = payment.id
-        if not any(step.id == dispatch.key and step.status == "applied" for step in payment.steps):
-            order.marks = Marks(unplaced=f"it returns {payment.reference}, which was rejected")
-        elif each.currency != moves.delivered(payment)[1] or units > rules.refundable(payment):
-            order.marks = Marks(unplaced=f"it is not within what is left of {payment.reference}")
-            parent.mark().overdrawn = True
         else:
-            rules.going_back(parent, units, order)
-            if payment.kind == "charge" and payment.code == "in_suspense" and not parent.waits_on:
-                # Its account never had the money, and will not get it unless a person says so.
-                order.source = chart.suspense(each.currency)
-            if chart.suspense(each.currency) in (order.source, order.destination):
-                order.marks = Marks(unplaced=f"the money of {payment.reference} was in suspense")
-            parent.mark().returned = True
-        work.drive(parent)
+            if dispatch.verdict is None or dispatch.by_person:
+                # What came back must have arrived, though the status that says so is still to come.
+                self._hear(work, dispatch, Report(dispatch.key, "settled", Note("")), known)
+            parent = work.states[dispatch.payment]
+            payment = parent.payment
+            if any(step.id == dispatch.key and step.status == "applied" for step in payment.steps):
+                await work.begin_return(parent, order, terms)
+                return
+            order.parent = payment.id
+            order.marks = Marks(unplaced=f"it returns {payment.reference}, which was rejected")
+        if terms:
+            settlement.impose(order, terms)
+        work.begin(order)
+
+
+async def _outstanding(work: Work, terms: Terms | None) -> Terms | None:
+    """The terms, less a settlement date that the business day has already reached."""
+    if terms and terms.date and terms.date.day <= await business_day.hold(work.tx):
+        return replace(terms, date=None) if terms.awaits else None
+    return terms
 
 
 def _is_new(order: Order, booked: Mapping[str, State]) -> bool:

@@ -24,11 +24,12 @@ class Dispatch:
     verdict: Verdict | None
     by_person: bool
     lapsed: bool
+    unattended: bool
 
 
 _COLUMNS = """
     d.key::text, d.payment::text, d.action, d.created_at, d.sends, d.tries, d.heard, d.once_heard,
-    d.counted, d.verdict, d.by_person, d.lapsed
+    d.counted, d.verdict, d.by_person, d.lapsed, d.unattended
 """
 
 
@@ -86,6 +87,7 @@ async def claim(
             SELECT key, NOT heard AND coalesce(first_sent_at > now() - $2::interval, true) AS send
             FROM dispatch
             WHERE key = ANY($1) AND due_at <= now() AND tries < cardinality($4::float8[])
+              AND NOT unattended
             FOR UPDATE SKIP LOCKED
         )
         UPDATE dispatch d
@@ -124,7 +126,8 @@ async def park(tx: Connection, keys: Collection[str], tries: int) -> list[str]:
     """The payments of those that are still due, with no try left."""
     rows = await tx.fetch(
         """
-        UPDATE dispatch SET due_at = NULL WHERE key = ANY($1) AND due_at <= now() AND tries >= $2
+        UPDATE dispatch SET due_at = NULL
+        WHERE key = ANY($1) AND due_at <= now() AND tries >= $2 AND NOT unattended
         RETURNING payment::text
         """,
         list(keys),
@@ -135,7 +138,10 @@ async def park(tx: Connection, keys: Collection[str], tries: int) -> list[str]:
 
 async def restart(tx: Connection, payments: Collection[str]) -> None:
     await tx.execute(
-        "UPDATE dispatch SET tries = 0, due_at = clock_timestamp() WHERE payment = ANY($1)",
+        """
+        UPDATE dispatch SET tries = 0, due_at = clock_timestamp(), unattended = false
+        WHERE payment = ANY($1)
+        """,
         list(payments),
     )
 
@@ -150,12 +156,17 @@ async def withdraw(tx: Connection, payment: str) -> bool:
     )
 
 
-async def decide(tx: Connection, payment: str, verdict: Verdict) -> None:
-    await tx.execute(
-        "UPDATE dispatch SET verdict = $2, by_person = true, due_at = NULL WHERE payment = $1",
+async def decide(tx: Connection, payment: str, verdict: Verdict) -> bool:
+    """Gives whether a copy may have left. None leaves after this."""
+    sent: bool = await tx.fetchval(
+        """
+        UPDATE dispatch SET verdict = $2, by_person = true, due_at = NULL WHERE payment = $1
+        RETURNING sends > 0 OR once_heard
+        """,
         payment,
         verdict,
     )
+    return sent
 
 
 async def find(

@@ -147,7 +147,11 @@ async def _reinstate_dispatch(tx: Connection, payment: Payment) -> None:
         """,
         *(step.id, payment.id, payment.rail, payment.kind, payment.created_at),
         {"applied": "settled", "refused": "rejected"}.get(step.status),
-        step.status == "pending" and payment.status == "pending",
+        step.status == "pending" and payment.code != "outcome_unknown",
+    )
+    await tx.execute(
+        "UPDATE dispatch SET unattended = $2 WHERE key = $1",
+        *(step.id, payment.code == "rail_not_running"),
     )
     if payment.rail == "bank":
         await bank.remember(tx, [step.id])

@@ -12,16 +12,15 @@ from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.payments import Payment, Step, peer_of
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.payments import chart
-from counterfoil.payments.payments import engine, flows, moves
+from counterfoil.payments.payments import engine, flows, moves, settlement
 from counterfoil.payments.payments.model import Marks, Order, State
 
 
 def answered(payment: Payment) -> list[Step]:
     """The steps that the ledger decided."""
     ended = (step for step in payment.steps if step.status != "pending")
-    return [
-        step for step in ended if step.name != moves.CALL_RAIL.name and step.code != "cancelled"
-    ]
+    outside = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name
+    return [step for step in ended if step.name not in outside and step.code != "cancelled"]
 
 
 def commands(state: State) -> Iterator[tuple[Step, Any]]:
@@ -57,11 +56,15 @@ def reinstated(event: Payment, row: State | None, unknown: State) -> State:
     state = row or unknown
     state.payment, marks = event, state.mark()
     state.changed_at, state.waits_on = event.ended_at or unknown.changed_at, None
-    marks.parked = event.code == "outcome_unknown"
+    marks.parked = event.code in ("outcome_unknown", "rail_not_running")
+    marks.not_running = event.detail if event.code == "rail_not_running" else None
     marks.returned |= event.status == "returned"
     names = {step.name for step in event.steps}
     if names & {flows.COLLECT, flows.DELIVER} and "book" not in names:
         marks.unplaced = marks.unplaced or event.detail or "it was in suspense"
+    pot = chart.suspense(event.currency)
+    if settlement.is_waiting(event) and pot in (event.source, event.destination):
+        marks.unplaced = marks.unplaced or "it names no account that can take it"
     step = engine.pending_step(state)
     dispatched = step and step is rail_step(event) and not peer_of(event.rail)
     state.due_at = unknown.changed_at if event.status == "pending" and not dispatched else None
@@ -77,7 +80,9 @@ def count_refunds(parent: State, children: list[State]) -> None:
         if child.payment.currency == moves.delivered(parent.payment)[1]
     ]
     whole, decimals = parse_written(moves.delivered(parent.payment)[0])
-    units = min(sum(parse_written(each.amount)[0] for each in back), whole)
+    units = sum(parse_written(each.amount)[0] for each in back)
+    if units > whole:
+        units, parent.mark().overdrawn = whole, True
     if units or parent.payment.refunded:
         parent.payment.refunded = format_amount(units, decimals)
         parent.mark().given_back = sum(parse_written(p.price.delivered)[0] for p in back if p.price)

@@ -7,6 +7,7 @@ from counterfoil.common.bus.inbox import ForeignInbox
 from counterfoil.common.database import repeat
 from counterfoil.common.directory import Directory
 from counterfoil.common.messages.topics import BANK_RAIL
+from counterfoil.payments.rails.bank.announcements import forget_early_notices
 from counterfoil.payments.rails.bank.hearing import Hearing
 from counterfoil.payments.rails.bank.model import Options
 from counterfoil.payments.rails.bank.rail import BankRail
@@ -25,4 +26,5 @@ async def attach(host: Host) -> Rail | None:
     )
     erase = partial(erase_closed, consumer=BANK_RAIL.group, days=settings.retention_days)
     host.tasks.append(partial(repeat, 3600, erase, host.pool))
+    host.tasks.append(partial(repeat, 3600, forget_early_notices, host.pool))
     return BankRail(host.pool, directory, options)

@@ -21,6 +21,9 @@ class Options(BaseModel):
     duplicate_window: Seconds = 3600
     # The bank's own codes for a duplicate, beside ISO's.
     duplicate_codes: list[str] = []
+    # For how long an instant offer, or a transfer that needs a cover, waits before it parks.
+    instant_deadline: Seconds = 900
+    cover_deadline: Seconds = 3 * 86_400
     schemas: DirectoryPath | None = None
 
 

@@ -73,8 +73,10 @@ def _envelope(instruction: Instruction, id: str, format: str, xml: str) -> Envel
 
 
 def _unwritable(instruction: Instruction, problem: Problem) -> Report:
-    """FF01 is ISO's code for a message in the wrong form. An earlier copy may have gone out."""
+    """This copy did not leave, but an earlier one may have."""
     note = Note(f"not sent: {problem.detail}")
     if problem.code == "misconfigured":
         return Report(instruction.key, "unknown", note)
-    return Report(instruction.key, "rejected", note, "FF01", of_resend=instruction.sends > 1)
+    report = Report(instruction.key, "rejected", note, of_resend=instruction.sends > 1)
+    report.never_arrived = "it was never sent, because it could not be written as a valid message"
+    return report

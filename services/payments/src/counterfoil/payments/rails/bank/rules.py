@@ -10,7 +10,17 @@ from counterfoil.payments.iso20022.pain001 import given
 from counterfoil.payments.iso20022.parts import Part
 from counterfoil.payments.rails.bank.composing import ASKING, uetr_of
 from counterfoil.payments.rails.bank.model import Sent
-from counterfoil.payments.rails.model import Credit, Note, Parties, Party, Report, Return, Verdict
+from counterfoil.payments.rails.model import (
+    Credit,
+    Note,
+    Notice,
+    Outcome,
+    Parties,
+    Party,
+    Report,
+    Return,
+    Verdict,
+)
 
 _SETTLED = ("ACSC", "ACCC")
 _REJECTED = ("RJCT", "CANC")
@@ -67,6 +77,32 @@ def _verdict(entry: Entry, reasons: list[str], duplicate_codes: Collection[str])
 
 def _is_question(entry: Entry) -> bool:
     return (entry.original_message or "").startswith(ASKING)
+
+
+def notice(entry: Entry, duplicate_codes: Collection[str], note: Note) -> Notice:
+    """What a status says about a transfer or a return that the bank announced to us."""
+    reasons = entry.reason_codes
+    verdict, reason = _verdict(entry, reasons, duplicate_codes), _code(reasons)
+    outcome: Outcome = "accepted" if entry.status == "ACCP" else "pending"
+    if verdict == "settled":
+        outcome = "settled"
+    elif entry.status in _REJECTED and verdict != "unknown":
+        outcome = "duplicate" if verdict == "in_progress" else "rejected"
+    summary = " ".join(filter(None, (note.summary, entry.status, reason)))
+    found = Notice(outcome, Note(summary, note.body), reason)
+    if entry.part.text("OrgnlTxRef/IntrBkSttlmAmt"):
+        found.money = entry.part.money("OrgnlTxRef/IntrBkSttlmAmt")
+    return found
+
+
+def is_about_a_return(entry: Entry) -> bool:
+    """Such a status may quote the ids of our payout, and says nothing about the payout."""
+    return (entry.original_format or "").startswith("pacs.004")
+
+
+def rejects_whole_message(entry: Entry) -> bool:
+    """A group's rejection also holds for the transactions that it does not list."""
+    return entry.group is not None and entry.group.text("GrpSts") in _REJECTED
 
 
 def credit(entry: Entry, account: str | None, note: Note) -> Credit:

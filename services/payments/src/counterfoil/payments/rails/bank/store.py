@@ -1,6 +1,6 @@
 from collections.abc import Collection, Sequence
 
-from counterfoil.common.database import Connection, Pool
+from counterfoil.common.database import Connection, Pool, Row
 from counterfoil.payments.rails.bank.composing import uetr_of
 from counterfoil.payments.rails.bank.model import Sent
 
@@ -18,6 +18,18 @@ async def count_copies(tx: Connection, keys: Sequence[str]) -> None:
 async def remember(tx: Connection, keys: Sequence[str]) -> None:
     """A restore may have lost the row of a transfer that left, and its answer must find one."""
     await tx.execute(f"{_INSERT} NOTHING", list(map(uetr_of, keys)), keys)
+
+
+async def parked_letters(pool: Pool, consumer: str, digests: Collection[bytes]) -> list[Row]:
+    """The id and value of each dead letter that holds one of these messages."""
+    return await pool.fetch(
+        """
+        SELECT id::text, value FROM dead_letter
+        WHERE status = 'parked' AND consumer = $1 AND sha256(value) = ANY($2::bytea[])
+        """,
+        consumer,
+        list(digests),
+    )
 
 
 async def find(pool: Pool, uetrs: Collection[str]) -> dict[str, Sent]:

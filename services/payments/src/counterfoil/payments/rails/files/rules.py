@@ -36,6 +36,7 @@ _REASONS = {
     DUPLICATE: "AM05",
     "insufficient_funds": "AM04",
     "invalid_amount": "AM12",
+    "rail_unreachable": "AB07",
     "unknown_account": "AC01",
     "unknown_asset": "AM11",
 }

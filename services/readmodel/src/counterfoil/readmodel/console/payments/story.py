@@ -17,6 +17,7 @@ _STEPS = {
     "convert": "Convert the currency",
     "float": "Reserve our funds at the rail",
     "rail": "Ask the rail to carry it",
+    "settlement": "Wait for the money to settle",
     "settle": "Book that the money has left",
     "settle_late": "Book that the money has left, out of suspense",
     "set_aside": "Set the money aside in suspense",
@@ -40,6 +41,9 @@ _CAUSES = {
     "quote_ended": "The quote no longer held the money.",
     "rail_rejected": "The other side refused it.",
     "payer_name_required": "The account has no holder, and no payer's name was given.",
+    "rail_unreachable": "It never reached the rail, so the other side did not refuse it.",
+    "rail_not_running": "No process runs its rail. It goes on by itself when one does.",
+    "settlement_unconfirmed": "The rail announced this money, and has not said that it came.",
     "exceeds_loan": "It is more than is owed on the loan.",
     "outcome_unknown": "The rail has not said whether the money moved. Do not send it again.",
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",
@@ -59,6 +63,8 @@ _MESSAGES = {
     "sent pacs.028": "Asked the bank what became of it",
     "received pacs.002": "The bank reported its status",
     "received pacs.004": "The bank sent the money back",
+    "received camt.054": "The bank said that our account was credited",
+    "received pacs.009": "The bank sent the cover",
     "received pacs.008": "The bank sent us a transfer",
 }
 _MOMENT = timedelta(seconds=1)
@@ -86,6 +92,8 @@ def standing(payment: Payment) -> str | None:
     if payment.status == "pending":
         if not payment.steps:
             return "It is scheduled, and no money has been taken yet."
+        if payment.steps[-1].name == "settlement":
+            return "Its money has not settled, so nothing has been credited yet."
         on_rail = payment.steps[-1].name == "rail"
         if on_rail and (peer := peer_of(payment.rail)):
             return f"It is waiting for region {peer} to answer, and will go on by itself."
@@ -97,6 +105,8 @@ def standing(payment: Payment) -> str | None:
 
 
 def _ending(payment: Payment) -> str | None:
+    if payment.kind == "return" and "clears" in payment.metadata:
+        return f"It cleared a part of {payment.metadata['clears']} out of the suspense account."
     undelivered = payment.destination.startswith(SUSPENSE_PREFIX)
     if payment.status == "returned" and undelivered:
         return "It was not delivered, and goes back by the rail that brought it."
