@@ -124,7 +124,8 @@ async def test_charges_reach_an_unfrozen_account_before_their_chargebacks(world)
 async def test_a_charge_that_was_taken_back_past_what_is_left_is_refunded_no_further(world):
     charge = await world.ends(await world.charge("10"))
     ok(await world.paying.refund(charge, "4"))
-    await world.ends(await take_back(world, charge, "10.00"), "needs_attention")
+    await take_back(world, charge, "10.00")
+    await world.ends(charge, "returned")
     assert refusal(await world.paying.refund(charge)) == (422, "not_refundable")
 
 

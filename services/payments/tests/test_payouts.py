@@ -317,7 +317,10 @@ async def test_whatever_happens_the_books_end_in_agreement_with_the_rail(world, 
             case "cancel" if made:
                 await world.paying.cancel(made[-1], wait=False)
             case "freeze":
-                await world.books.control("freeze", chance.choice(accounts))
+                account = chance.choice(accounts)
+                # A second freeze would make a plain unfreeze ambiguous.
+                await world.books.control("unfreeze", account)
+                await world.books.control("freeze", account)
             case "thaw":
                 for account in accounts:
                     await world.books.control("unfreeze", account)
