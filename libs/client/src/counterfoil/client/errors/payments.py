@@ -143,6 +143,10 @@ class WrongAccount(Refused, code="wrong_account"):
     """The statement or identifier belongs to another account."""
 
 
+class AlreadyLoaded(Refused, code="already_loaded"):
+    """The file is loaded under another profile or account. Withdraw that statement first."""
+
+
 class StatementOverlapped(Refused, code="statement_overlapped"):
     """A later statement shares this one's lines, so it cannot be withdrawn yet."""
 

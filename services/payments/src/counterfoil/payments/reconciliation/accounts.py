@@ -58,14 +58,27 @@ async def enrol(tx: Connection, code: str, identifier: str | None = None) -> Non
     await tx.execute(
         """
         WITH saved AS (
-            INSERT INTO reconciled (code, currency, identifiers) VALUES ($1, $2, $3)
-            ON CONFLICT (code) DO UPDATE SET identifiers = $3 WHERE reconciled.identifiers = '{}'
+            INSERT INTO reconciled (code, currency, identifiers, learned) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (code) DO UPDATE SET identifiers = $3, learned = $4
+                WHERE reconciled.identifiers = '{}'
             RETURNING number
         )
         INSERT INTO ledger_copy (account) SELECT number FROM saved
         WHERE NOT EXISTS (SELECT FROM ledger_copy WHERE account = number)
         """,
-        *(code, currency_of(code), [identifier] if identifier else []),
+        *(code, currency_of(code), [identifier] if identifier else [], identifier),
+    )
+
+
+async def unlearn(tx: Connection, account: int) -> None:
+    """Drop the identifier that statements taught the account, if none of those is left."""
+    await tx.execute(
+        """
+        UPDATE reconciled SET identifiers = array_remove(identifiers, learned), learned = NULL
+        WHERE number = $1 AND learned IS NOT NULL
+          AND NOT EXISTS (SELECT FROM statement WHERE account = $1 AND identifier = learned)
+        """,
+        account,
     )
 
 
@@ -86,7 +99,10 @@ async def save(pool: Pool, request: SettingsRequest, actor: str) -> bool:
             UPDATE reconciled SET
                 identifiers = coalesce($2, identifiers), grace_days = coalesce($3, grace_days),
                 match_days = coalesce($4, match_days), auto_confirm = coalesce($7, auto_confirm),
-                profile = CASE WHEN $5 THEN $6::jsonb ELSE profile END
+                profile = CASE WHEN $5 THEN $6::jsonb ELSE profile END,
+                learned = CASE WHEN $2::text[] IS NULL THEN learned END,
+                profile_changed_at = CASE WHEN $5 AND $6::jsonb IS DISTINCT FROM profile
+                    THEN clock_timestamp() ELSE profile_changed_at END
             WHERE code = $1
             """,
             *(code, request.identifiers, request.grace_days, request.match_days),

@@ -124,6 +124,7 @@ async def withdraw(pool: Pool, statement: str, id: str, reason: str, actor: str)
             cause = f"statement {later} may rely on its lines; withdraw that first"
             raise Problem("statement_overlapped", cause)
         await store.remove(tx, account, number)
+        await accounts.unlearn(tx, account)
         await decisions.record(tx, id, meaning, actor, reason, statement=statement)
         await audit.record(tx, _KIND, actor, "statement_withdrawn", statement, None, reason)
         return True

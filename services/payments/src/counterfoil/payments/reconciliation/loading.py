@@ -1,6 +1,7 @@
 """Takes a file of statements in. It is stored whole or refused whole, in one transaction."""
 
 import asyncio
+import hashlib
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -15,8 +16,17 @@ from counterfoil.common.ids import derive_id
 from counterfoil.common.money import parse_signed
 from counterfoil.common.vocabulary import Door
 from counterfoil.payments.rails.files import store as files
-from counterfoil.payments.reconciliation import accounts, overlaps, rules, spooling, store, working
-from counterfoil.payments.reconciliation.model import Account, Span, plain_identifier
+from counterfoil.payments.reconciliation import (
+    accounts,
+    overlaps,
+    rereading,
+    rules,
+    spooling,
+    store,
+    working,
+)
+from counterfoil.payments.reconciliation.model import Account, Reading, Span, plain_identifier
+from counterfoil.payments.reconciliation.rereading import Source
 from counterfoil.payments.reconciliation.spooling import Spooled, storable
 from counterfoil.payments.statements.model import Profile, Statement
 
@@ -48,9 +58,11 @@ class Loader:
             await accounts.must_exist(self._pool, arrival.account)
         try:
             async with self._turn:
-                read = await self._read(arrival)
+                read, profile = await self._read(arrival)
+                digest = await asyncio.to_thread(_digest, arrival.path)
+                source = Source(arrival.path, digest, profile)
                 async with transaction(self._pool) as tx:
-                    kept = await _keep_all(tx, arrival, read)
+                    kept = await _keep_all(tx, arrival, source, read)
         except Problem:
             _STATEMENTS.labels(arrival.door, "refused").inc()
             raise
@@ -58,7 +70,9 @@ class Loader:
             _STATEMENTS.labels(arrival.door, "loaded" if fresh else "repeated").inc()
         return list(dict(kept)), any(fresh for _, fresh in kept)
 
-    async def _read(self, arrival: Arrival) -> list[tuple[Statement, Spooled]]:
+    async def _read(
+        self, arrival: Arrival
+    ) -> tuple[list[tuple[Statement, Spooled]], Profile | None]:
         """A CSV is read with its account's profile, though it may take a reading to know which."""
         saved, floats = await accounts.every(self._pool), await accounts.floats(self._pool)
         known = await files.decimals(self._pool)
@@ -85,8 +99,13 @@ class Loader:
         if any(profile != profiles[0] for profile in profiles):
             raise Problem("wrong_account", "its accounts have different profiles; send each alone")
         if profiles and profiles[0] != profile_of(likely):
-            return await read(profiles[0])
-        return statements
+            return await read(profiles[0]), profiles[0]
+        return statements, profile_of(likely)
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _identifier(statement: Statement) -> str | None:
@@ -94,7 +113,7 @@ def _identifier(statement: Statement) -> str | None:
 
 
 async def _keep_all(
-    tx: Connection, arrival: Arrival, read: list[tuple[Statement, Spooled]]
+    tx: Connection, arrival: Arrival, source: Source, read: list[tuple[Statement, Spooled]]
 ) -> list[tuple[str, bool]]:
     await accounts.lock(tx)
     await working.by_sets(tx)
@@ -105,20 +124,21 @@ async def _keep_all(
         await tx.execute("CREATE INDEX ON arrived (statement)", timeout=working.PATIENCE)
     await tx.execute("ANALYZE arrived (statement)")
     await overlaps.prepare(tx)
-    saved, floats, kept = await accounts.every(tx), await accounts.floats(tx), []
+    saved, floats, readings = await accounts.every(tx), await accounts.floats(tx), []
     for statement, spooled in read:
         identifier = _identifier(statement)
         code = rules.account_for(identifier, statement.currency, arrival.account, saved, floats)
         if code not in saved or (identifier and not saved[code].identifiers):
             await accounts.enrol(tx, code, identifier)
             saved = await accounts.every(tx)
-        kept.append(await _keep(tx, arrival, saved[code], statement, spooled))
+        readings.append(_reading(saved[code], statement, spooled))
+    await rereading.refuse(tx, source, readings)
+    kept = [(each.id, await _keep(tx, arrival, each)) for each in readings]
+    await rereading.remember(tx, source, dict(kept).keys())
     return kept
 
 
-async def _keep(
-    tx: Connection, arrival: Arrival, account: Account, statement: Statement, spooled: Spooled
-) -> tuple[str, bool]:
+def _reading(account: Account, statement: Statement, spooled: Spooled) -> Reading:
     opening, closing = (
         None if text is None else parse_signed(text, account.currency, account.decimals)
         for text in (statement.opening, statement.closing)
@@ -131,27 +151,39 @@ async def _keep(
     id = derive_id(
         "statement", account.code, f"{days} {opening} {closing}", spooled.content.hexdigest()
     )
-    if await tx.fetchval("SELECT true FROM statement WHERE id = $1", id):
-        return id, False
+    names = storable(statement.id), _identifier(statement)
+    return Reading(id, account, statement, *names, days, opening, closing, spooled.lines)
+
+
+async def _keep(tx: Connection, arrival: Arrival, it: Reading) -> bool:
+    """False if the statement is there already."""
+    repeat = "UPDATE statement SET identifier = coalesce($2, identifier) WHERE id = $1 RETURNING 1"
+    if await tx.fetchval(repeat, it.id, it.identifier):
+        return False
+    account, statement = it.account, it.statement
+    first, last = it.days[0] or date.max, it.days[1] or date.min
     apart: set[int] = set()
-    if spooled.lines and opening is not None and closing is not None:
-        apart = await _apart(tx, account, statement, Span(0, id, first, last, opening, closing))
+    if it.lines and it.opening is not None and it.closing is not None:
+        span = Span(0, it.id, first, last, it.opening, it.closing)
+        apart = await _apart(tx, account, statement, span)
     known = await overlaps.drop_known(
         tx, statement.index, statement.format, account.number, (first, last), apart
     )
     number = await tx.fetchval(
         """
-        INSERT INTO statement (id, account, sender, door, format, label, first_day, last_day,
-                               opening, closing, lines, known, adds_up, problems)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) RETURNING number
+        INSERT INTO statement (id, account, sender, door, format, label, identifier, first_day,
+                               last_day, opening, closing, lines, known, adds_up, problems)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) RETURNING number
         """,
-        *(id, account.number, arrival.sender, arrival.door, statement.format),
-        *(storable(statement.id), *days, opening, closing, spooled.lines, known, statement.adds_up),
+        *(it.id, account.number, arrival.sender, arrival.door, statement.format, it.label),
+        *(it.identifier, *it.days, it.opening, it.closing, it.lines, known, statement.adds_up),
         [storable(problem) for problem in statement.problems],
     )
     await _insert_lines(tx, account.number, number, statement.index)
-    await audit.record(tx, "reconciliation", arrival.sender, "statement_loaded", id, account.code)
-    return id, True
+    await audit.record(
+        tx, "reconciliation", arrival.sender, "statement_loaded", it.id, account.code
+    )
+    return True
 
 
 async def _apart(tx: Connection, account: Account, statement: Statement, new: Span) -> set[int]:

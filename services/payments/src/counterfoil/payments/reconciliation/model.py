@@ -9,7 +9,7 @@ from counterfoil.common.fields import MustBe, Sentence, Strict
 from counterfoil.common.ids import Id
 from counterfoil.common.money import Currency, SignedAmount
 from counterfoil.common.vocabulary import BreakKind, BreakStatus, Door, ItemStatus, Side
-from counterfoil.payments.statements.model import Profile
+from counterfoil.payments.statements.model import Profile, Statement
 
 MAX_BYTES = 512 * 2**20
 MAX_STATEMENTS = 5000
@@ -117,6 +117,21 @@ class Account:
     match_days: int
     auto_confirm: bool
     profile: Profile | None
+
+
+@dataclass(slots=True)
+class Reading:
+    """A statement as read from a file, before it is stored. Balances are minor units."""
+
+    id: str
+    account: Account
+    statement: Statement
+    label: str | None
+    identifier: str | None
+    days: tuple[date, date] | tuple[None, None]
+    opening: int | None
+    closing: int | None
+    lines: int
 
 
 @dataclass(slots=True)
