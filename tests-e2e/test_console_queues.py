@@ -73,6 +73,7 @@ async def test_each_page_is_civil_with_no_data_and_fits_a_phone(bank, page):
         "/dead-letters": "No dead letter is waiting",
         "/reconciliation": "No statement has been loaded",
         "/reconciliation/breaks": "No break is open",
+        "/reconciliation/matches": "No suggestion is waiting",
         "/reconciliation/breaks?reference=soon": "such as BRK-000012",
         "/approvals?show=decided": "No journal has been decided",
         "/reports": "Nothing is closed",
@@ -86,7 +87,7 @@ async def test_each_page_is_civil_with_no_data_and_fits_a_phone(bank, page):
 
 async def test_each_page_says_so_when_its_service_refuses(bank, page):
     await sign_in(page, bank, scopes=["readmodel:read"])
-    lists = ("", "/breaks", "/statements")
+    lists = ("", "/breaks", "/matches", "/statements")
     paths = ["/parked", "/approvals", "/reports", "/reports/reserve"]
     for path in paths + [f"/reconciliation{each}" for each in lists]:
         await page.goto(bank.status["urls"]["readmodel"] + path)
@@ -242,6 +243,52 @@ async def test_a_statement_is_uploaded_and_its_breaks_are_worked(bank, books, pa
     await page.get_by_role("link", name="Statements").click()
     await act(page, "Withdraw", "Withdraw statement", reason="The wrong month")
     await expect(page.get_by_text("No statement has been loaded")).to_be_visible()
+
+
+async def test_suggestions_are_confirmed_as_shown_and_a_match_is_undone(bank, books, page):
+    desk = Reconciling(SimpleNamespace(payments=bank.client("payments"), ledger=books.http))
+    float, console = code("float.SEK"), bank.status["urls"]["readmodel"]
+    await books.open(float, "equity.capital.SEK", floor=None)
+    await desk.book(*(Line(2, f"{amount}.00", currency="SEK") for amount in range(1, 8)))
+
+    async def suggest(on, opening, *amounts):
+        lines = [Line(on, amount, text=MARKUP) for amount in amounts]
+        await desk.load(camt(1 if on == 2 else on, on, opening, lines, currency="SEK"))
+        await desk.run()
+
+    await suggest(2, "0", "1.00", "2.00", "3.00", "4.00")
+    await as_role(page, bank, "operator", "/")
+    await page.get_by_role("link", name="4 match suggestions").click()
+    await expect(page.get_by_text(MARKUP)).to_have_count(4)
+    await button(page.get_by_role("row", name="1.00 SEK"), "Confirm").click()
+    await says(page, "Confirmed 1 suggestion.")
+    await act(page, "Undo", "Undo match", reason="A stranger's")
+    await says(page, "undone")
+    await expect(button(page, "Confirm these 2")).to_be_visible()
+    await suggest(3, "10", "5.00", "6.00")
+    await button(page, "Confirm these 2").dblclick()
+    await says(page, "Confirmed 2 suggestions.")
+    assert (await desk.proof(float))["suggestions"] == 2
+
+    await page.goto(console + "/reconciliation")
+    await suggest(4, "21", "7.00")
+    await act(page, "Confirm all", "Confirm 2")
+    await expect(page.get_by_text("wait for confirmation: 1.")).to_be_visible()
+
+    await page.goto(f"{console}/reconciliation/matches?status=matched&account={float}")
+    await act(page, "Undo", "Undo match", reason="Confirmed in haste")
+    await says(page, "undone")
+    assert len(await desk.matches(account=float, status="matched")) == 4
+
+    # Saving other settings does not make the IBAN that a statement gave a person's own.
+    await page.goto(f"{console}/reconciliation/settings/{float}")
+    await page.locator("[name=auto_confirm]").select_option("yes")
+    await button(page, "Save").click()
+    await says(page, "Saved")
+    for each in await every_item(desk.http, "/v1/statements", account=float):
+        ok(await desk.post(f"statements/{each['id']}/withdraw", id=new_id(), reason="A test"))
+    proof = await desk.proof(float)
+    assert (proof["auto_confirm"], proof["identifiers"]) == (True, [])
 
 
 async def test_a_csv_statement_is_loaded_once_its_profile_is_set(bank, books, page):

@@ -11,7 +11,7 @@ PAGES = {
         *("/parked", "/payments", f"/payments/{ID}", f"/payments/quotes/{ID}", "/files"),
         *(f"/files/{ID}", "/reconciliation", "/reconciliation/statements", "/audit", "/system"),
         *("/reconciliation/breaks", f"/reconciliation/breaks/{ID}", "/dead-letters"),
-        f"/reconciliation/settings/{FLOAT}",
+        *(f"/reconciliation/settings/{FLOAT}", "/reconciliation/matches"),
     ],
     "ledger": [
         *("/approvals", f"/approvals/{ID}", "/reports", "/reports/reserve", "/reports/reserve/csv"),

@@ -31,6 +31,7 @@ async def waiting(visit: Visit) -> dict[str, Waiting | errors.CounterfoilError]:
     if may("payments:read"):
         lists["parked"] = bank.payments.search(status="needs_attention", page_size=size)
         lists["breaks"] = bank.breaks.search(status="open", page_size=size)
+        lists["suggestions"] = bank.reconciliations.matches(status="suggested", page_size=size)
     if may("ledger:read"):
         lists["proposals"] = bank.proposals.search(status="pending", page_size=size)
     if may(OPERATE):
@@ -40,6 +41,7 @@ async def waiting(visit: Visit) -> dict[str, Waiting | errors.CounterfoilError]:
         ("/parked", "parked payment", ["parked"]),
         ("/dead-letters", "dead letter", SERVICES),
         ("/reconciliation/breaks", "open break", ["breaks"]),
+        ("/reconciliation/matches", "match suggestion", ["suggestions"]),
         ("/approvals", "proposed journal", ["proposals"]),
     )
     return {

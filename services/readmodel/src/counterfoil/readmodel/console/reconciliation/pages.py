@@ -3,7 +3,7 @@
 from counterfoil.client import errors
 from counterfoil.client.answers.reconciliation import Loaded, Run
 from counterfoil.common.http.calls import BodyStream
-from counterfoil.readmodel.console.reconciliation import breaks, settings
+from counterfoil.readmodel.console.reconciliation import breaks, matches, settings
 from counterfoil.readmodel.console.site import Site
 from counterfoil.readmodel.console.templates import counted, explain, sentence
 from counterfoil.readmodel.console.visit import PAGE_SIZE, Done, View, Visit, attempt, together
@@ -43,6 +43,7 @@ def add_pages(site: Site) -> None:
     site.action("/reconciliation/run")(_run)
     settings.add_pages(site)
     breaks.add_pages(site)
+    matches.add_pages(site)
 
 
 async def _upload(visit: Visit) -> Done:
@@ -94,7 +95,9 @@ def _loaded(loaded: Loaded) -> str:
 
 
 def _matched(run: Run) -> str:
+    waiting = counted(run.suggestions, "suggestion waits", "suggestions wait")
     return (
         f"Matched {counted(run.lines, 'line')} with {counted(run.entries, 'entry', 'entries')}. "
         f"{counted(run.breaks_open, 'break is', 'breaks are')} open."
+        + (f" {waiting} for confirmation." if run.suggestions else "")
     )

@@ -31,9 +31,12 @@ async def _show(visit: Visit, code: str) -> View:
 
 async def _save(visit: Visit, code: str) -> Done:
     fields = visit.fields
+    identifiers = _listed(fields, "identifiers")
     await visit.bank.reconciliations.set(
         code,
-        identifiers=_listed(fields, "identifiers"),
+        # One that a statement taught the account must not become a person's by being left as it is.
+        identifiers=None if identifiers == _listed(fields, "shown_identifiers") else identifiers,
+        auto_confirm=fields.get("auto_confirm") == "yes",
         grace_days=fields.number("grace_days"),
         match_days=fields.number("match_days"),
         profile=_profile(fields) or None,
