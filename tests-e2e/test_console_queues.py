@@ -1,6 +1,7 @@
 """The console's work queues and reports, in a real browser, on a bank that starts empty."""
 
 import csv
+import html
 import json
 from pathlib import Path
 from types import SimpleNamespace
@@ -252,7 +253,7 @@ async def test_suggestions_are_confirmed_as_shown_and_a_match_is_undone(bank, bo
     await desk.book(*(Line(2, f"{amount}.00", currency="SEK") for amount in range(1, 8)))
 
     async def suggest(on, opening, *amounts):
-        lines = [Line(on, amount, text=MARKUP) for amount in amounts]
+        lines = [Line(on, amount, text=html.escape(MARKUP)) for amount in amounts]
         await desk.load(camt(1 if on == 2 else on, on, opening, lines, currency="SEK"))
         await desk.run()
 

@@ -19,15 +19,16 @@ _OURS, _THEIRS, _WEBHOOK = timedelta(minutes=5), timedelta(days=1), timedelta(mi
 async def read(pool: Pool, queues: Queues) -> PaymentsStatus:
     parked_rows = "payment WHERE status = 'needs_attention'"
     break_rows = "break WHERE status = 'open' ORDER BY number"
-    ((parked, breaks, oldest),) = await pool.fetch(
+    suggestion_rows = "item WHERE suggested GROUP BY match ORDER BY match"
+    ((parked, breaks, suggested, oldest),) = await pool.fetch(
         f"""
-        SELECT {counting(parked_rows)}, {counting(break_rows)},
+        SELECT {counting(parked_rows)}, {counting(break_rows)}, {counting(suggestion_rows)},
                (SELECT opened_at FROM {break_rows} LIMIT 1)
         """
     )
     stalled, rails = await _stalled(pool), await _rails(pool)
     webhooks = await _failing_webhooks(pool)
-    return PaymentsStatus(queues, parked, stalled, rails, breaks, oldest, webhooks)
+    return PaymentsStatus(queues, parked, stalled, rails, breaks, oldest, webhooks, suggested)
 
 
 async def _stalled(pool: Pool) -> int:

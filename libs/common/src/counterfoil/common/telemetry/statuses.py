@@ -85,6 +85,7 @@ class PaymentsStatus:
     open_breaks: int
     oldest_break_at: datetime | None
     failing_webhooks: int
+    suggested_matches: int = 0
 
     def readings(self) -> Iterator[Reading]:
         yield from self.queues.readings()
@@ -97,6 +98,7 @@ class PaymentsStatus:
         yield Reading("open_breaks", "Reconciliation breaks that are open.", self.open_breaks)
         opened = self.oldest_break_at.timestamp() if self.oldest_break_at else 0
         yield Reading("oldest_break_timestamp_seconds", "When it was opened, or 0.", opened)
+        yield Reading("suggested_matches", "Matches that await a person.", self.suggested_matches)
         yield Reading("failing_webhooks", "Endpoints that are behind.", self.failing_webhooks)
 
 
