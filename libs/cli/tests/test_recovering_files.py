@@ -132,6 +132,7 @@ async def test_a_half_paid_file_pays_only_its_remainder_when_it_is_sent_again(
         await world.audit()
 
 
+@pytest.mark.long
 async def test_files_from_before_the_upgrade_are_paid_once_in_or_after_the_backup(
     world, monkeypatch
 ):

@@ -115,11 +115,11 @@ async def test_senders_at_one_instant_pay_each_debtors_message_id_once(bank, pay
 
 
 async def test_lists_with_no_message_id_are_one_file_whoever_sends_them(bank, paying):
-    first, corrected = listing("mina omar 1", "mina pia 2"), listing("mina omar 1", "mina pia 3")
+    first, longer = listing("mina omar 1"), listing("mina omar 1", "mina pia 3")
     assert await statuses(paying, (first, "ada"), (first, "ben")) == [201, 200]
-    response = await upload(paying, corrected, subject="ben")
+    response = await upload(paying, longer, subject="ben")
     assert refusal(response) == (409, "id_conflict")
-    assert "already had row 2; remove what it had" in response.json()["detail"]
+    assert "already had row 2; remove each payment that it had" in response.json()["detail"]
     assert await statuses(paying, (listing("mina pia 3"), "ben")) == [201]
     assert await bank.books.balances("omar") == ["1.00"]
 

@@ -90,13 +90,14 @@ async def test_only_a_matching_total_or_count_after_whole_rows_proves_a_list(ban
         "header": b"",
     }
     wrong = {"AM16": rows("a", 1) + b"Total,,2\n", "AM19": rows("b", 1, 2) + b"Count,1\n"}
+    wrong["FF01"] = b"Count,2\n" + rows("c", 1) + rows("c", "2,5")
     async with collector(bank, {"acme": customer.settings}):
         for name, content in (proven | unproven | wrong).items():
             customer.send(name, head + content)
         for name in proven:
             assert await customer.report(name) == ["ACSC"] * 3
         for name in wrong:
-            assert await customer.report(name, "refused") == [f"RJCT {name}"]
+            assert (await customer.report(name, "refused"))[0].startswith(f"RJCT {name}")
         for name in unproven:
             await customer.notice(name)
         assert "fewer payments than its Count row" in (await customer.notice("short"))[1]

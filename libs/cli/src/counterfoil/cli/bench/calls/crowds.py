@@ -87,7 +87,7 @@ def correction(entries: int) -> list[NewEntry]:
 
 def payroll(lines: int) -> bytes:
     rows = (f"{source},{destination},1.00,{new_id()}\n" for source, destination in _pairs(lines))
-    return "".join(["source,destination,amount,name\n", *rows]).encode()
+    return "".join(["source,destination,amount,remittance\n", *rows]).encode()
 
 
 def statement(day: date, *amounts: str) -> bytes:

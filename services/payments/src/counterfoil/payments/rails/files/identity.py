@@ -16,6 +16,10 @@ from counterfoil.payments.rails.files.model import Line, Names
 RESENT_WITHIN = timedelta(hours=12)
 
 _RANGES_LISTED = 50
+_REMOVE = (
+    "remove each payment that it had, even one that you have since changed, "
+    "and send only the others"
+)
 _NEW_PAYMENTS = "only further payments that look the same, such as next month's, need a message id"
 
 
@@ -48,8 +52,8 @@ def sent_before(earlier: str, received_at: datetime) -> str:
 def lines_sent_before(earlier: str, place: str, places: Iterable[int]) -> str:
     """The rest keep their protection if they are sent with no message id, as this advises."""
     return (
-        f"{earlier}, which also has no message id, already had {_listed(place, places)}; remove "
-        f"what it had and send any others, still with no message id; {_NEW_PAYMENTS}"
+        f"{earlier}, which also has no message id and whose payments stand, already had "
+        f"{_listed(place, places)}; {_REMOVE}, still with no message id; {_NEW_PAYMENTS}"
     )
 
 
@@ -57,9 +61,8 @@ def message_id_used(earlier: str, account: str, place: str, places: list[int]) -
     """`places` are those of this file's payments that match one of the earlier file's."""
     had = f"; it already had {_listed(place, places)}" if places else ""
     return (
-        f"this message id was used for {account} by {earlier}, whose payments stand{had}; remove "
-        "each payment that it had, even one that you have since changed, and send only the others, "
-        "under a new message id"
+        f"this message id was used for {account} by {earlier}, whose payments stand{had}; "
+        f"{_REMOVE}, under a new message id"
     )
 
 

@@ -75,6 +75,8 @@ class PaymentList:
         self._totalled = False
         # Whether a row that is labelled as a total or a count follows the last payment.
         self.ends_with_total = False
+        # Whether its only defect is to have fewer payments than its count says.
+        self.is_short = False
         # The row that gives the number of payments, and that number.
         self._stated_count: tuple[int, int] | None = None
         lines = partial(lines_of, path, encoding, _CHARSET)
@@ -103,10 +105,6 @@ class PaymentList:
         counted = self._stated_count is not None and self._stated_count[1] == self.count
         return self._totalled or counted
 
-    @property
-    def is_short(self) -> bool:
-        return self._stated_count is not None and self._stated_count[1] > self.count
-
     def transfers(self) -> Iterator[Transfer]:
         """Those with no defect. It raises `BrokenFile` if the text cannot be read to its end."""
         width = len(self._table.header)
@@ -130,6 +128,7 @@ class PaymentList:
                 self.defects.add("FF01", f"row {number}: {cause}")
         if self._stated_count and self._stated_count[1] != self.count:
             number, stated = self._stated_count
+            self.is_short = stated > self.count and not self.defects.count
             wrong = f"the count is {stated}, but the payments number {self.count}"
             self.defects.add("AM19", f"row {number}: {wrong}")
         if not self.count and not self.defects.count:
