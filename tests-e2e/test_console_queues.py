@@ -164,6 +164,19 @@ async def test_a_payout_that_got_no_answer_is_decided_on_its_own_page(bank, book
     await eventually(lambda: has(books, "sami.GBP", "9.00"))
 
 
+async def test_a_cover_that_has_not_come_is_confirmed_on_its_own_page(bank, books, page):
+    await books.open("00000004.CHF")
+    money = {"account": "00000004", "amount": "8.00", "currency": "CHF", "kind": "cover"}
+    key = ok(await bank.client("sandbox").post("/v1/sandbox/bank/pay-in", json=money))["key"]
+    (cover,) = await every_item(bank.client("payments"), "/v1/payments", known_as=key)
+    await as_role(page, bank, "operator", f"/payments/{cover['id']}")
+    await expect(page.locator(".standing")).to_contain_text("has not settled")
+    await expect(button(page, "Replay")).to_have_count(0)
+    await act(page, "Resolve", "Resolve payment", choose="The money came", reason="On statement")
+    await says(page, "Resolved")
+    await eventually(lambda: has(books, "00000004.CHF", "8.00"))
+
+
 async def test_dead_letters_are_replayed_and_one_that_still_fails_is_discarded(bank, books, page):
     await books.open("asset.cash.EUR", "noor")
     headers = [("ce_type", b"counterfoil.ledger.post_transfer.v1")]

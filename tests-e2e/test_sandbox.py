@@ -181,6 +181,12 @@ async def test_the_sandbox_is_private_and_does_as_it_is_told(stack):
     assert await post("bank/send-back", key=new_id()) == (404, "not_found")
     assert await post("acquirer/send-back", key=new_id()) == (404, "not_found")
     assert await post("bank/script", usual="explode") == (422, "invalid_request")
+    offer = {"account": NUMBER, "amount": "2.00", "currency": "EUR"}
+    assert await post("bank/pay-in", **offer, decision="reject") == (422, "invalid_request")
+    key = (await customer.tell("bank/pay-in", **offer, kind="instant"))["key"]
+    await customer.tell("bank/decide", key=key, decision="confirm")
+    assert await post("bank/decide", key=key, decision="reject") == (404, "not_found")
+    await customer.agrees()
     odd = {"account": NUMBER, "amount": "1.5", "currency": "JPY"}
     assert await post("bank/pay-in", **odd) == (422, "invalid_amount")
     async with httpx.AsyncClient(base_url=customer.sandbox.base_url, trust_env=False) as stranger:

@@ -115,6 +115,15 @@ async def test_an_outage_parks_payouts_and_one_replay_pays_each_once(database):
         await line.agrees()
 
 
+async def test_a_payout_that_the_bank_never_had_fails_as_unreachable_and_not_as_rejected(database):
+    async with bank_line(database, pauses=[0.05] * 200, duplicate_window=0) as line:
+        line.script("time_out")
+        failed = await line.until(await line.pay_out("10.00"), "failed")
+        assert failed["code"] == "rail_unreachable"
+        assert failed["detail"].startswith("the rail never received it")
+        assert await line.balance(MINA) == 100
+
+
 async def test_amounts_keep_their_exponent_and_names_their_letters(line):
     for amount, currency in [("100", "JPY"), ("1.234", "KWD")]:
         await line.fund(amount, currency)

@@ -29,8 +29,10 @@ from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.settings import Settings
 from counterfoil.customers.restores.recovering import Reinstating
 from counterfoil.ledger.books import read_books
+from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.restores import epochs, redoing
 from counterfoil.ledger.restores.redoing import Redoer
+from counterfoil.payments.payments import business_day
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.rails.files import lost_files
 from counterfoil.payments.rails.files import recovery as files
@@ -114,6 +116,8 @@ class Recovery:
         report.to_do += witnesses.covers
         report.to_do += await files.finish(pools["payments"])
         if await holding.went_back(pools["payments"]):
+            day = (await calendar.read(pools["ledger"])).date
+            await business_day.start(pools["payments"], saga, day)
             doubted = await lost_payments.doubt(pools["payments"], saga)
             self.say(f"Payments that their rails will be asked about first: {doubted:,}")
         return report

@@ -95,14 +95,16 @@ def decision(entry: Entry) -> bytes:
             "<BkTxCd><Prtry><Cd>received</Cd></Prtry></BkTxCd><NtryDtls><TxDtls>"
             f"<Refs><UETR>{entry.key}</UETR></Refs></TxDtls></NtryDtls></Ntry></Ntfctn>",
         )
-    format = "pacs.008.001.08" if entry.kind == "received" else "pacs.004.001.09"
+    original = _original(entry.message, "pacs.004.001.09")
+    if entry.kind == "received":
+        original = f"{_original(entry.message)}<OrgnlUETR>{entry.key}</OrgnlUETR>"
     verdict = "<TxSts>ACCP</TxSts>"
     if entry.status == "rejected":
         verdict = "<TxSts>RJCT</TxSts><StsRsnInf><Rsn><Cd>ED05</Cd></Rsn></StsRsnInf>"
     return _document(
         "pacs.002.001.10",
         "FIToFIPmtStsRpt",
-        f"{header}<TxInfAndSts>{_original(entry.message, format)}{verdict}</TxInfAndSts>",
+        f"{header}<TxInfAndSts>{original}{verdict}</TxInfAndSts>",
     )
 
 
