@@ -6,7 +6,7 @@ _LEDGER = "services/ledger/src/counterfoil/ledger/"
 _PAYMENTS = "services/payments/src/counterfoil/payments/"
 _COMMON = "libs/common/src/counterfoil/common/"
 _RELAY = "services/outbox-relay/src/counterfoil/outbox_relay/"
-_TRIGGERS = _LEDGER + "migrations/0010_forced.sql"
+_TRIGGERS = _LEDGER + "migrations/0013_enforcement.sql"
 
 _JOURNALS = "services/ledger/tests/test_journals.py"
 _IDEMPOTENCY = "services/ledger/tests/test_idempotency.py"
@@ -44,8 +44,12 @@ _OF_THE_LEDGER = [
     ),
     *twice(
         "holds not counted",
-        Edit(_LEDGER + "writing/rules.py", " - position.held + change)", " + change)"),
-        Edit(_TRIGGERS, "e.balance - e.held < p.floor AS", "e.balance < p.floor AS"),
+        Edit(
+            _LEDGER + "writing/rules.py",
+            " - position.held - position.deferred",
+            " - position.deferred",
+        ),
+        Edit(_TRIGGERS, "e.balance - e.held - e.deferred <", "e.balance - e.deferred <"),
         "services/ledger/tests/test_holds.py",
         _ENFORCEMENT,
     ),

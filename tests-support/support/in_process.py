@@ -45,9 +45,15 @@ class InProcess:
 
     async def send(self, topic, type, *bodies):
         """Deliver records as if from another team's producer."""
-        headers = [("ce_type", type.name.encode())]
+        await self.send_each(topic, *((type, body) for body in bodies))
+
+    async def send_each(self, topic, *messages):
+        """Deliver (type, body) pairs in one batch."""
         await self.transport.publish(
-            [Record(topic, None, json.dumps(b).encode(), headers) for b in bodies]
+            [
+                Record(topic, None, json.dumps(body).encode(), [("ce_type", type.name.encode())])
+                for type, body in messages
+            ]
         )
 
     async def take_outbox(self, service, topic=None):

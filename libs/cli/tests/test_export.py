@@ -17,8 +17,10 @@ from counterfoil.cli.exporting.beancount import account_name
 from counterfoil.cli.exporting.run import export_books
 from counterfoil.cli.failure import Failure
 from counterfoil.common.chart import normal_side
+from counterfoil.ledger.accounts import control_store
+from counterfoil.ledger.journals import rules
 from support.basics import every_item, new_id, ok
-from support.books import code
+from support.books import Books, code
 from support.in_process import in_process
 from support.moving import Importer
 
@@ -178,3 +180,31 @@ async def test_an_export_appears_whole_or_not_at_all(books, database, tmp_path, 
     await export_books(database.target(), tmp_path / "out", format)
     with pytest.raises(Failure, match="already exists"):
         await export_books(database.target(), tmp_path / "out", format)
+
+
+async def test_books_with_what_is_no_longer_allowed_still_export_and_import(
+    books, database, servers, tmp_path, monkeypatch
+):
+    suspense, far = "liability.suspense.EUR", {"effective_date": "2999-01-01"}
+    await books.open(suspense, "ana")
+    await books.fund("mina", "10")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(rules, "check_two_accounts", lambda _: None)
+        earlier_release.setattr(control_store, "is_system_account", lambda _: False)
+        for amount in ("0.01", "5"):
+            ok(await books.transfer("mina", "mina", amount))
+        ok(await books.control("close", suspense))
+    ok(await books.reverse(ok(await books.transfer("float", "omar", "7", **far))["id"]))
+    ok(await books.control("floor", "ana", floor=None))
+    ok(await books.transfer("float", "ana", "3", **far))
+    ok(await books.transfer("ana", "mina", "3"))
+    ok(await books.control("floor", "ana", floor="0"))
+    await export_books(database.target(), tmp_path / "out", "csv")
+    files = sorted((tmp_path / "out").iterdir())
+    async with servers.new_database() as empty, in_process(empty, "ledger") as other:
+        importer, imported = Importer(other.ledger, tmp_path), Books(other.ledger)
+        assert await importer.load(*files) == (0, 7)
+        for name in ("float", "mina", "omar", "ana"):
+            assert await imported.funds(name) == await books.funds(name)
+        assert (await imported.account(suspense))["status"] == "open"
+        assert await importer.load(*files) == (7, 0)

@@ -1,6 +1,5 @@
 """One request posts an account's interest, sweeps it and closes it, or changes nothing."""
 
-import json
 from datetime import date, timedelta
 
 import asyncpg
@@ -8,7 +7,6 @@ import pytest
 
 from counterfoil.common.database import connected
 from counterfoil.common.messages import commands
-from counterfoil.common.messages.envelope import Record
 from counterfoil.ledger.interest import accruing
 from support.basics import new_id, ok, refusal
 from support.books import Books, code, outcome, transfer
@@ -114,12 +112,7 @@ async def test_a_closing_counts_what_was_backdated_just_before_it(days, database
     late = transfer("float", "mina", "500000", effective_date=str(JANUARY + timedelta(6)))
     closing = {"id": new_id(), "account": code("mina"), "pay_to": OMAR}
     both = [(commands.POST_TRANSFER, late), (commands.CLOSE_ACCOUNT, closing)]
-    await days.services.transport.publish(
-        [
-            Record(CARDS, None, json.dumps(body).encode(), [("ce_type", type.name.encode())])
-            for type, body in both
-        ]
-    )
+    await days.services.send_each(CARDS, *both)
     await days.advance(1)
     assert await days.books.balances("omar", EXPENSE) == ["1501200.00", "1200.00"]
     assert await faults(database) == []

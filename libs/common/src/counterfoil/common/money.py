@@ -81,12 +81,14 @@ def format_optional(units: int | None, decimals: int) -> str | None:
 _ZEROS = [format_amount(0, decimals) for decimals in range(MAX_DECIMALS + 1)]
 
 
-def format_balances(posted: int, held: int, decimals: int) -> tuple[str, str, str]:
-    """Posted, held and available."""
+def format_balances(
+    posted: int, held: int, decimals: int, deferred: int = 0
+) -> tuple[str, str, str]:
+    """Posted, held and available. `deferred` is what is posted but dated in the future."""
     written = format_amount(posted, decimals)
-    if not held:
+    if not (held or deferred):
         return written, _ZEROS[decimals], written
-    return written, format_amount(held, decimals), format_amount(posted - held, decimals)
+    return written, format_amount(held, decimals), format_amount(posted - held - deferred, decimals)
 
 
 def canonical(text: str) -> str:

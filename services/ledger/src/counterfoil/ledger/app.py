@@ -18,9 +18,9 @@ from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.statuses import LedgerStatus
 from counterfoil.ledger import deeds, status
+from counterfoil.ledger.accounts import availability, system
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
-from counterfoil.ledger.accounts import system
 from counterfoil.ledger.accounts.writer import AccountWriter
 from counterfoil.ledger.assets import routes as asset_routes
 from counterfoil.ledger.assets import store as asset_store
@@ -53,7 +53,7 @@ SHARED_TABLES = ("outbox", "dead_letters", "assets", "leases", "audit", "restore
 
 EXPIRY_SECONDS, SEAL_SECONDS = 1, 2
 APPROVED_SECONDS = 2
-REOPEN_SECONDS = 10
+REOPEN_SECONDS, NOTICE_SECONDS = 10, 2
 
 
 @asynccontextmanager
@@ -76,6 +76,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         interest = Interest(pool, accounts, writer)
         with surviving("reopening system accounts"):
             await system.reopen(writer, pool)
+        await availability.publish(pool)
         runner = Runner(pool, settings, interest)
         api, door, reader = (
             service.api,
@@ -100,7 +101,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         period_routes.add_routes(api, pool)
         proposal_routes.add_routes(api, pool, desk := Desk(pool, writer))
         add_audit_route(api, pool, deeds.SOURCES)
-        add_history_route(api, pool, [asset_store.history, account_store.history, reading.history])
+        histories = asset_store.history, account_store.history, reading.history
+        add_history_route(api, pool, [*histories, availability.history])
         handler = Commands(writing, books, accounts, writer, desk).handle
         service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
         service.tasks += [
@@ -111,6 +113,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             partial(publish_earlier, pool),
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, REOPEN_SECONDS, partial(system.reopen, writer), pool),
+            partial(repeat, NOTICE_SECONDS, availability.publish, pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
         ]
         yield service

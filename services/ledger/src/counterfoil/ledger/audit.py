@@ -111,9 +111,9 @@ _OF_ACCOUNTS = (
         ) changes USING (id)
         WHERE id BETWEEN $1 AND $2
     ), low AS MATERIALIZED (
-        SELECT a.*, e.journal, e.version, e.balance - e.held AS available
+        SELECT a.*, e.journal, e.version, e.balance - e.held - e.deferred AS available
         FROM floors a JOIN entry e ON e.account = a.id
-        WHERE e.account BETWEEN $1 AND $2 AND e.balance - e.held < a.highest
+        WHERE e.account BETWEEN $1 AND $2 AND e.balance - e.held - e.deferred < a.highest
     )
     SELECT format(
         'account %s was taken under its floor by journal %s',
@@ -130,11 +130,33 @@ _OF_ACCOUNTS = (
     WHERE available < CASE WHEN latest.version IS NULL THEN first ELSE latest.floor END
       AND low.version = effect.last AND effect.net + captured_from(low.id, low.journal) < 0
       AND NOT EXISTS (
-          SELECT FROM journal WHERE number = low.journal AND forced AND owner = '{FORCING_OWNER}'
+          SELECT FROM journal j WHERE number = low.journal AND (
+              forced AND owner = '{FORCING_OWNER}'
+              -- It took back credits that were then in the future.
+              OR available_from(reverses)
+                 > (SELECT max(day) FROM business_day WHERE started_at <= j.recorded_at)
+          )
       )
     """,
     snapshots.CHECK,
 )
+
+# Where no notice stands in for it, an account's last record gives the sum of its future credits.
+_OF_FUTURE_CREDITS = """
+    WITH folded AS MATERIALIZED (SELECT * FROM folded_future_credit)
+    SELECT format('account %s has its future credits wrong', code) FROM account WHERE id IN (
+        SELECT account FROM (TABLE future_credit UNION ALL TABLE folded) either
+        GROUP BY journal, account, day, amount HAVING count(*) <> 2
+        UNION
+        SELECT account FROM folded f JOIN position p USING (account)
+        WHERE NOT EXISTS (SELECT FROM availability_notice WHERE account = f.account)
+        GROUP BY f.account, p.version
+        HAVING sum(amount) IS DISTINCT FROM coalesce(
+            (SELECT deferred FROM entry WHERE account = f.account AND version = p.version),
+            (SELECT deferred FROM account_change WHERE account = f.account AND version = p.version)
+        )
+    )
+"""
 
 _OF_IDS = """
     SELECT format('id %s does not have exactly one outcome', id)
@@ -160,7 +182,7 @@ async def faults(snapshot: Connection, progress: Progress = lambda *_: None) -> 
                 async for row in snapshot.cursor(check, first, last):
                     yield row[0]
             progress(name, min(last, total), total)
-    for check in (_OF_IDS, totals.CHECK):
+    for check in (_OF_IDS, _OF_FUTURE_CREDITS, totals.CHECK):
         async for row in snapshot.cursor(check):
             yield row[0]
     async for fault in interest.faults(snapshot):

@@ -11,15 +11,23 @@ from counterfoil.ledger.journals import blocks
 
 
 async def rebuild_positions(tx: Connection) -> int:
-    """Restore positions, open holds and daily totals while writers wait. Counts wrong positions."""
+    """Restore positions, open holds, future credits and daily totals while writers wait.
+
+    It gives the number of positions that were wrong.
+    """
     # Each writer locks positions before it inserts anything, so this also stills the records.
     await tx.execute(
         """
+        SELECT pg_advisory_xact_lock_shared(hashtext('business day'));
         LOCK TABLE account, position IN EXCLUSIVE MODE;
         ALTER TABLE position DISABLE TRIGGER by_trigger_only;
         ALTER TABLE open_hold DISABLE TRIGGER by_trigger_only;
         DELETE FROM open_hold;
         INSERT INTO open_hold SELECT * FROM folded_open_hold;
+        ALTER TABLE future_credit DISABLE TRIGGER by_trigger_only;
+        DELETE FROM future_credit;
+        INSERT INTO future_credit SELECT * FROM folded_future_credit;
+        ALTER TABLE future_credit ENABLE TRIGGER by_trigger_only;
         """
     )
     mended = await tx.execute(

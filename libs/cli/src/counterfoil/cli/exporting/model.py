@@ -18,7 +18,8 @@ class Account(NamedTuple):
     floor: int | None
     status: str
     metadata: str | None
-    # The least balance that an entry which lowered it has left, if there was one.
+    # The least balance that an entry which lowered it has left, if there was one, less all its
+    # credits that are dated in the future.
     lowest: int | None
 
 

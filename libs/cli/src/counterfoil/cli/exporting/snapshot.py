@@ -7,6 +7,8 @@ from counterfoil.cli.exporting.model import Account, Entry, Turnover
 from counterfoil.common.database import Connection
 
 _AT_ONCE = 2000
+# The business day of books that a sandbox has not advanced, such as those that import an export.
+_CALENDAR_DAY = "SELECT day - (SELECT greatest(max(ahead), 0) FROM clock_move) FROM books"
 
 
 class Snapshot:
@@ -49,16 +51,21 @@ class Snapshot:
 
     async def accounts(self, *, with_lowest: bool = False) -> AsyncIterator[Account]:
         rows = self._tx.cursor(
-            """
+            f"""
             SELECT account.code, asset.decimals, position.balance, position.floor,
                    position.status::text, account.metadata::text, lowest
             FROM account
             JOIN position ON position.account = account.id
             JOIN asset ON asset.code = account.currency
             LEFT JOIN (
-                SELECT entry.account, min(entry.balance) AS lowest
+                SELECT entry.account,
+                       min(entry.balance) FILTER (WHERE debit <> debit_normal) - coalesce(
+                           sum(amount) FILTER (
+                               WHERE debit = debit_normal AND effective_date > ({_CALENDAR_DAY})
+                           ), 0
+                       ) AS lowest
                 FROM entry JOIN account ON account.id = entry.account
-                WHERE $1 AND entry.debit <> account.debit_normal GROUP BY entry.account
+                WHERE $1 GROUP BY entry.account
             ) lowered ON lowered.account = account.id
             ORDER BY account.code
             """,

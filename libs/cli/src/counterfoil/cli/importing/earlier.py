@@ -135,9 +135,12 @@ class Earlier:
                     account.posted_late += units
         if stated := plan.stated(key):
             table, row, stamp = stated
-            if all(
-                identity.stamp(day, lines) != stamp for day in (journal["effective_date"], None)
-            ):
+            forms, (number, units) = [lines], lines[0]
+            if len(lines) == 3 and all(line[0] == number for line in lines):
+                # An import posts a transfer within one account as three entries.
+                forms.append([(number, units), (number, -units)])
+            days = journal["effective_date"], None
+            if all(identity.stamp(day, form) != stamp for day in days for form in forms):
                 self.report.complain(table, row, _changed(journal))
         plan.marks[key] = POSTED
         self.report.already_posted += 1

@@ -46,17 +46,22 @@ class _Group:
     fields: dict[str, Any] | None = None
     lines: list[Line] = field(default_factory=list)
     is_broken: bool = False
+    reverses: str = ""
 
 
 def read_entries(cells: Cells, plan: Plan) -> None:
     """A journal's rows are next to each other. Only its first must give its id and date."""
     id_at, nested = cells.at.get("id"), cells.table.nested
+    others = cells.table.columns.ignored.items() if cells.table.is_export else ()
+    reverses_at = next((at for at, name in others if name == "reverses"), None)
     group: _Group | None = None
     for number, row in cells.rows():
         label = "" if id_at is None else row[id_at].strip()
         if group is None or (number != group.row if nested else label not in ("", group.label)):
             _finish(cells, plan, group)
             group = _Group(number, label)
+            if reverses_at is not None:
+                group.reverses = row[reverses_at].strip().lower()
         try:
             _extend(cells, plan, group, row)
         except Unreadable as cause:
@@ -88,7 +93,7 @@ def _finish(cells: Cells, plan: Plan, group: _Group | None) -> None:
         lines = group.lines
         if len(lines) == 2 and lines[0][1] < 0:
             lines.reverse()  # the same journal as a transfer
-        plan.add(group.row, group.label, group.day, tuple(lines), group.fields)
+        plan.add(group.row, group.label, group.day, tuple(lines), group.fields, group.reverses)
     except Unreadable as cause:
         cells.reject(group.row, cause)
 

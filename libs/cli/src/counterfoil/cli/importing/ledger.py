@@ -92,7 +92,7 @@ def net_debit(entry: dict[str, Any]) -> int:
 def _position(item: dict[str, Any], account: Account) -> Position:
     return Position(
         posted=parse_written(item["posted"])[0],
-        held=parse_written(item["held"])[0],
+        held=parse_written(item["posted"])[0] - parse_written(item["available"])[0],
         floor=None if item["floor"] is None else parse_written(item["floor"])[0],
         status=item["status"],
         version=item["version"],

@@ -33,6 +33,7 @@ class Position:
     """An account as the ledger holds it. Amounts are minor units on its normal side."""
 
     posted: int
+    # What is on hold, with any credits that are dated in the future.
     held: int
     floor: int | None
     status: str
@@ -70,6 +71,8 @@ class Account:
     # The part of that which a killed run's last batch posted after `before` was read.
     posted_late: int = 0
     posted_now: int = 0
+    # What the journals still to be posted leave dated in the future, on the normal side.
+    deferred: int = 0
 
 
 @dataclass(frozen=True)

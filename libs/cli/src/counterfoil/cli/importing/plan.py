@@ -37,6 +37,8 @@ class Plan:
         # The table, row and account of opening balances that are zero or blank.
         self.empty_openings: dict[bytes, tuple[str, int, str]] = {}
         self.exports: set[str] = set()
+        # For an export's reversals, the id that the file gives the original.
+        self.reverses: dict[bytes, str] = {}
         self.repeated = 0
         self._has_uuids = False
         self._spool = spool
@@ -69,6 +71,7 @@ class Plan:
         day: str | None,
         lines: tuple[Line, ...],
         fields: dict[str, Any] | None,
+        reverses: str = "",
     ) -> None:
         """`label` is the journal's id in the file, if it has one."""
         if not label:
@@ -87,6 +90,8 @@ class Plan:
             key = identity.key_of("id", self._source, identity.plain(label))
             key = self._by_id(key, row, label, day, lines)
             fields = _with_label(fields, label)
+        if reverses:
+            self.reverses[key] = reverses
         self._keep(row, key, day, lines, fields)
 
     def add_opening(self, row: int, day: str, lines: tuple[Line, ...], code: str) -> None:

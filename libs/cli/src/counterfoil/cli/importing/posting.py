@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any, TypeVar
 
 from msgspec import json
 
+from counterfoil.cli.importing.future import FutureJournals
 from counterfoil.cli.importing.identity import id_of, key_of
 from counterfoil.cli.importing.ledger import Ledger
-from counterfoil.cli.importing.model import Account, Journal, Progress, Report
+from counterfoil.cli.importing.model import Account, Journal, Line, Progress, Report
 from counterfoil.cli.importing.plan import Plan
+from counterfoil.client.errors import AccountNotEmpty, Refused, SystemAccount
 from counterfoil.common.money import format_amount, format_optional
 
 Item = TypeVar("Item")
@@ -37,14 +40,16 @@ async def open_accounts(ledger: Ledger, plan: Plan, report: Report, show: Progre
         show("Opening accounts", min(start + _ACCOUNTS_A_BATCH, len(new)), len(new))
 
 
-async def post_journals(ledger: Ledger, plan: Plan, report: Report, show: Progress) -> None:
+async def post_journals(
+    ledger: Ledger, plan: Plan, future: FutureJournals, report: Report, show: Progress
+) -> None:
     """Stops after the first batch in which anything is refused."""
-    batches = _batches(plan)
+    batches = _batches(plan, future)
     upcoming = next(batches, None)
     while upcoming and not report.problem_count:
         table, route, journals, body = upcoming
         sent = asyncio.Event()
-        answer = asyncio.create_task(ledger.post_batch(f"/v1/{route}/batch", body, sent))
+        answer = asyncio.create_task(_send(ledger, route, body, sent))
         try:
             await sent.wait()
             upcoming = next(batches, None)
@@ -59,7 +64,20 @@ async def post_journals(ledger: Ledger, plan: Plan, report: Report, show: Progre
         show("Posting", report.already_posted + report.posted, report.journals)
 
 
-async def apply_controls(ledger: Ledger, plan: Plan) -> None:
+async def _send(
+    ledger: Ledger, route: str, body: bytes, sent: asyncio.Event
+) -> list[dict[str, Any]]:
+    if route.endswith("/batch"):
+        return await ledger.post_batch(route, body, sent)
+    sent.set()
+    try:
+        await ledger.post(route, json.decode(body))
+    except Refused as refusal:
+        return [{"status": "refused", "code": refusal.code, "detail": refusal.detail}]
+    return [{"status": "posted"}]
+
+
+async def apply_controls(ledger: Ledger, plan: Plan, report: Report) -> None:
     """Floors and statuses that would have stood in the way of the history.
 
     Each has one id, so a later run does not undo what somebody has changed since.
@@ -77,7 +95,13 @@ async def apply_controls(ledger: Ledger, plan: Plan) -> None:
             controls.append(_CONTROLS[wanted.status])
         for verb, body in controls:
             id = id_of(key_of("control", account.code, verb, body))
-            await ledger.post(f"/v1/accounts/{account.code}/{verb}", {"id": id} | body)
+            try:
+                await ledger.post(f"/v1/accounts/{account.code}/{verb}", {"id": id} | body)
+            except (SystemAccount, AccountNotEmpty) as refusal:
+                # The books that it came from may have allowed these two closings.
+                if isinstance(refusal, AccountNotEmpty) and not account.deferred:
+                    raise
+                report.note(f"{account.code} was left open: {refusal.detail}.")
 
 
 def _refusal(result: dict[str, Any]) -> str:
@@ -91,7 +115,7 @@ def _opening(account: Account) -> dict[str, Any]:
     return {"code": account.code, "floor": floor} | metadata
 
 
-def _batches(plan: Plan) -> Iterator[tuple[str, str, list[Journal], bytes]]:
+def _batches(plan: Plan, future: FutureJournals) -> Iterator[tuple[str, str, list[Journal], bytes]]:
     accounts, retries = plan.chart.accounts, plan.retries
 
     def entry(number: int, units: int) -> dict[str, str]:
@@ -114,7 +138,7 @@ def _batches(plan: Plan) -> Iterator[tuple[str, str, list[Journal], bytes]]:
             request["credit"] = accounts[credit].code
             request["amount"] = format_amount(units, account.decimals)
         else:
-            request["entries"] = [entry(*line) for line in lines]
+            request["entries"] = [entry(*line) for line in _accepted(lines)]
         if fields:
             request.update(fields)
         if retries and key in retries:
@@ -122,9 +146,27 @@ def _batches(plan: Plan) -> Iterator[tuple[str, str, list[Journal], bytes]]:
         return request
 
     for table, chunk in plan.pending():
-        route = "transfers" if max(len(journal[3]) for journal in chunk) == 2 else "journals"
-        for journals, body in _bodies(chunk, route, request):
-            yield table, route, journals, body
+        for link, run in groupby(chunk, lambda journal: future.reversals.get(journal[1])):
+            some = list(run)
+            if link:
+                _, _, day, _, fields = some[0]
+                metadata = (fields or {}).get("metadata")
+                body = json.encode({"id": link.id, "effective_date": day, "metadata": metadata})
+                yield table, f"/v1/journals/{link.reverses}/reversal", some, body
+                continue
+            are_transfers = all(len(_accepted(journal[3])) == 2 for journal in some)
+            route = "transfers" if are_transfers else "journals"
+            for journals, body in _bodies(some, route, request):
+                yield table, f"/v1/{route}/batch", journals, body
+
+
+def _accepted(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+    """An export may hold a transfer within one account, which the ledger takes in three entries."""
+    if len(lines) > 2 or lines[0][0] != lines[1][0]:
+        return lines
+    number, units = lines[0]
+    parts = (units, 1 - units, -1) if units > 1 else (1, 1, -2)
+    return tuple((number, part) for part in parts)
 
 
 def _bodies(

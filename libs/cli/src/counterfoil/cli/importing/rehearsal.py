@@ -1,5 +1,6 @@
 """Plays the plan against the ledger's accounts in memory, to find what the ledger would refuse."""
 
+from counterfoil.cli.importing.future import FutureJournals
 from counterfoil.cli.importing.model import Account, Line, Options, Progress, Report
 from counterfoil.cli.importing.plan import POSTED, Plan
 from counterfoil.common.money import LIMIT, format_amount, format_optional
@@ -57,25 +58,35 @@ def check_period(plan: Plan, closed_through: str, report: Report) -> None:
                 report.complain(table, row, f"{day} is in a period closed through {closed_through}")
 
 
-def rehearse(plan: Plan, report: Report, show: Progress, *, with_balances: bool) -> None:
+def rehearse(
+    plan: Plan, future: FutureJournals, report: Report, show: Progress, *, with_balances: bool
+) -> None:
     """Also sums the files' journals by account, for the tie-out."""
     books = _Books(plan.chart.accounts)
     balances, least, most, totals = books.balances, books.least, books.most, books.totals
     marks, any_posted = plan.marks, report.already_posted > 0
     done = 0
     for table, chunk in plan.chunks():
-        for row, key, _, lines, _ in chunk:
+        for journal in chunk:
+            row, key, day, lines, _ = journal
             if any_posted and marks[key] == POSTED:
                 for number, units in lines:
                     totals[number] += units
                 continue
-            doubtful = False
+            if len(lines) == 2 and lines[0][0] == lines[1][0] and table not in plan.exports:
+                code = plan.chart.accounts[lines[0][0]].code
+                report.complain(table, row, f"{code} would be both debited and credited")
+            doubtful, takes_back = False, False
+            if future.reversals or (day and day > future.today):
+                adds, takes_back = future.effect(journal)
+                books.defer(lines, adds, takes_back)
             for number, units in lines:
                 balances[number] = balance = balances[number] + units
                 if not least[number] <= balance <= most[number]:
                     doubtful = True
             if doubtful and (
-                cause := books.barred(lines) or (with_balances and books.breach(lines))
+                cause := books.barred(lines)
+                or (with_balances and not takes_back and books.breach(lines))
             ):
                 report.complain(table, row, cause)
         done += len(chunk)
@@ -94,8 +105,9 @@ def _start(account: Account) -> int:
 def _lowest(account: Account) -> int | None:
     """The least posted balance allowed, on the normal side."""
     if before := account.before:
-        return None if before.floor is None else before.floor + before.held
-    return account.wanted.history_floor if account.wanted else None
+        return None if before.floor is None else before.floor + before.held + account.deferred
+    floor = account.wanted.history_floor if account.wanted else None
+    return None if floor is None else floor + account.deferred
 
 
 class _Books:
@@ -106,14 +118,30 @@ class _Books:
         self.balances = [_start(account) for account in accounts]
         self.totals = [0] * len(accounts)
         self.least, self.most = [1 - LIMIT] * len(accounts), [LIMIT - 1] * len(accounts)
-        for number, account in enumerate(accounts):
-            lowest = _lowest(account)
-            if (account.before.status != "open") if account.before else account.wanted is None:
-                self.least[number] = LIMIT
-            elif lowest is not None and account.sign > 0:
-                self.least[number] = lowest
-            elif lowest is not None:
-                self.most[number] = -lowest
+        for account in accounts:
+            self._bound(account)
+
+    def defer(self, lines: tuple[Line, ...], adds: bool, takes_back: bool) -> None:
+        """A credit that is dated in the future counts towards no floor."""
+        for number, change in self._changes(lines).items():
+            if adds if change > 0 else takes_back:
+                self._accounts[number].deferred += change
+                self._bound(self._accounts[number])
+
+    def _bound(self, account: Account) -> None:
+        lowest = _lowest(account)
+        if (account.before.status != "open") if account.before else account.wanted is None:
+            self.least[account.number] = LIMIT
+        elif lowest is not None and account.sign > 0:
+            self.least[account.number] = lowest
+        elif lowest is not None:
+            self.most[account.number] = -lowest
+
+    def _changes(self, lines: tuple[Line, ...]) -> dict[int, int]:
+        changes: dict[int, int] = {}
+        for number, units in lines:
+            changes[number] = changes.get(number, 0) + units * self._accounts[number].sign
+        return changes
 
     def barred(self, lines: tuple[Line, ...]) -> str | None:
         for number, units in lines:
@@ -127,10 +155,7 @@ class _Books:
 
     def breach(self, lines: tuple[Line, ...]) -> str | None:
         """Of the journal that was just applied. A floor binds its net effect on an account."""
-        changes: dict[int, int] = {}
-        for number, units in lines:
-            changes[number] = changes.get(number, 0) + units * self._accounts[number].sign
-        for number, change in changes.items():
+        for number, change in self._changes(lines).items():
             account = self._accounts[number]
             balance, lowest = self.balances[number] * account.sign, _lowest(account)
             if abs(balance) >= LIMIT:

@@ -10,6 +10,7 @@ from counterfoil.cli.failure import Failure
 from counterfoil.cli.importing import posting, rehearsal
 from counterfoil.cli.importing.chart import Chart
 from counterfoil.cli.importing.earlier import Earlier
+from counterfoil.cli.importing.future import FutureJournals
 from counterfoil.cli.importing.ledger import Ledger
 from counterfoil.cli.importing.model import Account, Options, Progress, Report
 from counterfoil.cli.importing.numbers import check_numbers
@@ -39,12 +40,12 @@ async def import_through(
     with TemporaryFile() as spool, _collecting_rarely():
         plan = Plan(Chart(await ledger.decimals()), spool, options, show)
         read_files(paths, plan, options, report)
-        await _check(ledger, plan, options, report, show)
+        future = await _check(ledger, plan, options, report, show)
         if report.problem_count or options.check:
             return report
         report.written = True
         try:
-            await _write(ledger, plan, report, show)
+            await _write(ledger, plan, future, report, show)
         except CounterfoilError as failure:
             raise Failure(f"{failure}\nRun the same import again to go on from here.") from None
     return report
@@ -52,7 +53,7 @@ async def import_through(
 
 async def _check(
     ledger: Ledger, plan: Plan, options: Options, report: Report, show: Progress
-) -> None:
+) -> FutureJournals:
     accounts = plan.chart.accounts
     async for account, position in ledger.positions(accounts):
         account.before = position
@@ -64,14 +65,18 @@ async def _check(
     rehearsal.check_accounts(plan, report)
     await check_numbers(ledger, plan, report)
     await _check_letter_case(ledger, plan, report)
-    if closed_through := (await ledger.find("/v1/day"))["closed_through"]:
+    calendar = await ledger.find("/v1/day")
+    future = FutureJournals(calendar["date"])
+    future.link(plan)
+    if closed_through := calendar["closed_through"]:
         rehearsal.check_period(plan, closed_through, report)
     if was_readable:
         rehearsal.check_changes(plan, earlier.strays, options, report)
     # With rows missing, every later balance would be wrong and so would its complaint.
-    rehearsal.rehearse(plan, report, show, with_balances=was_readable)
+    rehearsal.rehearse(plan, future, report, show, with_balances=was_readable)
     order = {table: place for place, table in enumerate(plan.tables)}
     report.problems.sort(key=lambda problem: (order.get(problem.file, -1), problem.row or 0))
+    return future
 
 
 async def _check_letter_case(ledger: Ledger, plan: Plan, report: Report) -> None:
@@ -98,13 +103,15 @@ async def _check_letter_case(ledger: Ledger, plan: Plan, report: Report) -> None
                     )
 
 
-async def _write(ledger: Ledger, plan: Plan, report: Report, show: Progress) -> None:
+async def _write(
+    ledger: Ledger, plan: Plan, future: FutureJournals, report: Report, show: Progress
+) -> None:
     await posting.open_accounts(ledger, plan, report, show)
-    await posting.post_journals(ledger, plan, report, show)
+    await posting.post_journals(ledger, plan, future, report, show)
     show("Tying out", 0, None)
     await tie_out(ledger, plan, report)
     if report.ok:
-        await posting.apply_controls(ledger, plan)
+        await posting.apply_controls(ledger, plan, report)
 
 
 @contextmanager

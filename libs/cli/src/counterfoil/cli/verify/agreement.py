@@ -15,6 +15,7 @@ from counterfoil.common.database import Connection, Row
 from counterfoil.payments import audit as payments_audit
 from counterfoil.payments.payments.store import STATE, state_of
 from counterfoil.readmodel.parts import LIVE
+from counterfoil.readmodel.projections.deferrals import DEFERRED
 
 _JOURNALS = json.Decoder(dict[str, tuple[datetime, list[tuple[str, int]]]])
 _PAYOUT_STATUS = {"paid_out": "completed", "failed": "failed"}
@@ -32,7 +33,8 @@ class Snapshots:
 
 
 async def faults(at: Snapshots) -> AsyncIterator[str]:
-    for check in (payments_posted, _accounts_opened, loans_paid_out, _balances, _statuses, _counts):
+    of_the_read_model = _balances, _deferrals, _statuses, _counts
+    for check in (payments_posted, _accounts_opened, loans_paid_out, *of_the_read_model):
         async for fault in check(at):
             yield fault
 
@@ -154,6 +156,29 @@ async def _is_recent_truth(at: Snapshots, shown: Row, account: int) -> bool:
         *(account, shown["version"], at.since, shown["posted"], shown["held"]),
     )
     return agrees
+
+
+async def _deferrals(at: Snapshots) -> AsyncIterator[str]:
+    """Compares what is posted but not yet available, where both are at one version."""
+    shown = rows(
+        at.readmodel,
+        f"SELECT code, version, {DEFERRED} FROM balance WHERE {at.shown} ORDER BY code",
+    )
+    actual = rows(
+        at.ledger,
+        """
+        SELECT code, version, coalesce(deferred, 0) FROM account a JOIN position p ON account = id
+        LEFT JOIN (SELECT account, sum(amount) AS deferred FROM future_credit GROUP BY account) f
+            USING (account)
+        LEFT JOIN availability_notice n USING (account)
+        WHERE n.account IS NULL OR n.published_at < $1 ORDER BY code
+        """,
+        at.since,
+    )
+    async for theirs, ours in paired(shown, actual):
+        if theirs and ours and theirs[1] == ours[1] and theirs[2] != ours[2]:
+            future = f"{theirs[2]} minor units dated in the future"
+            yield f"{ours['code']} has {future} in the read model, not {ours[2]}"
 
 
 async def _statuses(at: Snapshots) -> AsyncIterator[str]:

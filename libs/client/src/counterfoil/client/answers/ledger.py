@@ -27,7 +27,10 @@ class Asset(Struct):
 
 
 class Account(Struct):
-    """`available` is `posted` less `held`. `version` counts the changes to the account."""
+    """`available` is `posted` less `held`, and less any credits that are dated in the future.
+
+    `version` counts the changes to the account.
+    """
 
     code: str
     currency: str

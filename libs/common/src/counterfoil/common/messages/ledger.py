@@ -146,6 +146,24 @@ class AccountChange(Change):
 
 
 @dataclass(slots=True)
+class AvailabilityChanged:
+    """An account's figures on a business day, where its last entry or change no longer gives them.
+
+    It follows a day on which a credit that was dated in the future became available. It does not
+    raise the account's `version`, so the newest figures are those of the highest version and day.
+    """
+
+    account: AccountCode
+    posted: SignedAmount
+    held: Amount
+    available: SignedAmount
+    version: int
+    day: date
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
 class Refusal:
     """A command that changed nothing.
 
@@ -299,6 +317,9 @@ HOLD_BY_STATUS: dict[HoldStatus, MessageType[HoldChange]] = {
     "expired": MessageType("ledger.hold_expired.v1", HoldChange, "A hold ran out."),
 }
 ACCOUNT_CHANGED = MessageType("ledger.account_changed.v1", AccountChange, "A new status or floor.")
+AVAILABILITY_CHANGED = MessageType(
+    "ledger.availability_changed.v1", AvailabilityChanged, "A future credit came due."
+)
 COMMAND_REFUSED = MessageType("ledger.command_refused.v1", Refusal, "Money did not move.")
 REGISTRATION_REFUSED = MessageType(
     "ledger.registration_refused.v1", RegistrationRefused, "An account or asset was not created."
@@ -321,6 +342,7 @@ ALL: list[MessageType[Any]] = [
     BATCH_POSTED,
     *HOLD_BY_STATUS.values(),
     ACCOUNT_CHANGED,
+    AVAILABILITY_CHANGED,
     COMMAND_REFUSED,
     REGISTRATION_REFUSED,
     DAY_STARTED,

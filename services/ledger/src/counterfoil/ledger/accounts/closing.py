@@ -100,6 +100,9 @@ class Closings:
         # An overdraft is not swept: that would take money from the account that was to be paid.
         if position.held or left < 0 or (left and not pay_to):
             return _not_empty(position, owed)
+        if position.deferred:
+            deferred = format_amount(position.deferred, position.account.decimals)
+            return Problem("account_not_empty", f"{code} has {deferred} dated in the future")
         return None
 
 

@@ -28,7 +28,10 @@ class Opened:
 
 @dataclass(slots=True)
 class Account:
-    """`available` is `posted` less `held`. `version` counts the changes to the account."""
+    """`available` is `posted` less `held`, and less any credits that are dated in the future.
+
+    `version` counts the changes to the account.
+    """
 
     code: AccountCode
     currency: Currency

@@ -90,16 +90,19 @@ async def totals(pool: Pool, query: TotalsQuery) -> Totals:
         rows = await connection.fetch(
             f"""
             SELECT split_part(a.code, '.', 1), a.currency, count(*), sum(p.balance),
-                   sum({HELD_NOW}), (SELECT decimals FROM asset WHERE code = a.currency)
-            FROM account a JOIN position p ON p.account = a.id
+                   sum({HELD_NOW}), (SELECT decimals FROM asset WHERE code = a.currency),
+                   coalesce(sum(f.deferred), 0)
+            FROM account a JOIN position p ON p.account = a.id LEFT JOIN (
+                SELECT account, sum(amount) AS deferred FROM future_credit GROUP BY account
+            ) f ON f.account = a.id
             WHERE {where} GROUP BY 1, 2 ORDER BY 1, 2
             """,
             *where.values,
         )
     return Totals(
         [
-            Total(type, currency, count, *format_balances(balance, held, decimals))
-            for type, currency, count, balance, held, decimals in rows
+            Total(type, currency, count, *format_balances(balance, held, decimals, deferred))
+            for type, currency, count, balance, held, decimals, deferred in rows
         ]
     )
 

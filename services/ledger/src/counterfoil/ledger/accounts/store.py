@@ -7,6 +7,7 @@ from counterfoil.common.database import Connection, Pool, Row, columns
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.ledger import ACCOUNT_OPENED, AccountOpened
 from counterfoil.common.money import format_balances, format_optional
+from counterfoil.ledger.accounts.availability import DEFERRED
 from counterfoil.ledger.accounts.model import Account, Opening
 from counterfoil.ledger.holds.store import HELD_NOW
 from counterfoil.ledger.writing.reading import read_metadata
@@ -17,7 +18,7 @@ _OPENED = """
 """
 ACCOUNTS = f"""
     SELECT a.code, a.currency, decimals, balance, {HELD_NOW} AS held, version, p.floor, status,
-           metadata, region, owner, a.actor, opened_at
+           metadata, region, owner, a.actor, opened_at, {DEFERRED} AS deferred
     FROM account a JOIN position p ON p.account = a.id JOIN asset ON asset.code = a.currency
 """
 
@@ -83,7 +84,7 @@ def read_account(row: Row) -> Account:
     return Account(
         row["code"],
         row["currency"],
-        *format_balances(row["balance"], row["held"], row["decimals"]),
+        *format_balances(row["balance"], row["held"], row["decimals"], row["deferred"]),
         version=row["version"],
         floor=format_optional(row["floor"], row["decimals"]),
         status=row["status"],

@@ -17,6 +17,7 @@ from counterfoil.common.messages import topics
 from counterfoil.common.messages.ledger import DAY_STARTED, DayStarted
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.tracing import new_traceparent
+from counterfoil.ledger.accounts import availability
 from counterfoil.ledger.books import read_books
 from counterfoil.ledger.days import store, totals
 from counterfoil.ledger.days.store import ONE_DAY
@@ -85,6 +86,7 @@ class Runner:
         await self._interest.post(lease.renew)
 
     async def _finish(self, lease: Lease, day: date) -> None:
+        await availability.publish(self._pool)
         paying = asyncio.ensure_future(self._pay_accounts(lease, day))
         try:
             # A long run has its totals folded as it goes, on another core.

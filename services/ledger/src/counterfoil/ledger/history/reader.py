@@ -32,7 +32,11 @@ class Reader:
             day_end = await calendar.end_of(connection, on, self.zone) if on else None
             then = await store.state(connection, past, min(filter(None, (day_end, known_at))))
             balance = await store.balance_on(connection, past, on) if on else then["balance"]
-        posted, held, available = format_balances(balance, then["held"], past.decimals)
+            # A balance on a date has no entries in it that are dated later.
+            deferred = (
+                await store.deferred(connection, past, known_at) if known_at and not on else 0
+            )
+        posted, held, available = format_balances(balance, then["held"], past.decimals, deferred)
         floor = format_optional(then["floor"], past.decimals)
         return replace(
             now,

@@ -126,6 +126,32 @@ async def state(snapshot: Connection, past: Past, moment: datetime) -> Row:
     return row
 
 
+async def deferred(snapshot: Connection, past: Past, moment: datetime) -> int:
+    """The credits that were still in the future at a moment, when the account was at `past`."""
+    total: int = await snapshot.fetchval(
+        """
+        SELECT coalesce(sum(net), 0) FROM (
+            SELECT (SELECT id FROM journal WHERE number = e.journal) AS id,
+                   sum(CASE WHEN debit = p.debit_normal THEN amount ELSE -amount END) AS net
+            FROM entry e JOIN position p USING (account)
+            WHERE account = $1 AND e.version <= $2
+              -- Most accounts have never had such a credit, and their entries need not be read.
+              AND (EXISTS (SELECT FROM availability_notice WHERE account = $1) OR EXISTS (
+                  SELECT FROM entry WHERE account = $1 AND deferred > 0 AND version = (
+                      SELECT max(version) FROM entry WHERE account = $1 AND version <= $2
+                  )
+              ))
+            GROUP BY e.journal
+        ) effect
+        WHERE net > 0
+          AND available_from(id) > (SELECT max(day) FROM business_day WHERE started_at <= $3)
+          AND NOT EXISTS (SELECT FROM journal WHERE reverses = effect.id AND recorded_at <= $3)
+        """,
+        *(past.id, past.version, moment),
+    )
+    return total
+
+
 async def by_version(pool: Pool, past: Past, after: int, limit: int) -> list[AccountEntry]:
     picked = "SELECT * FROM entry WHERE account = $1 AND version > $2 ORDER BY version LIMIT $3"
     rows = await pool.fetch(

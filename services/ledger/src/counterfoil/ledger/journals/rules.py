@@ -2,9 +2,11 @@
 
 from collections.abc import Container, Mapping
 from copy import copy
+from datetime import date
 
 from counterfoil.common.errors import Problem
 from counterfoil.common.messages.ledger import Journal
+from counterfoil.ledger.journals import future_credits
 from counterfoil.ledger.journals.drafts import in_member
 from counterfoil.ledger.writing.model import (
     Atomic,
@@ -56,7 +58,7 @@ def reverse(
 
 
 def rehearse(
-    atomic: Atomic, positions: Mapping[str, Position], used_ids: Container[str]
+    atomic: Atomic, positions: Mapping[str, Position], used_ids: Container[str], today: date
 ) -> list[Posting] | Problem:
     """Play the members on copies of the positions. Gives them all, or the first one's refusal."""
     copies: dict[str, Position] = {}
@@ -73,5 +75,7 @@ def rehearse(
             return in_member(at, problem)
         for code, debit, amount in member.lines:
             copies[code].enter(debit, amount)
+        if member.effective_date and member.effective_date > today:
+            future_credits.defer(member.lines, copies, adds=True, takes_back=False)
         postings.append(member)
     return postings

@@ -19,7 +19,7 @@ _RECORDS = """
             SELECT journal, record_send(ROW(
                 line, account, version, effective_date, debit, amount::numeric, balance::numeric,
                 held::numeric, currency
-            )) AS entry
+            )) || CASE WHEN deferred = 0 THEN '' ELSE numeric_send(deferred) END AS entry
             FROM entry WHERE journal > $1 AND journal <= $2 ORDER BY journal, line
         ) in_order GROUP BY journal
     ) e ON e.journal = number
@@ -31,6 +31,7 @@ _RECORDS = """
         expires_at, kind, operation_id, metadata
     )) || CASE WHEN num_nonnulls(action, scope, lifts, pay_to, journals) = 0 THEN ''
                ELSE record_send(ROW(action, scope, lifts, pay_to, journals)) END
+       || CASE WHEN deferred = 0 THEN '' ELSE numeric_send(deferred) END
     FROM account_change WHERE number > $1 AND number <= $2
     UNION ALL
     SELECT number, uuid_send(id), record_send(ROW(

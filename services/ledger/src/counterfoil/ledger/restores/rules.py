@@ -28,6 +28,7 @@ from counterfoil.ledger.writing.model import (
 from counterfoil.ledger.writing.rules import check_period
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
+_FOR_WANT_OF_FUNDS = ("insufficient_funds", "account_not_empty")
 
 
 @dataclass(slots=True)
@@ -96,6 +97,10 @@ class Redoing(Batch):
             return super().decide(draft)
         closed = self.closed_through and check_period(draft, self.closed_through)
         result = closed or self._redo(draft)
+        if isinstance(result, Problem) and result.code in _FOR_WANT_OF_FUNDS:
+            # It did happen, so it may have spent a future credit while that was still allowed.
+            with self.record.without_future_credits():
+                result = self._redo(draft)
         if isinstance(result, Problem):
             return result
         outcome = self.outcomes[draft.id] = self._outcome(draft, result)

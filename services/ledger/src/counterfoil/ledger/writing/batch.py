@@ -92,7 +92,9 @@ class Batch:
         posting = journals.reverse(reversal, self._result(original), self.reversed_by.get(original))
         if isinstance(posting, Problem):
             return posting
-        if problem := check_lines(posting.lines, (), self.record.positions):
+        # Taking back a future credit leaves what is available as it was, so no floor binds it.
+        unbound = {line[0] for line in posting.lines} if original in self.record.future else ()
+        if problem := check_lines(posting.lines, (), self.record.positions, None, unbound):
             return problem
         self.reversed_by[original] = posting.id
         return self.record.journal(posting, reverses=original)
@@ -115,7 +117,7 @@ class Batch:
         return self.record.journal(posting, hold=hold)
 
     def _post_together(self, atomic: Atomic) -> Outcome:
-        postings = journals.rehearse(atomic, self.record.positions, self.outcomes)
+        postings = journals.rehearse(atomic, self.record.positions, self.outcomes, self.record.day)
         if isinstance(postings, Problem):
             return self._outcome(atomic, postings)
         posted = [self.record.journal(posting) for posting in postings]

@@ -38,6 +38,7 @@ EXPIRIES_A_TRANSACTION = 500
 _AFTER_THE_DAY_LOCK = f"AND (SELECT {SHARE_THE_DAY}::text) = ''"
 # Positions come as one piece of JSON, so that they can share a row with the books.
 _read_states = Decoder(list[tuple[int, int, int | None, int, AccountStatus]]).decode
+_read_deferred = Decoder(dict[int, int]).decode
 
 
 class TooManyDue(Exception):
@@ -130,15 +131,16 @@ class Loader:
             raise TooManyDue([code for code, position in positions.items() if position.held])
         if due and not dry:
             numbers += await tx.fetchval(
-                "SELECT numbers FROM begin_deciding('{}', $1, NULL)", len(due)
+                "SELECT numbers FROM begin_deciding('{}', $1, NULL, '{}')", len(due)
             )
         outcomes |= await reading.numbered(tx, books["used"]) | await reading.outcomes(tx, due)
         numbering = count() if dry else iter(numbers)
         accrued = await accruals.read(tx, earning, dry) if earning else {}
+        record = Recorder(self._region, books["epoch"], now, day, numbering, positions, accrued)
         batch = (self._redoing or Batch)(
-            Recorder(self._region, books["epoch"], now, day, numbering, positions, accrued),
+            record,
             outcomes,
-            await _reversed_by(tx, needs.journals) if needs.journals else {},
+            await _reversals(tx, needs.journals, record) if needs.journals else {},
             {id: how for id, (how, _) in (await holds.endings(tx, needs.holds)).items()},
             books["closed_through"],
             await self._controls(tx, needs, dry),
@@ -213,7 +215,9 @@ async def _begin(
                 ORDER BY account {"" if dry else "FOR NO KEY UPDATE"}
             ) in_order
         -- Naming `locked` makes the call wait for it.
-        ) locked, begin_deciding($2::text::uuid[], $3 + 0 * locked.count::integer, $4) books
+        ) locked, begin_deciding(
+            $2::text::uuid[], $3 + 0 * locked.count::integer, $4, $1::text
+        ) books
         """,
         *(literal([account.id for account in ordered]), literal(ids)),
         *(0 if dry else len(ids), witness),
@@ -222,11 +226,25 @@ async def _begin(
     if len(states) < len(ordered):
         return {}, row
     pairs = zip(ordered, states, strict=True)
-    return {account.code: Position(account, *state) for account, state in pairs}, row
+    positions = {account.code: Position(account, *state) for account, state in pairs}
+    if row["deferred"]:
+        deferred = _read_deferred(row["deferred"])
+        for position in positions.values():
+            position.deferred = deferred.get(position.account.id, 0)
+    return positions, row
 
 
-async def _reversed_by(tx: Connection, ids: Collection[str]) -> dict[str, str]:
+async def _reversals(tx: Connection, ids: Collection[str], record: Recorder) -> dict[str, str]:
+    """By journal, its reversal. The recorder is told which of the journals have future credits."""
     rows = await tx.fetch(
-        "SELECT reverses::text, id::text FROM journal WHERE reverses = ANY($1)", list(ids)
+        """
+        SELECT j.id::text, (SELECT id::text FROM journal WHERE reverses = j.id),
+               available_from(j.id) > $2 AS is_future, available_from(j.reverses) > $2 AS took_back
+        FROM journal j WHERE number = ANY(array(SELECT number FROM outcome WHERE id = ANY($1)))
+        """,
+        list(ids),
+        record.day,
     )
-    return {row[0]: row[1] for row in rows}
+    record.future.update(row[0] for row in rows if row["is_future"])
+    record.took_back.update(row[0] for row in rows if row["took_back"])
+    return {row[0]: row[1] for row in rows if row[1]}

@@ -146,10 +146,12 @@ class Position:
     floor: int | None
     version: int
     status: AccountStatus
+    # The part of the balance that comes from credits dated after the business day.
+    deferred: int = 0
 
     @property
     def available(self) -> int:
-        return self.balance - self.held
+        return self.balance - self.held - self.deferred
 
     def enter(self, debit: bool, amount: int) -> None:
         self.balance += amount if debit == self.account.debit_normal else -amount
@@ -167,8 +169,8 @@ class Outcome:
     members: Sequence[Journal] = ()
 
 
-# Journal number, line, account, version, date, debit, amount, balance, held and currency.
-EntryRow = tuple[int, int, int, int, date, bool, int, int, int, str]
+# Journal number, line, account, version, date, debit, amount, balance, held, deferred and currency.
+EntryRow = tuple[int, int, int, int, date, bool, int, int, int, int, str]
 
 
 @dataclass(slots=True)

@@ -83,7 +83,7 @@ async def _entries(database: Connection | Pool, numbers: str) -> dict[int, list[
         """
         SELECT journal, (SELECT code FROM account WHERE id = entry.account),
                (SELECT decimals FROM asset WHERE code = entry.currency),
-               debit, amount, balance, held, version
+               debit, amount, balance, held, deferred, version
         FROM entry WHERE journal = ANY($1::text::bigint[]) ORDER BY journal, line
         """,
         numbers,
@@ -94,10 +94,10 @@ async def _entries(database: Connection | Pool, numbers: str) -> dict[int, list[
                 code,
                 "debit" if debit else "credit",
                 format_amount(amount, decimals),
-                *format_balances(balance, held, decimals),
+                *format_balances(balance, held, decimals, deferred),
                 version,
             )
-            for _, code, decimals, debit, amount, balance, held, version in lines
+            for _, code, decimals, debit, amount, balance, held, deferred, version in lines
         ]
         for number, lines in groupby(rows, key=lambda row: row[0])
     }
@@ -108,7 +108,8 @@ async def _changes(database: Connection | Pool, numbers: str) -> dict[int, Outco
         f"""
         SELECT version, recorded_at, {_MADE_BY}, number, fingerprint, id::text, code, decimals,
                balance, held, floor, status, cause, reason, hold::text, amount, expires_at, kind,
-               operation_id::text, metadata, action, scope, lifts::text, pay_to, journals::text[]
+               operation_id::text, metadata, action, scope, lifts::text, pay_to, journals::text[],
+               deferred
         FROM account_change c, LATERAL (
             SELECT a.code, (SELECT decimals FROM asset WHERE code = a.currency)
             FROM account a WHERE a.id = c.account LIMIT 1
@@ -124,7 +125,8 @@ def _change(row: Row) -> HoldChange | AccountChange:
     decimals = row["decimals"]
     version, recorded_at, owner, actor, region, epoch = row[:6]
     shared = (
-        *(row["id"], row["code"], *format_balances(row["balance"], row["held"], decimals)),
+        *(row["id"], row["code"]),
+        *format_balances(row["balance"], row["held"], decimals, row["deferred"]),
         *(version, recorded_at, owner, actor, region, epoch),
     )
     if row["cause"] == "control":

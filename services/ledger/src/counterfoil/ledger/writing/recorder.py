@@ -1,6 +1,7 @@
 """Carries out decisions in memory: moves the positions, and collects the rows and events."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
@@ -23,6 +24,7 @@ from counterfoil.common.messages.ledger import (
 from counterfoil.common.money import format_amount, format_balances, format_optional, parse_written
 from counterfoil.ledger.interest.rules import OWNER as INTEREST
 from counterfoil.ledger.interest.settlement import Accrued
+from counterfoil.ledger.journals import future_credits
 from counterfoil.ledger.writing.model import (
     ChangeRow,
     Control,
@@ -64,6 +66,10 @@ class Recorder:
     positions: dict[str, Position]
     # The accounts with a product that are to be closed. Each is told of its new entries.
     accrued: dict[str, Accrued] = field(default_factory=dict)
+    # The journals whose credits are in the future, among those that this batch may reverse.
+    future: set[str] = field(default_factory=set)
+    # The reversals of such journals. Reversing one of these brings the future credits back.
+    took_back: set[str] = field(default_factory=set)
     _parts: list[Writes] = field(default_factory=lambda: [Writes()])
     # The accounts with an entry in the last part, up to entry number `_noted` of it.
     _entered: set[int] = field(default_factory=set)
@@ -86,12 +92,14 @@ class Recorder:
         before = self._available(posting.force) if posting.force else None
         if hold:
             self.positions[hold.account].held -= parse_written(hold.amount)[0]
+        deferrals = self._defer(posting, day, reverses) if reverses or day > self.day else None
         entries = []
         for line, (code, debit, amount) in enumerate(posting.lines, 1):
             position = self.positions[code]
             position.enter(debit, amount)
             account, version = position.account, position.version
             balance, held, decimals = position.balance, position.held, account.decimals
+            deferred = deferrals[line - 1] if deferrals else position.deferred
             writes.entries.append(
                 (
                     number,
@@ -103,14 +111,14 @@ class Recorder:
                     amount,
                     balance,
                     held,
+                    deferred,
                     account.currency,
                 )
             )
             direction: Direction = "debit" if debit else "credit"
             written = format_amount(amount, decimals)
-            entries.append(
-                Entry(code, direction, written, *format_balances(balance, held, decimals), version)
-            )
+            balances = format_balances(balance, held, decimals, deferred)
+            entries.append(Entry(code, direction, written, *balances, version))
         journal = Journal(
             posting.id,
             posting.kind,
@@ -195,6 +203,26 @@ class Recorder:
         self._keep(control, change, position)
         return change
 
+    @contextmanager
+    def without_future_credits(self) -> Iterator[None]:
+        """Count them as available, to redo what was decided before they were deferred."""
+        hidden = [(each, each.deferred) for each in self.positions.values() if each.deferred]
+        for position, _ in hidden:
+            position.deferred = 0
+        try:
+            yield
+        finally:
+            for position, deferred in hidden:
+                position.deferred += deferred
+
+    def _defer(self, posting: Posting, day: date, reverses: str | None) -> list[int]:
+        adds, takes_back = day > self.day or reverses in self.took_back, reverses in self.future
+        if adds:
+            self.future.add(posting.id)
+        if takes_back:
+            self.took_back.add(posting.id)
+        return future_credits.defer(posting.lines, self.positions, adds, takes_back)
+
     def _tell_accruals(self, posting: Posting, day: date) -> None:
         for code, debit, amount in posting.lines:
             if accrued := self.accrued.get(code):
@@ -212,7 +240,7 @@ class Recorder:
     def _next_version(self, draft: Draft, position: Position) -> dict[str, Any]:
         position.version += 1
         posted, held, available = format_balances(
-            position.balance, position.held, position.account.decimals
+            position.balance, position.held, position.account.decimals, position.deferred
         )
         return {
             "id": draft.id,

@@ -93,7 +93,7 @@ def check_lines(
             stopped = stopped or _check_status(position, debit)
         change = amount if debit == position.account.debit_normal else -amount
         change = changes[code] = changes.get(code, 0) + change
-        if not position.held - LIMIT < position.balance + change < LIMIT:
+        if not position.held + position.deferred - LIMIT < position.balance + change < LIMIT:
             too_large = Problem("balance_too_large", f"{code} would reach 10^78 minor units")
     if problem := stopped or (expects and check_versions(expects, positions)) or too_large:
         return problem
@@ -102,7 +102,8 @@ def check_lines(
     for code, change in changes.items():
         # An account that is already under its floor may still receive money.
         if change < 0 and (position := positions[code]).floor is not None:
-            shortfall = position.floor - (position.balance - position.held + change)
+            left = position.balance - position.held - position.deferred + change
+            shortfall = position.floor - left
             if shortfall > 0 and code not in force:
                 short = format_amount(shortfall, position.account.decimals)
                 return Problem("insufficient_funds", f"{code} is {short} short")

@@ -64,16 +64,18 @@ def _journals(writes: Writes) -> Statement:
                    unnest($7::text::uuid[]), unnest($8::text::uuid[]), unnest($9::text::uuid[]),
                    unnest($10::bytea[]), unnest($11::text[]), unnest($12::text[]),
                    unnest($13::text[]), unnest($14::text[])::jsonb,
-                   unnest($25::text::boolean[])
+                   unnest($26::text::boolean[])
         )
         INSERT INTO entry (
-            journal, line, account, version, effective_date, debit, amount, balance, held, currency
+            journal, line, account, version, effective_date, debit, amount, balance, held,
+            deferred, currency
         )
         SELECT unnest($15::text::bigint[]), unnest($16::text::smallint[]),
                unnest($17::text::integer[]), unnest($18::text::bigint[]),
                unnest($19::text::date[]), unnest($20::text::boolean[]),
                unnest($21::text::numeric[]), unnest($22::text::numeric[]),
-               unnest($23::text::numeric[]), unnest($24::text::text[])
+               unnest($23::text::numeric[]), unnest($24::text::numeric[]),
+               unnest($25::text::text[])
         """,
         *map(literal, (numbers, ids, days, list(map(len, entries)))),
         *(literal(sparse(column)) for column in links),
@@ -90,17 +92,17 @@ def _changes(writes: Writes) -> Statement:
         INSERT INTO account_change (
             recorded_at, epoch, fingerprint, number, id, account, version, balance, held, floor,
             status, actor, owner, cause, reason, hold, amount, expires_at, kind, operation_id,
-            metadata, action, scope, lifts, pay_to, journals
+            metadata, action, scope, lifts, pay_to, journals, deferred
         )
         SELECT $1, $2, decode(fingerprint, 'base64'), number, id, account, version, balance, held,
                floor, status, actor, owner, cause, reason, hold, amount, expires_at, kind,
-               operation_id, metadata, action, scope, lifts, pay_to, journals
+               operation_id, metadata, action, scope, lifts, pay_to, journals, deferred
         FROM jsonb_to_recordset($3) AS (
             fingerprint text, number bigint, id uuid, account integer, version bigint,
             balance numeric, held numeric, floor numeric, status text, actor text, owner text,
             cause text, reason text, hold uuid, amount numeric, expires_at timestamptz, kind text,
             operation_id uuid, metadata jsonb, action text, scope text, lifts uuid, pay_to text,
-            journals uuid[]
+            journals uuid[], deferred numeric
         )
         """,
         json.encode(list(map(_change, writes.changes))).decode(),
@@ -117,6 +119,7 @@ def _change(row: ChangeRow) -> dict[str, object]:
         "version": after.version,
         "balance": after.balance,
         "held": after.held,
+        "deferred": after.deferred,
         "floor": after.floor,
         "status": after.status,
         "actor": change.actor,

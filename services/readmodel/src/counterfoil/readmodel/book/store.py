@@ -10,6 +10,7 @@ from counterfoil.readmodel import freshness
 from counterfoil.readmodel.book import rules
 from counterfoil.readmodel.book.model import AccountBalance, Book
 from counterfoil.readmodel.parts import LIVE
+from counterfoil.readmodel.projections.deferrals import DEFERRED
 
 _AMONG = "generation = ANY($1)"
 
@@ -61,12 +62,12 @@ async def balance(pool: Pool, code: str, region: str) -> AccountBalance | None:
     fresh = await freshness.read(pool, [region])
     part = f"generation = (SELECT id FROM part WHERE {LIVE} AND region = $2)" if region else LIVE
     row = await pool.fetchrow(
-        f"SELECT posted, held, decimals, version, gaps IS NULL AND NOT {restores.OPEN} "
+        f"SELECT posted, held, decimals, {DEFERRED}, version, gaps IS NULL AND NOT {restores.OPEN} "
         f"FROM balance WHERE {part} AND code = $1",
         *((code, region) if region else (code,)),
     )
     if row is None:
         return None
-    posted, held, decimals, version, settled = row
-    amounts = format_balances(posted, held, decimals)
+    posted, held, decimals, deferred, version, settled = row
+    amounts = format_balances(posted, held, decimals, deferred)
     return AccountBalance(code, *amounts, version, settled, fresh.as_of, fresh.lag_ms)

@@ -9,7 +9,7 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import customers, ledger, markers, payments, topics
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.readmodel import parts
-from counterfoil.readmodel.projections import rules, store, suspense, timing
+from counterfoil.readmodel.projections import deferrals, rules, store, suspense, timing
 from counterfoil.readmodel.projections.model import Journal, Payment
 from counterfoil.readmodel.rebuilds import store as rebuilds
 
@@ -17,6 +17,7 @@ FOLLOWS: Sequence[MessageType[Any]] = (
     ledger.JOURNAL_POSTED.read_as(Journal),
     ledger.ACCOUNT_OPENED,
     ledger.ACCOUNT_CHANGED,
+    ledger.AVAILABILITY_CHANGED,
     ledger.EPOCH_STARTED,
     *ledger.HOLD_BY_STATUS.values(),
     *(type.read_as(Payment) for type in payments.ALL),
@@ -61,6 +62,7 @@ async def _fold(tx: Connection, generation: int, events: Sequence[object]) -> No
     for event in events:
         fold.apply(event)
     await suspense.save(tx, generation, fold)
+    await deferrals.save(tx, generation, events)
     await store.save(tx, generation, fold)
     for epoch in fold.epochs:
         await rebuilds.note_restore(tx, restores.id_of(epoch))

@@ -16,6 +16,7 @@ class Entry(Struct, gc=False):
     amount: str
     balance: str
     held: str
+    available: str
     version: int
 
 

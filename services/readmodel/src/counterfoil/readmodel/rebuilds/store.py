@@ -12,6 +12,7 @@ from counterfoil.readmodel import parts
 
 _PROJECTED = (
     "balance",
+    "deferral",
     "payment",
     "customer",
     "total",
