@@ -1,9 +1,12 @@
 import random
+from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from counterfoil.cli.stack.services import EVERY
+from counterfoil.cli.verify.audit import verify
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages import ledger as events
 from counterfoil.readmodel.book import routes
@@ -11,7 +14,8 @@ from counterfoil.readmodel.book.rules import currency_totals
 from counterfoil.readmodel.projections.model import Balance
 from counterfoil.readmodel.rebuilds.store import remove_retired
 from support.basics import eventually, new_id, ok, refusal
-from support.books import code
+from support.books import Books, code
+from support.days import Days
 from support.in_process import in_process
 
 TYPES = {"account_opened": events.ACCOUNT_OPENED, "journal_posted": events.JOURNAL_POSTED}
@@ -194,3 +198,38 @@ async def test_a_rebuild_replaces_wrong_figures_while_writes_go_on(bank, databas
         await remove_retired(pool)
     assert len(await database.sql("readmodel", "SELECT DISTINCT generation FROM payment")) == 1
     assert await book(bank) == before | {"journals": 6}
+
+
+async def test_a_future_credit_is_available_only_from_its_day_and_after_a_rebuild(database):
+    async def shows(available):
+        async def matches():
+            shown = await bank.readmodel.get(f"/v1/balances/{code('mina')}")
+            return shown.is_success and shown.json()["available"] == available
+
+        await eventually(matches)
+        assert (await verify(database.target(), 30)).first_faults == []
+
+    async with in_process(database, *EVERY, sandbox=True) as bank:
+        days = Days(books := Books(bank.ledger))
+        await books.open("float", "mina")
+        await books.fund("mina", "5")
+        for ahead in (1, 9):
+            day = str(await days.today() + timedelta(ahead))
+            ok(await books.transfer("float", "mina", "10", effective_date=day))
+        ok(await books.hold("mina", "1"))
+        await shows("4.00")
+        await days.advance(1)
+        await shows("14.00")
+        id = new_id()
+        ok(await bank.readmodel.post("/v1/rebuilds", json={"id": id}))
+        for owner in ("ledger", "payments", "customers"):
+            ok(await bank.clients[owner].post(f"/v1/{owner}/replays", json={"id": id}))
+
+        async def rebuilt():
+            return ok(await bank.readmodel.get(f"/v1/rebuilds/{id}"))["status"] == "done"
+
+        await eventually(rebuilt)
+        await shows("14.00")
+        await database.sql("readmodel", "DELETE FROM deferral")
+        _, fault = (await verify(database.target(), 30)).first_faults
+        assert "has 0 minor units dated in the future in the read model, not 1000" in fault

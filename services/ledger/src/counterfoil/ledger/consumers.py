@@ -14,7 +14,12 @@ from counterfoil.common.database import Pool, transaction
 from counterfoil.common.errors import Problem, apply_to_valid, attempt
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages import topics
-from counterfoil.common.messages.commands import ListEntries, OpenAccount, RegisterAsset
+from counterfoil.common.messages.commands import (
+    KeepAccountOpen,
+    ListEntries,
+    OpenAccount,
+    RegisterAsset,
+)
 from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.ledger import (
     COMMAND_REFUSED,
@@ -50,6 +55,7 @@ class Commands:
         self._steps: dict[type, _Step] = {
             RegisterAsset: self._register_assets,
             OpenAccount: self._open_accounts,
+            KeepAccountOpen: self._keep_open,
             ListEntries: self._list_entries,
             AnswerBreakCheck: self._take_break_checks,
         }
@@ -98,6 +104,15 @@ class Commands:
             elif not opened.fresh:
                 answers.append(accounts.envelope(opened.account, origin.traceparent))
         return answers
+
+    async def _keep_open(self, messages: list[Message]) -> list[Envelope]:
+        asked = [(message.body.code, _origin(message)) for message in messages]
+        needed = [code for code, origin in asked if origin.owner == "payments"]
+        await system.keep_for_payments(self._writer, self._pool, needed)
+        forbidden = Problem("forbidden", "only payments may keep an account open")
+        return [
+            self._not_created(code, by, forbidden) for code, by in asked if by.owner != "payments"
+        ]
 
     async def _register_assets(self, messages: list[Message]) -> list[Envelope]:
         answers = []

@@ -25,6 +25,7 @@ from counterfoil.payments.payments.intake import Intake
 from counterfoil.payments.payments.operating import Operations
 from counterfoil.payments.payments.saga import Saga, history
 from counterfoil.payments.payments.work import COMMANDS
+from counterfoil.payments.quotes import fee_accounts
 from counterfoil.payments.quotes import routes as quote_routes
 from counterfoil.payments.quotes.desk import Desk
 from counterfoil.payments.rails import hosting
@@ -100,7 +101,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         add_history_route(api, pool, [history])
         routes.add_routes(api, pool, saga, intake)
         routes.add_operator_routes(api, Operations(pool, saga, intake))
-        quote_routes.add_routes(api, pool, assets, desk)
+        quote_routes.add_routes(api, pool, assets, desk, settings.region)
+        await fee_accounts.announce_all(pool, settings.region)
         yield service
 
 

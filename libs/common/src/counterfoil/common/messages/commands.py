@@ -204,6 +204,12 @@ class ListEntries(Strict):
     after: Annotated[int, Field(ge=0, lt=2**63, description="A version of the account.")] = 0
 
 
+class KeepAccountOpen(Strict):
+    """From `payments` alone, for a fee account, which need not exist yet."""
+
+    code: AccountCode
+
+
 class VoidId(Strict):
     id: Id
     operation_id: Echoed = None
@@ -224,6 +230,9 @@ CLOSE_ACCOUNT = CommandType("ledger.close_account.v1", CloseAccount, "Pay out an
 SET_FLOOR = CommandType("ledger.set_floor.v1", SetFloor, "Change an account's floor.")
 VOID_ID = CommandType("ledger.void_id.v1", VoidId, "Refuse an unused id, or repeat its outcome.")
 LIST_ENTRIES = CommandType("ledger.list_entries.v1", ListEntries, "Ask for an account's entries.")
+KEEP_ACCOUNT_OPEN = CommandType(
+    "ledger.keep_account_open.v1", KeepAccountOpen, "Refuse to close a fee account."
+)
 
 ALL: list[MessageType[Any]] = [
     REGISTER_ASSET,
@@ -241,5 +250,6 @@ ALL: list[MessageType[Any]] = [
     SET_FLOOR,
     VOID_ID,
     LIST_ENTRIES,
+    KEEP_ACCOUNT_OPEN,
     ANSWER_BREAK_CHECK,
 ]

@@ -14,7 +14,7 @@ from counterfoil.common.http.paging import Page, PageQuery
 from counterfoil.common.http.problems import found
 from counterfoil.common.ids import Id, fingerprint
 from counterfoil.payments.payments import trail
-from counterfoil.payments.quotes import rules, store
+from counterfoil.payments.quotes import fee_accounts, rules, store
 from counterfoil.payments.quotes.desk import Desk
 from counterfoil.payments.quotes.model import (
     Corridor,
@@ -29,7 +29,7 @@ from counterfoil.payments.rails.model import Parties
 _NAME: TypeAdapter[str] = TypeAdapter(Sentence)
 
 
-def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
+def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk, region: str) -> None:
     async def in_force(kind: type[store.Term], query: PageQuery) -> Page[store.Term]:
         named = await store.terms(pool, kind, query.after(_NAME), query.fetch)
         page = query.page(named, lambda pair: pair[0])
@@ -64,6 +64,8 @@ def add_routes(api: Api, pool: Pool, assets: Assets, desk: Desk) -> None:
         corridor = rules.corridor(call.identify(body.id), body, call.actor, known)
         async with transaction(pool) as tx:
             stored, fresh = await store.add_term(tx, corridor, _meaning(body))
+            if fresh:
+                await fee_accounts.announce(tx, region, (fee.account for fee in stored.fees))
         return created(stored, fresh)
 
     @api.read("/v1/corridors")
