@@ -15,7 +15,7 @@ from counterfoil.common.messages import topics
 from counterfoil.common.messages.envelope import Record
 from counterfoil.common.roles import ROLES
 from support.basics import eventually, every_item, new_id, ok
-from support.books import Books, code, transfer
+from support.books import Books, code, journal, transfer
 from support.console import sign_in
 from support.local_stack import local_stack
 from support.reconciling import IBAN, Line, Reconciling, camt
@@ -367,6 +367,24 @@ async def test_a_journal_is_proposed_by_one_person_and_approved_once_by_another(
     )
     await act(page, "Withdraw", "Withdraw proposal")
     await says(page, "Withdrawn")
+
+
+async def test_a_second_correction_of_a_break_is_refused_in_the_console(bank, books, page):
+    desk = Reconciling(SimpleNamespace(payments=bank.client("payments"), ledger=books.http))
+    float, charges = code("float.NOK"), "expense.charges.NOK"
+    await books.open(float, charges, floor=None)
+    await desk.load(camt(1, 9, "0", [Line(2, "-4.00")], currency="NOK"))
+    await desk.run()
+    (case,) = await desk.breaks(account=float)
+    terms = {"reason": "Charges", "metadata": {"reference": case["reference"]}}
+    await as_role(page, bank, "approver", "/")
+    for shows, text in ((says, "The journal is posted"), (refuses, "is resolved already")):
+        body = journal(f"debit {charges} 4", f"credit {float} 4", **terms)
+        id = ok(await books.http.post("/v1/proposals", json=body))["id"]
+        await page.goto(f"{bank.status['urls']['readmodel']}/approvals/{id}")
+        await act(page, "Approve", "Approve and post")
+        await shows(page, text)
+    assert await books.balances(float) == ["-4.00"]
 
 
 async def test_reports_are_read_and_downloaded_and_a_period_is_closed(bank, books, page):

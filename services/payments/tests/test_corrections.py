@@ -106,8 +106,13 @@ async def test_a_break_that_a_proposal_has_just_corrected_cannot_be_accepted_too
     assert ok(await desk.resolve(desk.case, journal=journal))["status"] == "resolved"
 
 
-async def test_a_correction_is_not_needed_again_when_its_statement_is_loaded_again(desk):
-    first, second = [await desk.propose(desk.case) for _ in range(2)]
+@pytest.mark.parametrize("booked", [None, "-10.00"])
+async def test_a_correction_is_not_needed_again_when_its_statement_is_loaded_again(desk, booked):
+    if booked:
+        await desk.book(Line(2, booked, FEE.reference))
+        await desk.run()
+    (case,) = await desk.breaks()
+    first, second = [await desk.propose(case) for _ in range(2)]
     ok(await desk.decide(first))
     await desk.run()
     statement = desk.case["line"]["statement"]

@@ -126,20 +126,32 @@ def _by_amount(days: int, batches: bool, aside: bool) -> str:
 
 
 # A journal that corrected a break which is no longer there, because its statement was withdrawn or
-# a restore lost it. If the line is loaded again, it must not seem to need a second correction.
+# a restore lost it. When the statement is loaded again, the difference must not seem to need a
+# second correction. A difference is an item alone, or two partners.
 _ORPHANED_CORRECTIONS = f"""
     WITH orphan AS (
-        SELECT * FROM work WHERE break IS NOT NULL AND reverses IS NULL AND NOT aside
-        AND NOT EXISTS (
-            SELECT FROM break WHERE number = work.break
-            AND (SELECT true FROM item WHERE number = coalesce(line, entry))
-        )
+        SELECT * FROM work
+        WHERE break IS NOT NULL AND reverses IS NULL AND partner IS NULL AND NOT aside
+          AND NOT EXISTS (
+              SELECT FROM break WHERE number = work.break
+              AND (SELECT true FROM item WHERE number = coalesce(line, entry))
+          )
+    ),
+    member AS (
+        SELECT *, coalesce(partner, number) AS unit FROM work
+        WHERE NOT aside AND EXISTS (TABLE orphan)
+    ),
+    difference AS (
+        SELECT unit, min(account) AS account, min(currency) AS currency, min(day) AS day,
+               sum(CASE WHEN ours THEN -amount ELSE amount END) AS amount
+        FROM member WHERE break IS NULL GROUP BY unit HAVING min(currency) = max(currency)
     ),
     possible AS (
-        SELECT line.number AS line, orphan.number AS entry
-        FROM orphan JOIN work line USING (account, currency, amount)
-        WHERE NOT line.ours AND line.partner IS NULL AND line.day <= orphan.day
-    ), {_ONE_TO_ONE}
+        SELECT unit AS line, orphan.number AS entry
+        FROM orphan JOIN difference USING (account, currency, amount)
+        WHERE difference.day <= orphan.day
+    )
+    SELECT number, match FROM (WITH {_ONE_TO_ONE}) paired (unit, match) JOIN member USING (unit)
 """
 
 # A journal and its reversal, once the statements have gone on long enough to show neither.
