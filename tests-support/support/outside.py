@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 from decimal import Decimal
+from unittest.mock import patch
 from uuid import UUID
 
 import httpx
@@ -22,6 +23,7 @@ from counterfoil.cli.sandbox.script import Script
 from counterfoil.cli.stack.rails import CALLBACK_PATH
 from counterfoil.common.bus.direct import DirectTransport
 from counterfoil.common.messages import topics
+from counterfoil.payments.payments import under_way
 from support.basics import eventually, every_item, new_id, ok
 from support.books import Books, code
 from support.in_process import InProcess
@@ -164,7 +166,20 @@ class World:
 
     async def charge(self, amount, to="mina"):
         payer = {"rail": "acquirer", "account": "tok_card", "name": "Zoë Würth"}
-        return await self.post("payments", destination=code(to), amount=amount, payer=payer)
+        charge = await self.post("payments", destination=code(to), amount=amount, payer=payer)
+
+        async def is_past_its_check():
+            now = await self.find(charge)
+            return now["steps"][0]["status"] != "pending" and now
+
+        return (
+            await eventually(is_past_its_check) if charge["steps"][0]["name"] == "check" else charge
+        )
+
+    async def unchecked_charge(self, amount, to="mina"):
+        """As an earlier release began one: it goes to the acquirer whatever the account's state."""
+        with patch.object(under_way, "needs_check", return_value=False):
+            return await self.charge(amount, to)
 
     async def pay_out(self, rail, amount, source="mina"):
         payee = {"rail": rail, **PAYEES[rail]}

@@ -76,7 +76,7 @@ async def test_erasure_leaves_no_trace_of_the_person_and_the_books_intact(bank, 
     assert await tables_holding(bank.database, *traces) == {"customers.customer"}
     sampled = "SELECT attname FROM pg_stats WHERE tablename IN ('customer', 'customer_by_name')"
     assert {name for (name,) in await bank.database.sql("postgres", sampled)} == {
-        *("id", "reference", "region", "created_at", "version", "erased_at")
+        *("id", "reference", "region", "created_at", "version", "erased_at", "erasing_until")
     }
 
     erased = ok(await erase(bank, id, close_accounts=True))

@@ -218,3 +218,17 @@ async def test_verify_finds_clearing_accounts_that_do_not_net_to_zero(regions):
     wanted = f"from region eu to us, {paid['reference']} took out 30.00 EUR and brought in nothing"
     assert wanted in await audit(eu, wait=0)
     await us.database.tamper("payments", "UPDATE payment SET rail = 'region.eu'")
+
+
+async def test_closing_waits_for_a_payment_to_another_region(regions):
+    eu, us = regions
+    ok(await us.books.control("freeze", OMAR))
+    eu.transport.holding = True
+    body = {"source": MINA, "destination": OMAR, "amount": "100"}
+    payment = ok(await eu.paying.post("payments", wait=False, **body))
+    await until_sent(eu, payment)
+    assert refusal(await eu.books.control("close", MINA)) == (422, "payments_under_way")
+    await eu.transport.release()
+    await eu.paying.until(payment, "failed")
+    await eu.books.open(heir := MINA.replace("1.EUR", "2.EUR"))
+    ok(await eu.books.control("close", MINA, pay_to=heir))

@@ -98,7 +98,9 @@ async def money_in(world, faults, rail):
 
 
 async def arrival(world, faults, rail):
-    faults.struck(await money_in(world, faults, rail), "book" if rail == "bank" else "rail book")
+    faults.struck(
+        await money_in(world, faults, rail), "book" if rail == "bank" else "check rail book finish"
+    )
     return {NUMBER: 25}
 
 

@@ -86,7 +86,7 @@ async def test_news_of_a_payout_that_we_have_no_record_of_sending_is_believed(wo
 
 
 async def test_a_chargeback_is_not_taken_from_an_account_that_never_had_the_money(world):
-    charge = await world.ends(await world.charge("10", to="ghost"), "needs_attention")
+    charge = await world.ends(await world.unchecked_charge("10", to="ghost"), "needs_attention")
     await world.books.open("ghost")
     await world.paying.pay("mina", "ghost", "50")
     await world.ends(await take_back(world, charge, "10.00"), "needs_attention")
@@ -95,7 +95,7 @@ async def test_a_chargeback_is_not_taken_from_an_account_that_never_had_the_mone
 
 async def test_a_charge_is_not_placed_elsewhere_while_its_chargeback_waits_for_the_account(world):
     ok(await world.books.control("freeze", "mina"))
-    charge = await world.ends(await world.charge("10"), "needs_attention")
+    charge = await world.ends(await world.unchecked_charge("10"), "needs_attention")
     back = await world.ends(await take_back(world, charge, "4.00"), "needs_attention")
     assert refusal(await world.paying.resolve(charge, "send_back")) == (422, "not_resolvable")
     ok(await world.paying.resolve(back, "leave"))
@@ -110,7 +110,7 @@ async def test_charges_reach_an_unfrozen_account_before_their_chargebacks(world)
     ok(await world.books.control("freeze", "omar"))
     backs = []
     for _ in range(6):
-        charge = await world.ends(await world.charge("10", to="omar"), "needs_attention")
+        charge = await world.ends(await world.unchecked_charge("10", to="omar"), "needs_attention")
         backs.append(await world.ends(await take_back(world, charge, "10.00"), "needs_attention"))
     ok(await world.books.control("unfreeze", "omar"))
 
@@ -130,7 +130,7 @@ async def test_a_charge_that_was_taken_back_past_what_is_left_is_refunded_no_fur
 
 
 async def test_only_a_replay_that_names_it_gives_money_to_an_account_opened_since(world):
-    charge = await world.ends(await world.charge("10", to="ghost"), "needs_attention")
+    charge = await world.ends(await world.unchecked_charge("10", to="ghost"), "needs_attention")
     for _ in range(5):
         assert await world.paying.replay(ids=[charge["id"]]) == 1
         stuck = await world.ends(charge, "needs_attention")

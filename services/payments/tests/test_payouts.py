@@ -131,9 +131,9 @@ async def test_a_stranded_refund_waits_in_suspense_and_then_reaches_its_sender(w
     await world.agrees()
 
 
-async def test_money_for_a_closed_sender_goes_where_a_person_says(world):
-    begin, close = world.pay_out("acquirer", "1000"), world.books.control("close", "mina")
-    payout = await while_with_the_rail(world, "refuse", begin, close)
+async def test_money_for_a_frozen_sender_goes_where_a_person_says(world):
+    begin, freeze = world.pay_out("acquirer", "1000"), world.books.control("freeze", "mina")
+    payout = await while_with_the_rail(world, "refuse", begin, freeze)
     await world.ends(payout, "needs_attention")
     resolve = world.paying.resolve
     assert refusal(await resolve(payout, "settled")) == (422, "not_resolvable")
@@ -211,7 +211,7 @@ async def test_a_settlement_that_a_person_denied_is_booked_when_the_rail_shows_i
 
 
 async def test_money_for_nobody_can_be_sent_back_and_waits_again_if_that_fails(world):
-    charge = await world.ends(await world.charge("10.00", to="ghost"), "needs_attention")
+    charge = await world.ends(await world.unchecked_charge("10.00", to="ghost"), "needs_attention")
     await world.books.open("ghost")
     world.acquirer.script.coming.append("refuse")
     ok(await world.paying.resolve(charge, "send_back"))

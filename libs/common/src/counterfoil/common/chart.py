@@ -25,6 +25,7 @@ _NORMAL_SIDE: dict[str, Direction] = {
 
 CUSTOMER_PREFIX = "liability.customer."
 FLOAT_PREFIX = "asset.float."
+IN_TRANSIT_PREFIX = "liability.in_transit."
 LOAN_PREFIX = "asset.loan."
 RESERVE_PREFIX = "asset.reserve."
 SUSPENSE_PREFIX = "liability.suspense."

@@ -12,13 +12,13 @@ from counterfoil.common.bus.inbox import Inbox
 from counterfoil.common.bus.transport import Transport
 from counterfoil.common.database import open_pool, repeat, surviving
 from counterfoil.common.http.operations import add_history_route
-from counterfoil.common.messages import commands, topics
+from counterfoil.common.messages import commands, operations, topics
 from counterfoil.common.migrating import migrate
 from counterfoil.common.service import Service
 from counterfoil.common.settings import Settings
 from counterfoil.common.telemetry.statuses import LedgerStatus
 from counterfoil.ledger import deeds, status
-from counterfoil.ledger.accounts import availability, system
+from counterfoil.ledger.accounts import availability, joint_closing, system
 from counterfoil.ledger.accounts import routes as account_routes
 from counterfoil.ledger.accounts import store as account_store
 from counterfoil.ledger.accounts.writer import AccountWriter
@@ -34,6 +34,7 @@ from counterfoil.ledger.holds import routes as hold_routes
 from counterfoil.ledger.interest import routes as interest_routes
 from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.journals import routes as journal_routes
+from counterfoil.ledger.operations import routes as operation_routes
 from counterfoil.ledger.periods import routes as period_routes
 from counterfoil.ledger.proof import routes as proof_routes
 from counterfoil.ledger.proof.sealing import Sealer
@@ -91,6 +92,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         journal_routes.add_routes(api, pool, door)
         hold_routes.add_routes(api, pool, door)
         account_routes.add_routes(api, pool, accounts, door, reader)
+        joint_closing.add_routes(api, writer)
+        operation_routes.add_routes(api, pool)
         history_routes.add_routes(api, pool, reader)
         outcome_routes.add_routes(api, pool, door)
         asset_routes.add_routes(api, pool)
@@ -104,7 +107,8 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
         histories = asset_store.history, account_store.history, reading.history
         add_history_route(api, pool, [*histories, availability.history])
         handler = Commands(writing, books, accounts, writer, desk).handle
-        service.consume(writing, [Inbox(topics.LEDGER, writing, commands.ALL, handler)])
+        types = [*commands.ALL, *operations.COMMANDS]
+        service.consume(writing, [Inbox(topics.LEDGER, writing, types, handler)])
         service.tasks += [
             partial(epochs.look_back, pool, transport, books.region),
             runner.run,

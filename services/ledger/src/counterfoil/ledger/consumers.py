@@ -36,6 +36,7 @@ from counterfoil.ledger.assets import store as assets
 from counterfoil.ledger.books import Books
 from counterfoil.ledger.history import listing
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.operations import service as operations
 from counterfoil.ledger.proposals.desk import Desk
 from counterfoil.ledger.writing.recorder import envelope
 from counterfoil.ledger.writing.writer import Submission, Writer
@@ -62,6 +63,7 @@ class Commands:
 
     async def handle(self, messages: Sequence[Message]) -> None:
         answers: list[Envelope] = []
+        messages = await operations.handle(self._pool, self._books, messages)
         # Run by run, so that a command sees the asset or account made by the one before it.
         for step, run in groupby(messages, lambda m: self._steps.get(type(m.body), self._post)):
             answers += await step(list(run))

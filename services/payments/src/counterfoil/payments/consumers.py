@@ -15,7 +15,7 @@ from counterfoil.common.bus.inbox import Inbox, Message
 from counterfoil.common.chart import CUSTOMER_PREFIX, LOAN_PREFIX
 from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
-from counterfoil.common.messages import ledger, topics
+from counterfoil.common.messages import ledger, operations, topics
 from counterfoil.common.messages.customers import LOAN_OPENED, Loan
 from counterfoil.common.messages.envelope import MessageType
 from counterfoil.common.messages.ledger import (
@@ -67,6 +67,7 @@ _NEWS = (
     ledger.EPOCH_STARTED,
     PROPOSAL_CHANGED,
     BREAK_CHECK_REQUESTED,
+    operations.NOTED,
     LOAN_OPENED,
 )
 
@@ -95,6 +96,8 @@ class LedgerEvents:
                     if answer := _answer(event, message.traceparent):
                         for_quote = answer.status != "posted" and _is_quote_hold(answer)
                         (quotes if for_quote else steps).append(answer)
+                case operations.OperationNoted():
+                    steps.append(_noted(event, message.traceparent))
                 case AccountOpened() if not event.code.startswith((CUSTOMER_PREFIX, LOAN_PREFIX)):
                     opened.add(event.code)
                 # Someone opened it before us, on terms of their own.
@@ -131,6 +134,12 @@ def _answer(event: Journal | HoldChange | Refusal, traceparent: str) -> Answer |
     if event.code == "id_conflict":
         # The id has some other outcome, so this says nothing about where the money is.
         raise Problem("id_conflict", f"payment {event.operation_id}: {event.detail}")
+    return Answer(event.operation_id, event.id, "refused", traceparent, event.code, event.detail)
+
+
+def _noted(event: operations.OperationNoted, traceparent: str) -> Answer:
+    if event.code is None:
+        return Answer(event.operation_id, event.id, "applied", traceparent)
     return Answer(event.operation_id, event.id, "refused", traceparent, event.code, event.detail)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from counterfoil.cli import rebuilding
+from counterfoil.cli.backups import operations
 from counterfoil.cli.backups.reach import Reach
 from counterfoil.cli.backups.witnesses import Witnesses
 from counterfoil.cli.failure import Failure
@@ -115,6 +116,7 @@ class Recovery:
         report.to_do = [f"{who}: enter {what} again" for who, what in people.to_enter.items()]
         report.to_do += witnesses.covers
         report.to_do += await files.finish(pools["payments"])
+        await operations.reconcile(pools["ledger"], pools["payments"])
         if await holding.went_back(pools["payments"]):
             day = (await calendar.read(pools["ledger"])).date
             await business_day.start(pools["payments"], saga, day)

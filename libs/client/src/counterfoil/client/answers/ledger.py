@@ -104,6 +104,14 @@ class Hold(Struct):
     ended_by: str | None
 
 
+class PaymentsUnderWayList(Struct):
+    payments: list[str]
+
+
+class JointClosing(Struct):
+    closings: list[AccountChange]
+
+
 class Freeze(Struct):
     """`id` is that of the request that placed it, and `actor` is its author."""
 

@@ -137,3 +137,7 @@ class NotProposer(Refused, code="not_proposer"):
 
 class AlreadyDecided(Refused, code="already_decided"):
     """The proposal is no longer pending."""
+
+
+class PaymentsUnderWay(Refused, code="payments_under_way"):
+    """An account is not closed, nor its holder erased, until its payments have ended."""

@@ -7,6 +7,8 @@ from counterfoil.client.answers import (
     AccountEntry,
     AccountResult,
     Freeze,
+    JointClosing,
+    PaymentsUnderWayList,
     Results,
     Total,
     Totals,
@@ -164,6 +166,19 @@ class AsyncAccounts:
         body = given(pay_to=pay_to, reason=reason, expected_version=expected_version)
         return await self._control(code, "close", body, id, dry_run)
 
+    async def close_together(
+        self, codes: Iterable[str], *, reason: str | None = None
+    ) -> list[AccountChange]:
+        """Close up to 1,000 empty accounts, all or none. A repeat raises `AccountClosed`."""
+        body = {"accounts": list(codes)} | given(reason=reason)
+        request = Request("ledger", "POST", "/v1/accounts/close", body)
+        return (await self._session.call(request, JointClosing)).closings
+
+    async def payments_under_way(self, code: str) -> list[str]:
+        """The ids of up to 100 payments that must end before the account can be closed."""
+        where = path("/v1/accounts/{}/payments-under-way", code)
+        return (await self._session.get("ledger", where, PaymentsUnderWayList)).payments
+
     async def set_floor(
         self,
         code: str,
@@ -201,4 +216,6 @@ class Accounts(Twin):
     freezes = iterating(AsyncAccounts.freezes)
     unfreeze = blocking(AsyncAccounts.unfreeze)
     close = blocking(AsyncAccounts.close)
+    close_together = blocking(AsyncAccounts.close_together)
+    payments_under_way = blocking(AsyncAccounts.payments_under_way)
     set_floor = blocking(AsyncAccounts.set_floor)

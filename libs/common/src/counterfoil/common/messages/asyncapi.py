@@ -14,6 +14,7 @@ from counterfoil.common.messages import (
     holders,
     ledger,
     markers,
+    operations,
     payments,
     recovery,
     topics,
@@ -34,10 +35,12 @@ _RECEIVED = (topics.COMMANDS_PREFIX, topics.FROM_BANK)
 
 @cache
 def asyncapi() -> dict[str, Any]:
-    channels = {topics.commands("{producer}"): commands.ALL, topics.PROGRESS: [markers.PROGRESS]}
+    channels: dict[str, list[MessageType[Any]]] = {topics.PROGRESS: [markers.PROGRESS]}
     for owner, events in _EVENTS.items():
         channels[topics.events(owner)] = [*events]
         channels[topics.replay(owner)] = [*events, markers.REPLAY_ENDED]
+    channels[topics.commands("{producer}")] = [*commands.ALL, *operations.COMMANDS]
+    channels[topics.events("ledger")].append(operations.NOTED)
     channels[topics.LOAN_PAYOUTS] = [payments.BY_STATUS["completed"], payments.BY_STATUS["failed"]]
     channels[topics.PAYMENTS_RECOVERY] = [*recovery.ALL]
     channels[topics.HOLDER_QUERIES] = [holders.QUERY]

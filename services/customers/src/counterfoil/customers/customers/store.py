@@ -3,6 +3,7 @@ from datetime import datetime
 
 from counterfoil.common.bus import outbox
 from counterfoil.common.database import Connection, Pool, columns
+from counterfoil.common.errors import Problem
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.customers import CustomerChanged
 from counterfoil.common.messages.envelope import Envelope
@@ -77,9 +78,13 @@ async def erase(tx: Connection, id: str) -> Customer:
 
 async def require_unerased(tx: Connection, id: str) -> None:
     """The lock keeps an erasure waiting until it can see what this transaction adds."""
-    row = await tx.fetchrow(f"SELECT {_COLUMNS} FROM customer WHERE id = $1 FOR SHARE", id)
+    row = await tx.fetchrow(
+        f"SELECT {_COLUMNS}, erasing_until > now() FROM customer WHERE id = $1 FOR SHARE", id
+    )
     if row:
-        rules.check_unerased(Customer(*row))
+        rules.check_unerased(Customer(*row[:-1]))
+        if row[-1]:
+            raise Problem("unavailable", "an erasure of this customer is being decided; try again")
 
 
 async def record_changes(tx: Connection, *changed: tuple[Customer, str, str]) -> None:

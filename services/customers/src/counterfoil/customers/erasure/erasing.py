@@ -1,9 +1,13 @@
-"""Asks the ledger, with the caller's own token, that nothing is left, and then erases."""
+"""Asks the ledger, with the caller's own token, that nothing is left, and then erases.
+
+Closing the accounts is the last thing that can be refused, and it closes all of them or none. So a
+refused erasure changes nothing.
+"""
 
 from collections.abc import Collection
 
 from counterfoil.client import AsyncClient, Retries, errors
-from counterfoil.common.database import Pool, transaction
+from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.calls import Call
 from counterfoil.common.http.problems import found
@@ -13,27 +17,38 @@ from counterfoil.customers.erasure import rules, store
 from counterfoil.customers.neighbours import Http
 
 _ONCE_MORE = Retries(attempts=2, seconds=1)
+_REASON = "its holder's personal data is being erased"
 
 
 async def erase(
     pool: Pool, http: Http, ledger: str | None, id: str, may_close: bool, call: Call
 ) -> Customer:
     """A repeat changes nothing, and gives the same customer."""
-    customer = found(await customers.find(pool, id), f"customer {id}")
-    if customer.erased_at:
-        return customer
-    holdings = await store.holdings(pool, id)
-    if pending := [code for code, is_pending in holdings.items() if is_pending]:
-        raise rules.active(f"{pending[0]} is still being opened")
-    if holdings:
-        await _see_closed(_as_caller(http, ledger, call), holdings, may_close)
     async with transaction(pool) as tx:
         customer = found(await customers.lock(tx, id), f"customer {id}")
-        if not customer.erased_at:
-            if await store.holdings(tx, id) != holdings:
-                raise rules.active("an account has just been opened for this customer")
-            customer = await customers.erase(tx, id)
-            await customers.record_changes(tx, (customer, call.actor, call.traceparent))
+        holdings = await store.holdings(tx, id)
+        if customer.erased_at or not holdings:
+            return await _erase(tx, customer, call)
+        if pending := [code for code, is_pending in holdings.items() if is_pending]:
+            raise rules.active(f"{pending[0]} is still being opened")
+        client = _as_caller(http, ledger, call)
+        lease = await store.stop_openings(tx, id)
+    try:
+        await _see_closed(client, holdings, may_close)
+        async with transaction(pool) as tx:
+            customer = found(await customers.lock(tx, id), f"customer {id}")
+            if not customer.erased_at and await store.holdings(tx, id) != holdings:
+                detail = "the erasure took so long that an account was opened; send it again"
+                raise Problem("unavailable", detail)
+            return await _erase(tx, customer, call)
+    finally:
+        await store.allow_openings(pool, id, lease)
+
+
+async def _erase(tx: Connection, customer: Customer, call: Call) -> Customer:
+    if not customer.erased_at:
+        customer = await customers.erase(tx, customer.id)
+        await customers.record_changes(tx, (customer, call.actor, call.traceparent))
     return customer
 
 
@@ -46,21 +61,27 @@ def _as_caller(http: Http, url: str | None, call: Call) -> AsyncClient:
 
 async def _see_closed(ledger: AsyncClient, codes: Collection[str], may_close: bool) -> None:
     try:
-        accounts = [await ledger.accounts.get(code) for code in codes]
-        unclosed = [account for account in accounts if account.status != "closed"]
-        rules.check_settled(unclosed, may_close)
-        for account in unclosed:
-            await _close(ledger, account.code)
+        while unclosed := await _unclosed(ledger, codes, may_close):
+            try:
+                await ledger.accounts.close_together(unclosed, reason=_REASON)
+                return
+            except errors.AccountClosed:  # by another request, so there are fewer to close now
+                continue
     except (errors.Unauthorized, errors.Forbidden) as error:
         raise Problem(error.code, f"the ledger refused: {error.detail}") from None
+    except errors.PaymentsUnderWay as error:
+        raise Problem(error.code, error.detail) from None
     except errors.Refused as error:
         raise rules.active(error.detail) from None
     except errors.CounterfoilError:
         raise Problem("unavailable", "the ledger did not answer; nothing was erased") from None
 
 
-async def _close(ledger: AsyncClient, code: str) -> None:
-    try:
-        await ledger.accounts.close(code, reason="its holder's personal data is being erased")
-    except errors.AccountClosed:  # by another copy of this request
-        return
+async def _unclosed(ledger: AsyncClient, codes: Collection[str], may_close: bool) -> list[str]:
+    """The accounts to close. Money may wait in suspense even for an account that is closed."""
+    accounts = [await ledger.accounts.get(code) for code in codes]
+    for code in codes:
+        rules.check_no_payments(code, await ledger.accounts.payments_under_way(code))
+    unclosed = [account for account in accounts if account.status != "closed"]
+    rules.check_settled(unclosed, may_close)
+    return [account.code for account in unclosed]

@@ -19,5 +19,11 @@ def check_settled(accounts: Sequence[Account], may_close: bool) -> None:
         raise active(f"{accounts[0].code} is empty but not closed; close it first")
 
 
+def check_no_payments(code: str, under_way: Sequence[str]) -> None:
+    if under_way:
+        detail = f"{code} has payments under way, such as {under_way[0]}; wait until they end"
+        raise Problem("payments_under_way", detail)
+
+
 def active(why: str) -> Problem:
     return Problem("customer_active", why)

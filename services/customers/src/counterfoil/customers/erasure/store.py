@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from counterfoil.common.database import Connection, Pool
 
 
@@ -13,3 +15,23 @@ async def holdings(db: Pool | Connection, customer: str) -> dict[str, bool]:
         customer,
     )
     return {row[0]: row[1] for row in rows}
+
+
+async def stop_openings(tx: Connection, customer: str) -> datetime:
+    """No account or loan is opened for them until the time that this gives, or `allow_openings`."""
+    until: datetime = await tx.fetchval(
+        """
+        UPDATE customer SET erasing_until = clock_timestamp() + interval '1 minute'
+        WHERE id = $1 RETURNING erasing_until
+        """,
+        customer,
+    )
+    return until
+
+
+async def allow_openings(pool: Pool, customer: str, until: datetime) -> None:
+    """It does nothing if a later erasure has stopped them since."""
+    await pool.execute(
+        "UPDATE customer SET erasing_until = NULL WHERE id = $1 AND erasing_until = $2",
+        *(customer, until),
+    )

@@ -16,10 +16,12 @@ from counterfoil.common.money import format_amount
 from counterfoil.ledger.interest import rules as interest
 from counterfoil.ledger.interest.settlement import Accrued, Settlement
 from counterfoil.ledger.model import Origin
+from counterfoil.ledger.operations.rules import check_closable
 from counterfoil.ledger.writing.model import (
     AccountFacts,
     Control,
     Line,
+    Outcome,
     Position,
     Posting,
     movement,
@@ -55,17 +57,19 @@ class Closings:
 
     # The accounts that a service depends on.
     system: Container[str] = ()
+    # By account, the payments that were under way on it when the batch began.
+    under_way: dict[str, list[str]] = field(default_factory=dict)
     is_dry_run: bool = False
     # What the writer has to store for the accounts that closed with a product.
     settlements: list[Settlement] = field(default_factory=list)
 
     def close(
-        self, control: Control, record: Recorder, used_ids: Container[str]
+        self, control: Control, record: Recorder, outcomes: Mapping[str, Outcome]
     ) -> AccountChange | Problem:
         position, accrued = record.positions[control.account], record.accrued.get(control.account)
         settlement = accrued.settle(record.day) if accrued else None
         owed = settlement.owed if settlement else 0
-        if problem := self._check(control, record.positions, owed):
+        if problem := self._check(control, record.positions, owed, outcomes):
             return problem
         if accrued and not settlement:
             detail = f"the interest of {control.account} is known only after the day's run"
@@ -73,7 +77,7 @@ class Closings:
         postings = _postings(control, position.balance, accrued, owed)
         # An interest account that does not exist yet is rehearsed as an empty one.
         unopened = _unopened(accrued, position, record.positions) if accrued and owed else {}
-        if problem := _rehearse(postings, record.positions | unopened, used_ids):
+        if problem := _rehearse(postings, record.positions | unopened, outcomes):
             return problem
         for each in unopened.values():
             if not self.is_dry_run:
@@ -85,7 +89,11 @@ class Closings:
         return record.control(control, "closed", journals=journals)
 
     def _check(
-        self, control: Control, positions: Mapping[str, Position], owed: int
+        self,
+        control: Control,
+        positions: Mapping[str, Position],
+        owed: int,
+        outcomes: Mapping[str, Outcome],
     ) -> Problem | None:
         """The first refusal that applies, before those of the journals."""
         code, pay_to = control.account, control.pay_to
@@ -96,6 +104,8 @@ class Closings:
             return same_account(code)
         if pay_to and pay_to not in positions:
             return unknown_account(pay_to)
+        if problem := check_closable(code, self.under_way, outcomes.values()):
+            return problem
         left = position.balance + owed
         # An overdraft is not swept: that would take money from the account that was to be paid.
         if position.held or left < 0 or (left and not pay_to):

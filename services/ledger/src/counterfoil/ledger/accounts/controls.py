@@ -1,6 +1,6 @@
 """Freezing, unfreezing and closing an account, and changing its floor. No I/O."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,7 +19,7 @@ from counterfoil.common.money import canonical, parse_signed
 from counterfoil.ledger.accounts import freezes
 from counterfoil.ledger.accounts.closing import Closings
 from counterfoil.ledger.model import Origin
-from counterfoil.ledger.writing.model import Control, Doomed, Position
+from counterfoil.ledger.writing.model import Control, Doomed, Outcome, Position
 from counterfoil.ledger.writing.recorder import Recorder
 from counterfoil.ledger.writing.rules import account_closed, check_versions, unknown_account
 
@@ -57,7 +57,7 @@ class Controls:
     closings: Closings = field(default_factory=Closings)
 
     def carry_out(
-        self, control: Control, record: Recorder, used_ids: Container[str]
+        self, control: Control, record: Recorder, outcomes: Mapping[str, Outcome]
     ) -> AccountChange | Problem:
         if problem := _check(control, record.positions):
             return problem
@@ -66,7 +66,7 @@ class Controls:
             return record.control(control, record.positions[control.account].status)
         in_force = self.in_force.setdefault(control.account, {})
         if control.change == "closed":
-            result = self.closings.close(control, record, used_ids)
+            result = self.closings.close(control, record, outcomes)
             if isinstance(result, AccountChange):
                 in_force.clear()
             return result

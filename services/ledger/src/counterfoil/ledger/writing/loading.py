@@ -16,6 +16,7 @@ from counterfoil.ledger.accounts.controls import Controls
 from counterfoil.ledger.days.store import SHARE_THE_DAY
 from counterfoil.ledger.holds import store as holds
 from counterfoil.ledger.interest import settlement_store as accruals
+from counterfoil.ledger.operations import store as operations
 from counterfoil.ledger.writing import reading
 from counterfoil.ledger.writing.batch import Batch
 from counterfoil.ledger.writing.model import (
@@ -157,6 +158,7 @@ class Loader:
         # A closing that is redone did happen. If it should not have, the account is reopened.
         if needs.closing and not self._redoing:
             controls.closings.system = await control_store.system_accounts(tx, needs.closing)
+            controls.closings.under_way = await operations.under_way(tx, needs.closing, limit=1)
         return controls
 
     def _check_history(self, epoch: int, is_held: bool, witnessed: bool) -> None:

@@ -13,8 +13,9 @@ from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.batching import Batcher
 from counterfoil.common.database import Overlapped, Pool, snapshot, transaction
-from counterfoil.common.errors import Problem, apply_to_valid, attempt
+from counterfoil.common.errors import Problem, apply_to_valid, attempt, or_raise
 from counterfoil.common.fields import Strict
+from counterfoil.common.messages.ledger import Refusal
 from counterfoil.common.postgres.chaining import Chain
 from counterfoil.ledger.accounts.closing import InterestAccountMissing
 from counterfoil.ledger.accounts.model import Opening
@@ -67,6 +68,12 @@ class Writer:
     async def post(self, drafted: Sequence[Draft]) -> list[Outcome | Problem]:
         return await self._batcher.submit(drafted)
 
+    async def submit_together(self, submissions: Sequence[Submission]) -> list[Outcome | Problem]:
+        """All take effect, or the first refusal is raised and nothing at all is recorded."""
+        known = await self._assets.decimals(drafts.currencies([s[1] for s in submissions]))
+        drafted = [drafts.draft(*submission, known) for submission in submissions]
+        return await self._with_expiries_done(partial(self._write, together=True), drafted)
+
     async def expire_holds(self, pool: Pool) -> None:
         """Any write to an account expires its due holds. This does it for the idle ones."""
         while accounts := await holds.accounts_with_due(pool, EXPIRIES_A_TRANSACTION):
@@ -99,7 +106,7 @@ class Writer:
                 raise restores.held() from None
 
     async def _write(
-        self, queued: list[Draft], also: Iterable[str] = ()
+        self, queued: list[Draft], also: Iterable[str] = (), together: bool = False
     ) -> list[Outcome | Problem]:
         results: list[Outcome | Problem] = []
         written: list[Writes] = []
@@ -110,6 +117,8 @@ class Writer:
             now, epoch = batch.record.now, batch.record.epoch
             for drafted in _shares(queued):
                 results += map(batch.decide, drafted)
+                if together:
+                    _raise_refusal(results)
                 parts = batch.record.take_writes()
                 written += parts
                 await database.then(store.prepare(tx, now, epoch, parts, awaited))
@@ -133,6 +142,12 @@ class Writer:
             if isinstance(result, Outcome):
                 result.fresh = False
         return results
+
+
+def _raise_refusal(results: Iterable[Outcome | Problem]) -> None:
+    for result in map(or_raise, results):
+        if isinstance(result.result, Refusal):
+            raise Problem(result.result.code, result.result.detail)
 
 
 def _shares(drafted: list[Draft]) -> list[list[Draft]]:

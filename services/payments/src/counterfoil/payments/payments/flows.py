@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX
 from counterfoil.common.messages.payments import LEAVING, Payment, PaymentStatus, Step, peer_of
 from counterfoil.payments import chart
-from counterfoil.payments.payments import moves, settlement
+from counterfoil.payments.payments import moves, settlement, under_way
 from counterfoil.payments.payments.model import Marks
 from counterfoil.payments.payments.moves import Line, Move
 
@@ -46,6 +46,19 @@ _COMPLETED = Ending("completed")
 
 
 def of(payment: Payment, marks: Marks) -> Flow:
+    flow = _by_kind(payment, marks)
+    return flow if payment.rail is None else _then_finish(payment, flow)
+
+
+def _then_finish(payment: Payment, flow: Flow) -> Flow:
+    """The ledger hears of the end first, so whoever sees it can close the account at once."""
+    ending = yield from flow
+    if under_way.needs_finish(payment, ending.status):
+        yield under_way.FINISH_MOVE
+    return ending
+
+
+def _by_kind(payment: Payment, marks: Marks) -> Flow:
     if marks.refusal:
         return _refuse(*marks.refusal)
     if payment.rail is None and payment.kind != "adjustment":
@@ -151,6 +164,10 @@ def _restore(payment: Payment, marks: Marks) -> Generator[Move, Step, Ending | N
 
 
 def _charge(payment: Payment, marks: Marks) -> Flow:
+    if under_way.needs_check(payment):
+        step = yield under_way.check_move(payment)
+        if step.status == "refused" and not under_way.may_have_been_charged(payment, marks.doubted):
+            return _failed(step)
     step = yield moves.CALL_RAIL
     return _failed(step) if step.status == "refused" else (yield from _book(payment, marks))
 

@@ -17,7 +17,16 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import BY_STATUS, LEAVING, RESUMED, Payment, peer_of
 from counterfoil.payments import chart
 from counterfoil.payments.crossings import rules as crossings
-from counterfoil.payments.payments import engine, moves, returns, rules, settlement, store, trail
+from counterfoil.payments.payments import (
+    engine,
+    moves,
+    returns,
+    rules,
+    settlement,
+    store,
+    trail,
+    under_way,
+)
 from counterfoil.payments.payments.model import Order, State
 from counterfoil.payments.payments.trail import Remark
 from counterfoil.payments.quotes import rules as quotes
@@ -124,6 +133,8 @@ class Work:
         move = engine.drive(state, self.now, may_begin)
         if payment.kind == "return" and payment.parent and not peer_of(payment.rail):
             self._after_return(state, payment.parent, awaited, was)
+        if payment.rail:
+            self._commands += under_way.notice(state, steps, self._region)
         if move is None:
             if payment.status == "failed" != was:
                 self._after_failure(state)

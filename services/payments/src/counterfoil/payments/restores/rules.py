@@ -12,14 +12,14 @@ from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.payments import Payment, Step, peer_of
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.payments import chart
-from counterfoil.payments.payments import engine, flows, moves, settlement
+from counterfoil.payments.payments import engine, flows, moves, settlement, under_way
 from counterfoil.payments.payments.model import Marks, Order, State
 
 
 def answered(payment: Payment) -> list[Step]:
     """The steps that the ledger decided."""
     ended = (step for step in payment.steps if step.status != "pending")
-    outside = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name
+    outside = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name, *under_way.STEPS
     return [step for step in ended if step.name not in outside and step.code != "cancelled"]
 
 
@@ -30,7 +30,7 @@ def commands(state: State) -> Iterator[tuple[Step, Any]]:
     with suppress(StopIteration):
         move = next(flow)
         while step := latest.get(move.name):
-            if move.type:
+            if move.type and move.name not in under_way.STEPS:
                 ids = {"id": step.id, "operation_id": state.payment.id}
                 yield step, move.type.decode(encode(ids | move.fields))
             if step.status == "pending":

@@ -159,11 +159,13 @@ def _controls(watch: Watch, bank: Client) -> None:
         lambda large: partial(accounts.set_floor, SIZED[large], "-1"),
         lambda large: partial(accounts.freeze, thawed(large)),
         lambda large: partial(accounts.freezes, SIZED[large]),
+        lambda large: partial(accounts.payments_under_way, SIZED[large]),
         unfreeze,
     )
     watch.time(
         ONE_WRITE,
         lambda: partial(accounts.open, new_code()),
+        lambda: partial(accounts.close_together, [accounts.open(new_code()).code]),
         lambda: partial(accounts.start_interest, accounts.open(new_code()).code, PRODUCTS[1]),
         lambda: partial(bank.assets.register, f"N{random.getrandbits(32):X}", 2),
         lambda: partial(bank.outcomes.void, new_id()),

@@ -21,6 +21,8 @@ _STEPS = {
     "settle": "Book that the money has left",
     "settle_late": "Book that the money has left, out of suspense",
     "set_aside": "Set the money aside in suspense",
+    "check": "Check that the account can take the money",
+    "finish": "Tell the ledger that it has ended",
     "book": "Book the money",
     "collect": "Collect the money into suspense",
     "deliver": "Deliver the money out of suspense",
