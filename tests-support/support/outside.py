@@ -129,10 +129,10 @@ class World:
             headers={"Authorization": f"Bearer {database.token()}"},
         )
 
-    async def start(self, acquirer):
+    async def start(self, acquirer, services_too=()):
         services = InProcess(self.database, self._stack)
         services.transport = self.wire
-        await services.start("ledger")
+        await services.start("ledger", *services_too)
         self._acquirer_url = await self._stack.enter_async_context(listening(self._at_acquirer))
         self._stack.push_async_callback(self._stop_payments)
         await self.restart(acquirer)
@@ -186,7 +186,7 @@ class World:
         return await self.post("payments", source=code(source), amount=amount, payee=payee)
 
     async def refund(self, payment):
-        return await self.post(f"payments/{payment['id']}/refunds")
+        return await self.post(f"payments/{payment['id']}/refunds", customer_name="Mina Roy")
 
     async def find(self, payment):
         return ok(await self.payments.get(f"/v1/payments/{payment['id']}"))
@@ -277,11 +277,14 @@ class World:
 
 
 @asynccontextmanager
-async def outside_world(database, acquirer=None):
-    """`acquirer` changes that rail's settings."""
+async def outside_world(database, acquirer=None, customers=False):
+    """`acquirer` changes that rail's settings.
+
+    A numbered account pays out by the bank only if the `customers` service runs too.
+    """
     async with AsyncExitStack() as stack:
         world = World(database, stack)
-        await world.start(acquirer or {})
+        await world.start(acquirer or {}, ["customers"] if customers else [])
         yield world
 
 

@@ -145,7 +145,7 @@ STORIES = [
 async def test_the_books_agree_with_the_counterparty(database, monkeypatch, rail, story, fault):
     monkeypatch.setattr(app, "_SWEEP_SECONDS", 0.05)
     monkeypatch.setattr(sweeping, "_RELAY_PATIENCE", 0.1)
-    async with outside_world(database) as world:
+    async with outside_world(database, customers=(rail, story) == ("bank", refund)) as world:
         # Or a callback would make up for each lost answer.
         world.acquirer.callbacks = "never"
         balances = await story(world, Faults(world, fault), rail)

@@ -111,6 +111,15 @@ async def test_only_an_account_with_no_holder_takes_a_given_name_and_it_needs_on
     assert payers(line) == ["Somebody Else"] * 2
 
 
+async def test_a_refund_from_an_account_with_no_holder_needs_a_name(line):
+    await line.books.open(IMPORTED)
+    await line.simulated.pay_in(IMPORTED, "5.00", "EUR", "Omar")
+    incoming = await line.only("incoming", "completed")
+    assert ok(await line.refund(incoming))["code"] == "payer_name_required"
+    assert ok(await line.refund(incoming, customer_name="Pia Lund"))["status"] == "completed"
+    assert payers(line) == ["Pia Lund"]
+
+
 async def test_a_payout_waits_visibly_while_customers_cannot_answer(line):
     database = line.bank.database
     async with connected(database.dsn("customers"), "customers") as customers:

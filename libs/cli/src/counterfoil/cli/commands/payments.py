@@ -81,6 +81,7 @@ def refund(
     amount: Annotated[
         str | None, typer.Argument(help="In the delivered currency. All that is left, if left out.")
     ] = None,
+    customer_name: paying.CustomerName = None,
     meta: Meta = None,
     wait: Wait = 30,
     id: Id = None,
@@ -91,7 +92,9 @@ def refund(
     metadata = daily.metadata_in(meta)
     with daily.writing(data, id, service="payments") as (client, id):
         parent = daily.payment_in(client, payment)
-        made = client.payments.refund(parent, amount, metadata=metadata, id=id, wait=wait)
+        made = client.payments.refund(
+            parent, amount, customer_name=customer_name, metadata=metadata, id=id, wait=wait
+        )
     paying.conclude(made, id, json)
 
 

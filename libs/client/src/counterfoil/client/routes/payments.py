@@ -66,6 +66,7 @@ class AsyncPayments:
         payment: AnyId,
         amount: Money | None = None,
         *,
+        customer_name: str | None = None,
         metadata: Mapping[str, str] | None = None,
         id: AnyId | None = None,
         wait: int = 10,
@@ -73,6 +74,7 @@ class AsyncPayments:
         """All that is left, or an `amount` in the delivered currency. Gives the refund."""
         where = path("/v1/payments/{}/refunds", payment)
         body = given(id=minted(id), amount=written_if_given(amount), metadata=metadata)
+        body |= given(customer_name=customer_name)
         return await self._session.create("payments", where, body, Payment, wait=wait)
 
     async def cancel(self, payment: AnyId, *, reason: str | None = None, wait: int = 10) -> Payment:

@@ -29,11 +29,11 @@ def check_given_name(
     """Refuse what is certain to fail. An account that may have a holder is looked up later."""
     if rail is None or not rail.names_payer or parties is None or may_have_holder(account):
         return None
-    return name_payer(kind, account, our_side(kind, parties).name, None)[1]
+    return name_payer(account, our_side(kind, parties).name, None)[1]
 
 
 def name_payer(
-    kind: str, account: str, given: str | None, holder: str | None
+    account: str, given: str | None, holder: str | None
 ) -> tuple[str | None, Problem | None]:
     """The payer's name, or why there is none. With neither, the payer is the bank itself."""
     if not account.startswith(CUSTOMER_PREFIX):
@@ -44,11 +44,6 @@ def name_payer(
         return (name if len(latin) <= _LONGEST_NAME else latin[:_LONGEST_NAME].rstrip()), None
     if holder is not None:
         detail = f"the name of the holder of {account} has no letters; amend the customer"
-    elif kind == "refund":
-        detail = (
-            f"{account} has no holder, and the payment to it named nobody; "
-            "make a payout with `customer_name` instead"
-        )
     else:
         detail = (
             f"{account} has no holder, so give the payer's name: "

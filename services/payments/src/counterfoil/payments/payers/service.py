@@ -63,9 +63,7 @@ class PayerNames:
                 id, state = each.payment, states[each.payment]
                 payment, its = state.payment, parties.get(id, Parties())
                 payer = rules.our_side(payment.kind, its)
-                payer.name, problem = rules.name_payer(
-                    payment.kind, payment.source, payer.name, holders[id]
-                )
+                payer.name, problem = rules.name_payer(payment.source, payer.name, holders[id])
                 if problem is None:
                     named[id] = its
                 elif each.may_have_left:

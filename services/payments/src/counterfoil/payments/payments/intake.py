@@ -76,7 +76,11 @@ class Intake:
     ) -> Accepted | Problem:
         metadata = request.metadata or {}
         amount = request.amount and canonical(request.amount)
-        meaning = fingerprint("refund", parent, amount, sorted(metadata.items()))
+        # The name counts only when it is given, so a request without one keeps its fingerprint.
+        name = request.customer_name
+        meaning = fingerprint(
+            "refund", parent, amount, sorted(metadata.items()), *filter(None, [name])
+        )
         async with self._saga.work(may_begin=1) as work:
             # Under this lock, refunds of one payment take turns at what is left of it.
             state = await work.lock_one(parent)
@@ -89,9 +93,12 @@ class Intake:
             if request.amount:
                 units = parse_amount(request.amount, currency, parse_written(whole)[1])
             order = Order(id, meaning, "refund", "", "", "", metadata, actor, traceparent)
-            return Accepted((await self.send_back(work, state, units, order)).payment, fresh=True)
+            refund = await self.send_back(work, state, units, order, name)
+            return Accepted(refund.payment, fresh=True)
 
-    async def send_back(self, work: Work, parent: State, units: int, order: Order) -> State:
+    async def send_back(
+        self, work: Work, parent: State, units: int, order: Order, customer_name: str | None = None
+    ) -> State:
         """Begin a refund, by the rail that the money came by."""
         others_may_fail = rules.is_converted(parent.payment) and bool(
             await store.with_children_under_way(work.tx, [parent.payment.id])
@@ -105,6 +112,7 @@ class Intake:
         elif order.rail:
             id = parent.payment.id
             order.parties = (await trail.parties_of(work.tx, [id])).get(id, Parties())
+            order.parties.payee.name = customer_name or order.parties.payee.name
             currency = currency_of(order.source)
             rules.check_rail(
                 self._rails, order.rail, "refund", order.amount, currency, order.parties

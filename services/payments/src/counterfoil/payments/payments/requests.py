@@ -66,6 +66,11 @@ class RefundRequest(Strict):
     amount: Amount | None = Field(
         default=None, description="In the delivered currency. By default, all that is left."
     )
+    customer_name: Line | None = Field(
+        default=None,
+        description="The payer's name, used only for an account with no holder. By default, the "
+        "name that the payment was addressed to.",
+    )
     metadata: Metadata | None = None
 
 

@@ -243,7 +243,10 @@ async def _release(visit: Visit, id: str) -> Done:
 async def _refund(visit: Visit, id: str) -> Done:
     fields = visit.fields
     amount = typed.amount(fields["amount"], fields["currency"])
-    return _made(await visit.bank.payments.refund(id, amount, id=fields["id"], wait=_WAIT))
+    refund = await visit.bank.payments.refund(
+        id, amount, customer_name=fields.get("payer_name"), id=fields["id"], wait=_WAIT
+    )
+    return _made(refund)
 
 
 async def _cancel(visit: Visit, id: str) -> Done:
