@@ -85,8 +85,12 @@ def test_accounts_are_controlled_and_found(cli):
     assert "no floor" in cli.ok("accounts floor {omar} none --if-version 1")
     assert cli.json("accounts freeze {mina} --scope debits")["status"] == "frozen_debits"
     assert "frozen_debits" in cli.ok("accounts show {mina}")
+    court = cli.json("accounts freeze {mina} --reason court")["id"]
+    assert court in cli.ok("accounts freezes {mina}")
+    assert "frozen for debits" in cli.ok(f"accounts unfreeze {{mina}} --freeze {court}")
     cli.ok("accounts unfreeze {mina}")
-    cli.ok("accounts close {omar} --reason left")
+    closed = cli.json("accounts close {omar} --reason left --pay-to {mina}")
+    assert closed["pay_to"] == cli.names["mina"]
     listing = "accounts list --prefix liability.customer.{own}."
     assert [a["code"] for a in cli.json(f"{listing} --status closed")["items"]] == [
         cli.names["omar"]

@@ -63,8 +63,12 @@ def tour_accounts(client):
             spare, scope="debits", reason="why", expected_version=0, dry_run=dry_run
         )
         assert (frozen.status, frozen.version) == ("frozen_debits", 1)
+    (freeze,) = client.accounts.freezes(spare, page_size=1)
+    assert (freeze.id, freeze.scope, freeze.reason) == (frozen.id, "debits", "why")
     for dry_run in (True, False):
-        thawed = client.accounts.unfreeze(spare, reason="why", expected_version=1, dry_run=dry_run)
+        thawed = client.accounts.unfreeze(
+            spare, freeze=freeze.id, reason="why", expected_version=1, dry_run=dry_run
+        )
         assert thawed.status == "open"
     for dry_run in (True, False):
         change = client.accounts.set_floor(
@@ -72,7 +76,9 @@ def tour_accounts(client):
         )
         assert change.floor == "-5.00"
     for dry_run in (True, False):
-        closed = client.accounts.close(spare, reason="why", expected_version=3, dry_run=dry_run)
+        closed = client.accounts.close(
+            spare, pay_to=FLOAT, reason="why", expected_version=3, dry_run=dry_run
+        )
         assert closed.status == "closed"
 
 

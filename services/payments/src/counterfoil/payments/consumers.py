@@ -34,7 +34,7 @@ from counterfoil.common.messages.proposals import (
     BreakCheckRequested,
     ProposalChanged,
 )
-from counterfoil.payments.payments import business_day, loans, moves, store
+from counterfoil.payments.payments import business_day, loans, moves, reopening, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.rules import OWNER
 from counterfoil.payments.payments.saga import Saga
@@ -89,7 +89,7 @@ class LedgerEvents:
         steps: list[Answer] = []
         quotes: list[Answer] = []
         lent: list[tuple[Loan, str]] = []
-        opened, thawed = set(), set()
+        opened, thawed, reopened = set(), set(), False
         for message in messages:
             match event := message.body:
                 case Journal() | HoldChange() | Refusal():
@@ -105,6 +105,7 @@ class LedgerEvents:
                     opened.add(event.subject)
                 case AccountChange(status="open" | "frozen_debits"):
                     thawed.add(event.account)
+                    reopened |= event.action == "reopen"
                 case EntriesListed() if event.owner == OWNER:
                     await copying.take(self.pool, event)
                 case DayStarted():
@@ -123,6 +124,8 @@ class LedgerEvents:
         if quotes:
             await self.desk.held(quotes)
         await self.saga.advance(steps, thawed)
+        if reopened:
+            await reopening.resume(self.pool, self.saga)
 
 
 def _answer(event: Journal | HoldChange | Refusal, traceparent: str) -> Answer | None:
