@@ -121,8 +121,17 @@ async def test_a_half_paid_file_pays_only_its_remainder_when_it_is_sent_again(
             f"file {file['id']} from tester: 2 of its 5 lines were begun; send the same file "
             "again, with the same message id, which pays only the other 3"
         )
-        (listed,) = await every_item(line.bank.payments, "/v1/files", status="interrupted")
-        assert listed["counts"] == {"pending": 3, "completed": 1, "failed": 1, "needs_attention": 0}
+
+        async def counted():
+            (listed,) = await every_item(line.bank.payments, "/v1/files", status="interrupted")
+            return listed["counts"] == {
+                "pending": 3,
+                "completed": 1,
+                "failed": 1,
+                "needs_attention": 0,
+            }
+
+        await eventually(counted)
         assert await report_of(line.bank, file) == ["PDNG NARR", "ACSC", "RJCT NARR", *["PDNG"] * 3]
         customer = Customer(tmp_path / "acme", server)
         customer.send("may.csv", to_omar("M1", 16, 8, 4, 2, 1) + b"Count,5\n")
