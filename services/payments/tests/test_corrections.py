@@ -9,7 +9,7 @@ from counterfoil.common.messages.proposals import ANSWER_BREAK_CHECK
 from counterfoil.ledger.proposals import desk as proposals
 from support.basics import eventually, new_id, ok, refusal
 from support.in_process import in_process
-from support.reconciling import FLOAT, Line, Reconciling, camt
+from support.reconciling import FLOAT, Line, Reconciling, camt, day
 
 FEE, ENDED = Line(2, "-12.00", "FEE-1"), (422, "break_ended")
 
@@ -65,8 +65,17 @@ async def test_a_proposal_is_refused_however_its_break_has_ended(desk, how):
     assert await balance(desk) == before
 
 
+async def test_a_direct_correction_that_is_reversed_before_any_run_ends_nothing(desk):
+    (journal,) = await desk.book(Line(3, "-12.00", desk.case["reference"]))
+    await desk.reverse(journal, on=3)
+    ok(await desk.decide(await desk.propose(desk.case)))
+    assert await balance(desk) == "-12.00"
+
+
 async def test_a_break_whose_correction_was_reversed_may_be_corrected_again(desk):
-    first, second, third = [await desk.propose(desk.case) for _ in range(3)]
+    # So near the line's date, the reversed journal could be taken for its other side.
+    near = {"effective_date": str(day(3))}
+    first, second, third = [await desk.propose(desk.case, **near) for _ in range(3)]
     journal = ok(await desk.decide(first))["journal"]
     ok(await desk.decide(await desk.propose(desk.case, entries=None, reverses=journal)))
     assert await balance(desk) == "0.00"
@@ -77,8 +86,10 @@ async def test_a_break_whose_correction_was_reversed_may_be_corrected_again(desk
     assert (await balance(desk), (await desk.proof())["reconciled"]) == ("-12.00", True)
 
 
-async def test_reversing_the_journal_that_a_person_resolved_it_with_reopens_the_break(desk):
-    (journal,) = await desk.book(Line(19, "-12.00"))
+@pytest.mark.parametrize("on", [2, 19], ids=["suggested first", "too late to be suggested"])
+async def test_reversing_the_journal_that_a_person_resolved_it_with_reopens_the_break(desk, on):
+    (journal,) = await desk.book(Line(on, "-12.00"))
+    await desk.run()
     ok(await desk.resolve(desk.case, journal=journal))
     await desk.reverse(journal, on=19)
     assert (await desk.run())["breaks_opened"] == 1

@@ -162,6 +162,7 @@ async def test_matches_by_amount_from_before_the_upgrade_become_suggestions(desk
     async with connected(database.dsn("payments"), "payments") as connection:
         await connection.execute(
             f"""
+        UPDATE item SET rule = 'amount_and_date' WHERE rule = 'journal';
         ALTER TABLE reconciled DROP auto_confirm; ALTER TABLE item DROP suggested;
         ALTER TABLE decision DROP confirmed; DROP SEQUENCE match_number; DROP INDEX item_correction;
         DROP TABLE undone_item, stale_entry, correction;

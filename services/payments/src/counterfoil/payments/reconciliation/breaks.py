@@ -80,7 +80,7 @@ async def resolve_by_journals(tx: Connection) -> None:
 
 async def reversed_corrections(tx: Connection) -> list[int]:
     """The matches that rest on a correction which has been reversed since."""
-    # A person who undid its match and then made another by hand has had the last word.
+    # A person who matched it by hand again, after its match was undone, has had the last word.
     rows = await tx.fetch(
         f"""
         SELECT DISTINCT match FROM item

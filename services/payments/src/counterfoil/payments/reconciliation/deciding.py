@@ -79,7 +79,13 @@ async def resolve(
         met = {item.match for item in own + made_up}
         if made_up and len(met) == 1 and None not in met and case.ended_by is None:
             (made,) = met
-            await tx.execute("UPDATE item SET suggested = false WHERE match = $1", made)
+            await tx.execute(
+                """
+                UPDATE item SET suggested = false, rule = 'journal'
+                WHERE match = $1 AND rule = 'amount_and_date'
+                """,
+                made,
+            )
         else:
             _must_be_open(case)
             measurable = all(item.currency == currency_of(item.account) for item in own)

@@ -94,25 +94,12 @@ async def undo(
         if fresh := not await decisions.was_made(tx, id, meaning):
             ours = await store.items(tx, match=match, account=account.number, limit=1)
             found(ours or None, f"match {match} on {code}")
-            await _remember_undone(tx, match)
-            await breaks.reopen(tx, await store.unmatch(tx, [match]))
+            await breaks.reopen(tx, await store.undo(tx, [match]))
             await decisions.record(tx, id, meaning, actor, reason, match=match)
             said = f"{code}, match {match}", reason
             await audit.record(tx, "reconciliation", actor, "match_undone", code, *said)
         rows = await tx.fetch("SELECT item FROM undone_item WHERE match = $1", match)
         return Match(match, await store.items(tx, numbers=[row[0] for row in rows])), fresh
-
-
-async def _remember_undone(tx: Connection, match: int) -> None:
-    # As news, the items keep the account unreconciled until a run has looked at them.
-    await tx.execute(
-        """
-        WITH member AS (SELECT * FROM item WHERE match = $1),
-        news AS (INSERT INTO item_news SELECT account, min(day), max(day) FROM member GROUP BY 1)
-        INSERT INTO undone_item SELECT match, number, rule FROM member
-        """,
-        match,
-    )
 
 
 async def _must_stand(tx: Connection, account: int, code: str, named: Collection[int]) -> None:

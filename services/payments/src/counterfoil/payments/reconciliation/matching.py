@@ -99,6 +99,8 @@ def _by_amount(days: int, batches: bool, aside: bool) -> str:
         WITH member AS (
             SELECT *, {unit if batches else "number"} AS unit FROM work
             WHERE match_days = {days} AND twin IS NULL AND partner IS NULL AND aside <= {aside}
+              -- A correction that has been reversed was never the other side of a line.
+              AND NOT (aside AND break IS NOT NULL)
         ),
         unit AS (
             SELECT unit, account, currency, ours, day - date '2000-01-01' AS day,

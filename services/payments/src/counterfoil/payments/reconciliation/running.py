@@ -104,7 +104,7 @@ async def _match_and_review(tx: Connection, before: int) -> Run:
 async def _match(tx: Connection) -> list[int]:
     """Apply the rules, from the surest to the least sure. Gives the items that lost a match."""
     reversed_ = await breaks.reversed_corrections(tx)
-    freed = await store.unmatch(tx, reversed_) if reversed_ else []
+    freed = await store.undo(tx, reversed_) if reversed_ else []
     await matching.gather(tx)
     await breaks.resolve_by_journals(tx)
     await matching.set_aside_reversed(tx)

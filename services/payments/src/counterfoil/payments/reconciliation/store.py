@@ -196,6 +196,20 @@ def _written(row: Row, *amounts: str) -> dict[str, Any]:
     return fields | {name: format_optional(fields[name], decimals) for name in amounts}
 
 
+async def undo(tx: Connection, matches: Collection[int]) -> list[int]:
+    """Like `unmatch`, and no rule will make these matches again."""
+    # As news, the items keep the account unreconciled until a run has looked at them.
+    await tx.execute(
+        """
+        WITH member AS (SELECT * FROM item WHERE match = ANY($1)),
+        news AS (INSERT INTO item_news SELECT account, min(day), max(day) FROM member GROUP BY 1)
+        INSERT INTO undone_item SELECT match, number, rule FROM member
+        """,
+        matches,
+    )
+    return await unmatch(tx, matches)
+
+
 async def unmatch(tx: Connection, matches: Collection[int]) -> list[int]:
     """Take these matches apart. Gives the items that they had."""
     rows = await tx.fetch(
