@@ -44,10 +44,12 @@ class Outlasting:
         self.events += records
 
     @asynccontextmanager
-    async def running(self, **settings):
+    async def running(self, bank=(), **settings):
+        """`bank` changes the bank rail's settings."""
+        rails = {"bank": {"bic": BIC, **dict(bank)}}
         async with in_process(self.database) as services:
             services.transport.latest = self._latest
-            await services.start(*SERVICES, rails={"bank": {"bic": BIC}}, sandbox=True, **settings)
+            await services.start(*SERVICES, rails=rails, sandbox=True, **settings)
             self.line = Line(services, self.simulated)
             services.transport.attach(self.line)
             services.transport.attach(self)

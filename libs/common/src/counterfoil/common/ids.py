@@ -42,8 +42,12 @@ def derive_id(*parts: str | int) -> str:
     return f"{digits[:8]}-{digits[8:12]}-8{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
 
 
+def is_derived(id: str) -> bool:
+    return id[14] == "8"
+
+
 def refuse_derived(id: str) -> str:
-    if id[14] == "8":
+    if is_derived(id):
         raise Problem(
             "reserved_id", f"{id} is a UUIDv8, which only Counterfoil mints; use v4 or v7"
         )

@@ -32,6 +32,8 @@ Cause = Literal[
 ]
 
 OPEN = "EXISTS (SELECT FROM restore WHERE ended_at IS NULL)"
+# This service's own data is behind, and not only another's.
+RESTORED = "EXISTS (SELECT FROM restore WHERE ended_at IS NULL AND cause <> 'epoch')"
 
 _LOOKED_AT, _RETRY_SECONDS = 1000, 5
 
@@ -76,6 +78,12 @@ async def last_recovered(db: Connection | Pool) -> datetime | None:
 
 async def refuse_while_open(db: Connection | Pool) -> None:
     if await open_since(db):
+        raise held()
+
+
+async def refuse_while_restored(db: Connection | Pool) -> None:
+    """For work that would be decided from rows that may be missing or out of date."""
+    if await db.fetchval(f"SELECT {RESTORED}"):
         raise held()
 
 

@@ -37,9 +37,9 @@ from counterfoil.payments.payments import business_day
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.rails.files import lost_files
 from counterfoil.payments.rails.files import recovery as files
-from counterfoil.payments.restores import holding
+from counterfoil.payments.restores import holding, parties
 from counterfoil.payments.restores import recovering as lost_payments
-from counterfoil.payments.restores.records import RECORDS
+from counterfoil.payments.restores.records import QUOTES, RECORDS
 
 _SHORTEST_WAIT = 60
 
@@ -94,15 +94,17 @@ class Recovery:
         settings = self.settings.model_copy(update={"region": region})
         ledger = Redoer(pools["ledger"], settings, self.accept_losses)
         saga = Saga(pools["payments"], settings)
-        gaps = await self._redo_ledger(pools, ledger, Reach(pools["ledger"], region))
-        if gaps and not self.accept_losses:
-            return Recovered(False, dict(ledger.done), gaps)
-        done = Counter(payments=await self._reinstate_payments(pools))
-        lost = dict(gaps)
-        async for events in self._published(
-            pools, "payments", RECORDS.types, topics.PAYMENTS_RECOVERY
-        ):
-            await lost_payments.replay_records(pools["payments"], events, done, lost)
+        reach = Reach(pools["ledger"], region)
+        async for events in self._published(pools, "ledger", redoing.TYPES):
+            await reach.check(events)
+        done, lost = Counter[str](), dict(reach.gaps)
+        # Nothing is written if there is a gap, so a run that reads further back keeps the order.
+        if lost and not self.accept_losses:
+            return Recovered(False, {}, lost)
+        # Payments comes first, because it acts on the events that the ledger publishes again.
+        await self._recover_payments(pools, done, lost)
+        async for events in self._published(pools, "ledger", redoing.TYPES):
+            await ledger.events(events)
         people = Reinstating(pools["customers"], settings)
         witnesses = Witnesses(pools, ledger, saga, region)
         async for events in self._published(pools, "customers", customers.ALL):
@@ -122,25 +124,25 @@ class Recovery:
             await business_day.start(pools["payments"], saga, day)
             doubted = await lost_payments.doubt(pools["payments"], saga)
             self.say(f"Payments that their rails will be asked about first: {doubted:,}")
+            report.to_do += [
+                f"{each.reference}: have {each.actor} repeat its request, which names its "
+                + ("payer" if each.kind == "charge" else "payee")
+                for each in await parties.lacking(pools["payments"])
+            ]
         return report
 
-    async def _redo_ledger(
-        self, pools: dict[str, Pool], ledger: Redoer, reach: Reach
-    ) -> dict[str, str]:
-        """Writes nothing if there is a gap, so a run that reads further back keeps the order."""
-        async for events in self._published(pools, "ledger", redoing.TYPES):
-            await reach.check(events)
-        if self.accept_losses or not reach.gaps:
-            async for events in self._published(pools, "ledger", redoing.TYPES):
-                await ledger.events(events)
-        return reach.gaps
-
-    async def _reinstate_payments(self, pools: dict[str, Pool]) -> int:
-        reinstated = set[str]()
+    async def _recover_payments(
+        self, pools: dict[str, Pool], done: Counter[str], lost: dict[str, str]
+    ) -> None:
+        pool, topic, reinstated = pools["payments"], topics.PAYMENTS_RECOVERY, set[str]()
+        async for events in self._published(pools, "payments", QUOTES.types, topic):
+            await lost_payments.replay_records(pool, QUOTES, events, done, lost)
         async for events in self._published(pools, "payments", payments.ALL):
-            reinstated.update(await lost_payments.reinstate(pools["payments"], events))
-            await lost_files.note(pools["payments"], events)
-        return len(reinstated)
+            reinstated.update(await lost_payments.reinstate(pool, events))
+            await lost_files.note(pool, events)
+        done["payments"] = len(reinstated)
+        async for events in self._published(pools, "payments", RECORDS.types, topic):
+            await lost_payments.replay_records(pool, RECORDS, events, done, lost)
 
     async def _published(
         self,

@@ -57,6 +57,7 @@ class Witnesses:
         await self.ledger.commands(await self._quotes_let_go())
         await self.ledger.commands(sorted(sent, key=lambda each: each[2]))
         await self.ledger.retry()
+        await self._void_abandoned_steps()
         await self.ledger.commands(
             await self._holds(await recovering.open_quotes(self.pools["payments"]))
         )
@@ -73,6 +74,19 @@ class Witnesses:
         )
         what = f"{amount} for {account} came out of suspense"
         self.covers.append(f"{state.payment.reference}: {what}; resolve it")
+
+    async def _void_abandoned_steps(self) -> None:
+        """Their commands are waiting for the ledger to be let go."""
+        steps, by = await recovering.abandoned_steps(self.pools["payments"]), _origin("payments")
+        decided = await self.ledger.refused(steps)
+        why = "voided", "its payment had ended in the time that a restore lost"
+        await self.ledger.outcomes(
+            [
+                Refusal(id, *why, True, payment, by.owner, by.actor, self.region, 0)
+                for id, payment in steps.items()
+                if id not in decided and id not in self.ledger.lost
+            ]
+        )
 
     async def _share_assets(self) -> None:
         """Each service keeps a copy, and any of them may have lost some."""

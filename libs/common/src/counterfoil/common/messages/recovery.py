@@ -6,11 +6,12 @@ which keeps them in order. Nobody's name or outside account number is in them.
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from counterfoil.common.ids import Id
 from counterfoil.common.messages import files
 from counterfoil.common.messages.envelope import MessageType
+from counterfoil.common.messages.payments import Payment
 
 
 @dataclass(slots=True)
@@ -37,11 +38,51 @@ class RateSet(TermSet):
     pass
 
 
+@dataclass(slots=True)
+class QuoteSaved:
+    """`quote` is the quote as the API gave it, when it was made or `released`."""
+
+    id: Id
+    released: bool
+    quote: dict[str, Any]
+
+
+@dataclass(slots=True)
+class RailOutcome:
+    """What a rail, or a person in its place, last said became of a payment.
+
+    It is `counted` once the rail has said how much moved, and any difference has been booked.
+    """
+
+    verdict: Literal["settled", "rejected"]
+    by_person: bool
+    counted: bool
+
+
+@dataclass(slots=True)
+class SagaSaved:
+    """A payment that has left the plain path, with what its saga remembers about that.
+
+    `revision` rises with each of a payment's events. `resolutions` are the ids of the requests by
+    which people have resolved it.
+    """
+
+    payment: Payment
+    revision: int
+    flags: dict[str, Any]
+    rail_outcome: RailOutcome | None
+    resolutions: list[Id]
+
+
+QUOTE_SAVED = MessageType("payments.quote_saved.v1", QuoteSaved, "A quote was made or released.")
+SAGA_SAVED = MessageType("payments.saga_saved.v1", SagaSaved, "A saga with flags has changed.")
 CORRIDOR_SET = MessageType("payments.corridor_set.v1", CorridorSet, "A corridor came into force.")
 RATE_SET = MessageType("payments.rate_set.v1", RateSet, "An exchange rate came into force.")
 
 ALL: list[MessageType[Any]] = [
     CORRIDOR_SET,
     RATE_SET,
+    QUOTE_SAVED,
+    SAGA_SAVED,
     *files.ALL,
 ]

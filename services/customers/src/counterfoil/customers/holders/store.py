@@ -2,6 +2,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from counterfoil.common.database import Connection, Pool
+from counterfoil.customers.restores.recovering import LOST_NAME
 
 
 @dataclass(slots=True)
@@ -40,15 +41,16 @@ async def names(tx: Connection, codes: Collection[str]) -> dict[str, str | None]
     """By account, its holder's name. The name is None if there is no holder, or an erased one.
 
     An account that is still being opened is left out, because its code may be someone else's.
+    A name that a restore lost is empty, so that nothing is sent under its placeholder.
     """
     rows = await tx.fetch(
         """
-        SELECT asked.code, customer.name
+        SELECT asked.code, CASE WHEN customer.name = $2 THEN '' ELSE customer.name END
         FROM unnest($1::text[]) AS asked (code)
         LEFT JOIN account ON account.code = asked.code AND account.status <> 'failed'
         LEFT JOIN customer ON customer.id = account.customer AND customer.erased_at IS NULL
         WHERE account.status IS DISTINCT FROM 'pending'
         """,
-        list(codes),
+        *(list(codes), LOST_NAME),
     )
     return {row[0]: row[1] for row in rows}

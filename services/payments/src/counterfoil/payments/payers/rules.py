@@ -43,7 +43,9 @@ def name_payer(
         # A holder's name may be longer than a bank message allows.
         return (name if len(latin) <= _LONGEST_NAME else latin[:_LONGEST_NAME].rstrip()), None
     if holder is not None:
-        detail = f"the name of the holder of {account} has no letters; amend the customer"
+        detail = (
+            f"the name of the holder of {account} is lost or has no letters; amend the customer"
+        )
     else:
         detail = (
             f"{account} has no holder, so give the payer's name: "

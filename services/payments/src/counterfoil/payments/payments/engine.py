@@ -75,10 +75,15 @@ def drive(state: State, now: datetime, may_begin: bool) -> Move | None:
         _show(state, _parked(marks) if marks.parked else _PENDING, now)
         return move
     marks.retry.clear()
-    frozen = (s.account for s in move.stuck if s.refused and s.refused.code == "account_frozen")
-    state.waits_on = next(frozen, None)
+    state.waits_on = frozen_account(move)
     _show(state, Ending("returned") if marks.returned and move.status == "completed" else move, now)
     return None
+
+
+def frozen_account(ending: Ending) -> str | None:
+    """The account whose unfreezing would let the payment go on."""
+    frozen = (s.account for s in ending.stuck if s.refused and s.refused.code == "account_frozen")
+    return next(frozen, None)
 
 
 def pending_step(state: State) -> Step | None:

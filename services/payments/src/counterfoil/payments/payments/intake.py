@@ -27,6 +27,7 @@ from counterfoil.payments.quotes import rules as quoting
 from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.quotes.model import Quote
 from counterfoil.payments.rails.model import Parties, Rail
+from counterfoil.payments.restores import parties as lost_parties
 
 
 class Intake:
@@ -125,6 +126,7 @@ class Intake:
 
     async def _write(self, orders: list[Order]) -> list[Accepted | Problem]:
         in_force, known = await corridors.with_earlier_payments(self._pool, orders)
+        await lost_parties.supply_payments(self._pool, orders, known)
         fresh = [order for order in orders if order.id not in known]
         if not fresh:
             return [_replay(known[order.id], order.fingerprint) for order in orders]
@@ -157,6 +159,9 @@ class Intake:
         if quote.payment != order.id and (problem := quoting.check_usable(quote)):
             raise problem
         order.parties = payees.get(quote.hold)
+        if quote.rail and not order.parties:
+            detail = f"a restore lost the payee of quote {quote.id}; repeat the quote's request"
+            raise Problem("quote_ended", detail)
         if order.parties:
             # An earlier release quoted payouts to our own accounts by rail.
             own_accounts.redirect(order, order.parties.payee, self._directory)

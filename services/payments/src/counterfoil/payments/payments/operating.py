@@ -63,6 +63,7 @@ class Operations:
 
     async def replay(self, request: PaymentReplayRequest, actor: str) -> int:
         """How many were set going again. Doing it twice is harmless."""
+        await restores.refuse_while_restored(self.pool)  # it may have been resolved since
         if request.ids is not None:
             return await self._replay(request.ids, request, actor)
         equal = request.model_dump(include={"rail", "code"}, exclude_none=True)
@@ -85,7 +86,7 @@ class Operations:
         async with self.saga.work(may_begin=1) as work:
             state = await work.lock_one(id)
             if earlier := await trail.recorded(work.tx, request_id):
-                if earlier != (id, note.summary):
+                if earlier not in ((id, note.summary), (id, trail.RECOVERED_RESOLUTION)):
                     raise id_conflict(request_id)
                 return state.payment
             await restores.refuse_while_open(work.tx)

@@ -1,6 +1,6 @@
 """Begins scheduled payments, on the terms that are in force when their time comes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from counterfoil.common.database import Pool, columns
 from counterfoil.common.directory import Directory
@@ -9,6 +9,12 @@ from counterfoil.payments.payments import engine, own_accounts, trail
 from counterfoil.payments.payments.model import State
 from counterfoil.payments.payments.work import Work
 from counterfoil.payments.quotes import corridors
+from counterfoil.payments.rails.model import Parties
+
+_PARTIES_LOST = (
+    "parties_lost",
+    "a restore lost its payee or payer, and its request was not repeated",
+)
 
 
 async def drive_due(work: Work, due: Sequence[State], directory: Directory) -> None:
@@ -19,7 +25,15 @@ async def drive_due(work: Work, due: Sequence[State], directory: Directory) -> N
         if engine.is_scheduled(state) and (state.payment.execute_at or work.now) <= work.now
     ]
     if starting:
-        await _redirect(work, starting, directory)
+        outside = [s for s in starting if s.payment.kind in ("payout", "charge")]
+        parties = (
+            await trail.parties_of(work.tx, [s.payment.id for s in outside]) if outside else {}
+        )
+        for state in outside:
+            # One that may have left before a restore goes on, so that its rail is asked about it.
+            if state.payment.id not in parties and not state.mark().doubted:
+                state.mark().refusal = _PARTIES_LOST
+        await _redirect(work, starting, parties, directory)
         in_force = await corridors.in_force(work.tx, [state.payment for state in starting])
         for state in starting:
             _price(state, in_force)
@@ -59,14 +73,15 @@ def _price(state: State, in_force: corridors.Corridors) -> None:
         payment.version += 1
 
 
-async def _redirect(work: Work, starting: Sequence[State], directory: Directory) -> None:
+async def _redirect(
+    work: Work, starting: Sequence[State], parties: Mapping[str, Parties], directory: Directory
+) -> None:
     """An earlier release accepted payouts to our own accounts, and some may still be waiting."""
     payouts = {s.payment.id: s.payment for s in starting if s.payment.kind == "payout"}
-    parties = await trail.parties_of(work.tx, payouts) if payouts else {}
     redirected = [
         (id, payouts[id].kind, payouts[id].rail)
         for id, each in parties.items()
-        if own_accounts.redirect(payouts[id], each.payee, directory)
+        if id in payouts and own_accounts.redirect(payouts[id], each.payee, directory)
     ]
     if redirected:
         await work.tx.execute(

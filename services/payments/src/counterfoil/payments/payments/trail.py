@@ -9,6 +9,9 @@ from msgspec import json
 from counterfoil.common.database import Connection, Pool, columns, literal, transaction
 from counterfoil.payments.rails.model import Note, Parties
 
+# The summary of a resolution that a restore lost. Its reason is free text, so no event has it.
+RECOVERED_RESOLUTION = "resolved before a restore, which lost the reason"
+
 _ERASED_AT_ONCE = 5000
 _UNFINISHED = "SELECT FROM payment WHERE id = {} AND status IN ('pending', 'needs_attention')"
 

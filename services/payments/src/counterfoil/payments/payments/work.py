@@ -32,6 +32,7 @@ from counterfoil.payments.payments.trail import Remark
 from counterfoil.payments.quotes import rules as quotes
 from counterfoil.payments.rails import store as dispatches
 from counterfoil.payments.rails.model import Note, Parties, Terms
+from counterfoil.payments.restores import saga_events
 
 COMMANDS = topics.commands(rules.OWNER)
 EVENTS = topics.events(rules.OWNER)
@@ -190,6 +191,12 @@ class Work:
                 if state.payment.kind == "loan_payout":
                     await self.tell_lender(state)
         await outbox.write(self.tx, EVENTS, events)
+        # A new child, such as an adjustment, may follow from a change to its parent's dispatch.
+        parents = {row[0].payment.parent for row in begun} & self.states.keys()
+        if unusual := {id for id, s in self._driven.items() if s.marks}.union(
+            filter(None, parents)
+        ):
+            await saga_events.publish(self.tx, unusual)
 
     async def tell_lender(self, payout: State) -> None:
         """Say how a loan's payout ended, if it has."""

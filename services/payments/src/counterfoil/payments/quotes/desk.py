@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from counterfoil.common import restores
 from counterfoil.common.assets import Assets
 from counterfoil.common.audit import store as audit
 from counterfoil.common.bus import outbox
@@ -24,6 +25,8 @@ from counterfoil.payments.quotes import rules, store
 from counterfoil.payments.quotes.model import Corridor, Quote, QuoteRequest
 from counterfoil.payments.quotes.rate_book import RateBook
 from counterfoil.payments.rails.model import Rail
+from counterfoil.payments.restores import parties as lost_parties
+from counterfoil.payments.restores import quotes as quote_events
 
 
 class Desk:
@@ -46,6 +49,7 @@ class Desk:
         parties = asked.payee.parties(pays=False) if asked.payee else None
         meaning = fingerprint(asked.source, destination, canonical(asked.amount), parties)
         while not (earlier := await store.replay(self._pool, id, meaning)):
+            await restores.refuse_while_restored(self._pool)  # its rates may be out of date
             quote = await self._price(id, asked, actor)
             if quote.rail and parties:
                 amount, currency = quote.price.delivered, quote.price.currency
@@ -58,7 +62,11 @@ class Desk:
                     if parties:
                         await trail.add_parties(tx, {quote.hold: parties}, quote.expires_at)
                     await outbox.write(tx, COMMANDS, [rules.hold(quote, self._region, traceparent)])
+                    await quote_events.publish(tx, quote, traceparent)
                     return quote, True
+        terms = earlier.actor, earlier.source, earlier.destination, canonical(earlier.amount)
+        if parties and terms == (actor, asked.source, destination, canonical(asked.amount)):
+            await lost_parties.supply_quote(self._pool, earlier, parties)
         return earlier, False
 
     async def release(self, id: str, actor: str, traceparent: str) -> Quote:
@@ -71,6 +79,7 @@ class Desk:
                 await store.end(tx, quote.status, (id, None))
                 await audit.record(tx, "quotes", actor, "quote_released", id)
                 await outbox.write(tx, COMMANDS, [rules.release(id, self._region, traceparent)])
+                await quote_events.publish(tx, quote, traceparent)
         return quote
 
     async def held(self, answers: Sequence[Answer]) -> None:

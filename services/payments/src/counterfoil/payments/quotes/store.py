@@ -7,7 +7,7 @@ from msgspec import json
 from counterfoil.common.bus.sweeping import postpone
 from counterfoil.common.database import Connection, Pool, Row, columns
 from counterfoil.common.http.problems import found
-from counterfoil.common.ids import id_conflict
+from counterfoil.common.ids import RECOVERED, id_conflict
 from counterfoil.common.vocabulary import QuoteStatus
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.quotes.model import Corridor, Quote, Rate
@@ -103,7 +103,7 @@ async def insert(tx: Connection, quote: Quote, meaning: bytes, traceparent: str)
 
 async def replay(pool: Pool, id: str, meaning: bytes) -> Quote | None:
     row = await pool.fetchrow(f"SELECT {_COLUMNS}, fingerprint FROM quote WHERE id = $1", id)
-    if row and row["fingerprint"] != meaning:
+    if row and row["fingerprint"] not in (meaning, RECOVERED):
         raise id_conflict(id)
     return _quote(row) if row else None
 

@@ -8,7 +8,7 @@ from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.messages import payments, topics
 from counterfoil.common.messages.envelope import Record
 from counterfoil.payments.payments import store
-from counterfoil.payments.restores.records import RECORDS
+from counterfoil.payments.restores.records import QUOTES, RECORDS
 
 _PAYMENTS_A_SECOND, _BREAKS_A_SECOND = 10_000, 1000
 # These may have left long ago, and the bank may have forgotten their keys. It is asked instead.
@@ -48,8 +48,9 @@ async def look_back(pool: Pool, transport: Transport) -> None:
                 return
 
     async def check_records(records: list[Record]) -> None:
-        if missing := await RECORDS.first_missing(pool, restores.decoded(records, RECORDS.types)):
-            await notice(pool, missing)
+        for kinds in (QUOTES, RECORDS):
+            if missing := await kinds.first_missing(pool, restores.decoded(records, kinds.types)):
+                await notice(pool, missing)
 
     first = "SELECT least(min(created_at), (SELECT min(created_at) FROM term)) FROM payment"
     await restores.look_back(pool, transport, topics.events("payments"), first, check)

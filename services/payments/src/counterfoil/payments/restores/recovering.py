@@ -10,16 +10,16 @@ from counterfoil.common import references
 from counterfoil.common.database import Connection, Pool, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import RECOVERED
-from counterfoil.common.messages.payments import Payment, peer_of
+from counterfoil.common.messages.payments import Payment
+from counterfoil.common.messages.recovery import SagaSaved
+from counterfoil.common.recoverable import Records
 from counterfoil.common.telemetry.tracing import new_traceparent
 from counterfoil.payments.payments import schedule, store
 from counterfoil.payments.payments.model import State
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes import store as quotes
-from counterfoil.payments.rails import store as dispatches
-from counterfoil.payments.rails.bank import store as bank
-from counterfoil.payments.restores import holding, rules
-from counterfoil.payments.restores.records import RECORDS
+from counterfoil.payments.rails import store as rails
+from counterfoil.payments.restores import dispatches, holding, rules
 
 _AT_ONCE = 1000
 _FIRST_ID = "00000000-0000-0000-0000-000000000000"
@@ -29,9 +29,7 @@ async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
     """The ids of the payments that were missing, or behind their events."""
     latest = {event.id: event for event in sorted(events, key=lambda event: event.version)}
     rows = await store.find(pool, latest)
-    behind = [
-        e for id, e in latest.items() if id not in rows or rows[id].payment.version < e.version
-    ]
+    behind = [event for id, event in latest.items() if _is_behind(rows.get(id), event)]
     # It went back, though nobody named it. That is recorded before the evidence is written over.
     if behind:
         await holding.notice(pool, behind[0].reference)
@@ -48,17 +46,19 @@ async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
 
 
 async def replay_records(
-    pool: Pool, events: Sequence[object], done: Counter[str], lost: dict[str, str]
+    pool: Pool, kinds: Records, events: Sequence[object], done: Counter[str], lost: dict[str, str]
 ) -> None:
     """Store what these events of `payments.recovery` say, and add to `done` and `lost`."""
-    if not (missing := await RECORDS.first_missing(pool, events)):
+    if not (missing := await kinds.first_missing(pool, events)):
         return
     await holding.notice(pool, missing)
+    # Kafka may have a saga's event, and lack the payment's own that was written with it.
+    await reinstate(pool, [event.payment for event in events if isinstance(event, SagaSaved)])
     for event in events:
         try:
-            done[RECORDS.heading(event)] += await RECORDS.replay(pool, event)
+            done[kinds.heading(event)] += await kinds.replay(pool, event)
         except Problem as problem:
-            lost[RECORDS.subject(event)] = problem.detail
+            lost[kinds.subject(event)] = problem.detail
 
 
 async def doubt(pool: Pool, saga: Saga) -> int:
@@ -78,7 +78,7 @@ async def doubt(pool: Pool, saga: Saga) -> int:
             for state in doubted:
                 state.mark().doubted = True
                 work.drive(state)
-            await dispatches.doubt(work.tx, [state.payment for state in doubted])
+            await rails.doubt(work.tx, [state.payment for state in doubted])
         count += len(doubted)
     await schedule.release_after_restore(pool)
     return count
@@ -101,6 +101,12 @@ async def changed(pool: Pool, since: datetime | None) -> AsyncIterator[list[Stat
         after = states[-1].payment.id
 
 
+async def abandoned_steps(pool: Pool) -> dict[str, str]:
+    """By the id of each step that must never be carried out, its payment."""
+    rows = await pool.fetch("SELECT id::text, payment::text FROM abandoned_step")
+    return {row[0]: row[1] for row in rows}
+
+
 async def open_quotes(pool: Pool) -> list[str]:
     rows = await pool.fetch("SELECT id::text FROM quote WHERE status = 'open'")
     return [row[0] for row in rows]
@@ -112,46 +118,48 @@ async def _is_taken(pool: Pool, event: Payment) -> bool:
     return bool(await pool.fetchval(other, event.reference, event.id))
 
 
+def _is_behind(row: State | None, event: Payment) -> bool:
+    """A repeat of a lost request, accepted since the restore, gives way to the first one too."""
+    if row is None or row.payment.version < event.version:
+        return True
+    return row.payment.version == event.version == 1 and row.payment.created_at > event.created_at
+
+
 async def _reinstate(tx: Connection, event: Payment) -> None:
-    row = (await store.lock(tx, [event.id])).get(event.id)
-    if row and row.payment.version >= event.version:
+    row, now = (await store.lock(tx, [event.id])).get(event.id), datetime.now(UTC)
+    if not _is_behind(row, event):
         return
-    unknown = State(event, None, RECOVERED, new_traceparent(), datetime.now(UTC))
-    state = rules.reinstated(event, row, unknown)
+    if row and (step := rules.abandoned_step(row, event)):
+        insert = "INSERT INTO abandoned_step VALUES ($1, $2) ON CONFLICT DO NOTHING"
+        await tx.execute(insert, step.id, event.id)
+    state = row or State(event, None, RECOVERED, new_traceparent(), now)
+    state.payment = event
+    rules.infer_marks(state)
+    rules.resume(state, now)
+    # It may be driven before `doubt` has come to it.
+    state.mark().doubted |= rules.may_have_left(event, now)
     if row is None:
         await store.insert(tx, [(state, encode(event))], event.created_at)
     await store.update(tx, [(state, encode(event))])
-    await tx.execute("UPDATE payment SET reference = $2 WHERE id = $1", event.id, event.reference)
+    await tx.execute(
+        "UPDATE payment SET (reference, kind, rail, created_at) = ($2, $3, $4, $5) WHERE id = $1",
+        *(event.id, event.reference, event.kind, event.rail, event.created_at),
+    )
     if event.quote:
         await quotes.end(tx, "used", (event.quote, event.id))
-    await _reinstate_dispatch(tx, event)
-    for parent in (await store.lock(tx, [event.id, event.parent or event.id])).values():
+    await dispatches.reinstate(tx, event)
+    # Only a new or a failed refund changes what is left of its parent.
+    changes_parent = row is None or event.status == "failed"
+    await _count_refunds(
+        tx, [event.id, *([event.parent] if event.parent and changes_parent else [])]
+    )
+
+
+async def _count_refunds(tx: Connection, parents: list[str]) -> None:
+    """The parent's saga event comes later and replaces this count, if Kafka has one."""
+    for parent in (await store.lock(tx, parents)).values():
         children = await tx.fetch(
             f"SELECT {store.STATE} FROM payment WHERE parent = $1", parent.payment.id
         )
         rules.count_refunds(parent, list(map(store.state_of, children)))
         await store.update(tx, [(parent, encode(parent.payment))])
-
-
-async def _reinstate_dispatch(tx: Connection, payment: Payment) -> None:
-    """So that a late answer or a return still finds its payment, and a decided one stays so."""
-    step = rules.rail_step(payment)
-    if step is None or step.code == "cancelled" or peer_of(payment.rail):
-        await tx.execute("DELETE FROM dispatch WHERE payment = $1", payment.id)
-        return
-    await tx.execute(
-        """
-        INSERT INTO dispatch (key, payment, rail, action, created_at, sends, verdict, due_at)
-        VALUES ($1, $2, $3, $4, $5, 1, $6, CASE WHEN $7 THEN now() END)
-        ON CONFLICT (key) DO UPDATE SET verdict = excluded.verdict, due_at = excluded.due_at
-        """,
-        *(step.id, payment.id, payment.rail, payment.kind, payment.created_at),
-        {"applied": "settled", "refused": "rejected"}.get(step.status),
-        step.status == "pending" and payment.code != "outcome_unknown",
-    )
-    await tx.execute(
-        "UPDATE dispatch SET unattended = $2 WHERE key = $1",
-        *(step.id, payment.code == "rail_not_running"),
-    )
-    if payment.rail == "bank":
-        await bank.remember(tx, [step.id])

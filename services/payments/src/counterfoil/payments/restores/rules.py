@@ -15,12 +15,14 @@ from counterfoil.payments import chart
 from counterfoil.payments.payments import engine, flows, moves, settlement, under_way
 from counterfoil.payments.payments.model import Marks, Order, State
 
+# The steps that leave no outcome in the ledger.
+_OUTSIDE = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name, *under_way.STEPS
+
 
 def answered(payment: Payment) -> list[Step]:
     """The steps that the ledger decided."""
     ended = (step for step in payment.steps if step.status != "pending")
-    outside = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name, *under_way.STEPS
-    return [step for step in ended if step.name not in outside and step.code != "cancelled"]
+    return [step for step in ended if step.name not in _OUTSIDE and step.code != "cancelled"]
 
 
 def commands(state: State) -> Iterator[tuple[Step, Any]]:
@@ -51,24 +53,39 @@ def may_have_left(payment: Payment, now: datetime) -> bool:
     return undecided and (payment.execute_at or now) <= now
 
 
-def reinstated(event: Payment, row: State | None, unknown: State) -> State:
-    """An event is the whole payment, but for its marks. `unknown` is the row if there is none."""
-    state = row or unknown
-    state.payment, marks = event, state.mark()
-    state.changed_at, state.waits_on = event.ended_at or unknown.changed_at, None
-    marks.parked = event.code in ("outcome_unknown", "rail_not_running")
-    marks.not_running = event.detail if event.code == "rail_not_running" else None
-    marks.returned |= event.status == "returned"
-    names = {step.name for step in event.steps}
-    if names & {flows.COLLECT, flows.DELIVER} and "book" not in names:
-        marks.unplaced = marks.unplaced or event.detail or "it was in suspense"
-    pot = chart.suspense(event.currency)
-    if settlement.is_waiting(event) and pot in (event.source, event.destination):
+def abandoned_step(row: State, event: Payment) -> Step | None:
+    """A step that the row has begun, and that the payment ended without in the lost time."""
+    step = engine.pending_step(row)
+    if step is None or event.ended_at is None or step.name in _OUTSIDE:
+        return None
+    return None if any(each.id == step.id for each in answered(event)) else step
+
+
+def infer_marks(state: State) -> None:
+    """Set the marks that a payment's own event implies, for when its saga's event is lacking."""
+    payment, marks = state.payment, state.mark()
+    marks.parked = payment.code in ("outcome_unknown", "rail_not_running")
+    marks.not_running = payment.detail if payment.code == "rail_not_running" else None
+    marks.returned |= payment.status == "returned"
+    names = {step.name for step in payment.steps}
+    in_suspense = names & {flows.COLLECT, flows.DELIVER} or (
+        payment.kind in ("incoming", "return", "adjustment") and payment.code == "in_suspense"
+    )
+    if in_suspense and "book" not in names:
+        marks.unplaced = marks.unplaced or payment.detail or "it was in suspense"
+    pot = chart.suspense(payment.currency)
+    if settlement.is_waiting(payment) and pot in (payment.source, payment.destination):
         marks.unplaced = marks.unplaced or "it names no account that can take it"
-    step = engine.pending_step(state)
-    dispatched = step and step is rail_step(event) and not peer_of(event.rail)
-    state.due_at = unknown.changed_at if event.status == "pending" and not dispatched else None
-    return state
+
+
+def resume(state: State, now: datetime) -> None:
+    """Set what a recovered payment waits for, so that it goes on from where it was."""
+    payment, step = state.payment, engine.pending_step(state)
+    state.changed_at = payment.ended_at or now
+    dispatched = step and step is rail_step(payment) and not peer_of(payment.rail)
+    state.due_at = now if payment.status == "pending" and not dispatched else None
+    ending = engine.play(state) if payment.status == "needs_attention" else None
+    state.waits_on = engine.frozen_account(ending) if isinstance(ending, flows.Ending) else None
 
 
 def count_refunds(parent: State, children: list[State]) -> None:

@@ -18,7 +18,7 @@ _SECRET = re.compile(r"(?:whsec_)?((?:[A-Za-z0-9+/]{4}){8,}(?:[A-Za-z0-9+/]{2,3}
 
 async def attach(host: Host) -> Rail | None:
     options = host.options(Options)
-    routes.add_routes(host.api, host.news, _signer(options) if options else None)
+    routes.add_routes(host.api, host.pool, host.news, _signer(options) if options else None)
     if options is None:
         return None
     url, sandbox = options.url, host.settings.sandbox

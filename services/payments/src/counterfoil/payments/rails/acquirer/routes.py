@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from standardwebhooks import Webhook, WebhookVerificationError
 from starlette.responses import Response
 
+from counterfoil.common import restores
+from counterfoil.common.database import Pool
 from counterfoil.common.errors import Problem
 from counterfoil.common.http.api import OPEN, Api
 from counterfoil.common.http.calls import Call, answer
@@ -24,13 +26,15 @@ class Receipt:
     understood: bool
 
 
-def add_routes(api: Api, news: News, signer: Webhook | None) -> None:
+def add_routes(api: Api, pool: Pool, news: News, signer: Webhook | None) -> None:
     @api.write(PATH, Receipt, [200], scope=OPEN, limit=MAX_ANSWER)
     async def take_acquirer_callback(call: Call, body: bytes) -> Response:
         """For the acquirer alone. It takes a Standard Webhooks signature in place of a token."""
         if signer is None:
             raise Problem("not_found", "the acquirer rail is not set up")
         _verify(signer, call, body)
+        # Its payment may be missing or out of date. The acquirer calls again after a 503.
+        await restores.refuse_while_restored(pool)
         callback = Callback.model_validate_json(body)
         if callback.type == "operation.updated":
             operation = Operation.model_validate(callback.data)

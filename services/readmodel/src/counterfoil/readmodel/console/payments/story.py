@@ -46,6 +46,7 @@ _CAUSES = {
     "rail_unreachable": "It never reached the rail, so the other side did not refuse it.",
     "rail_not_running": "No process runs its rail. It goes on by itself when one does.",
     "settlement_unconfirmed": "The rail announced this money, and has not said that it came.",
+    "parties_lost": "A restore lost its payee or payer before it was due.",
     "exceeds_loan": "It is more than is owed on the loan.",
     "outcome_unknown": "The rail has not said whether the money moved. Do not send it again.",
     "in_suspense": "Its money is in the suspense account, because it could not be placed.",
