@@ -137,5 +137,14 @@ async def test_controls_and_atomic_batches_are_commands_too(books, ledger):
     ]:
         await ledger.send("ledger.commands.cards", type, command | {"id": new_id()})
     assert [body.get("status", type) for type, body in await ledger.take_outbox("ledger")] == [
-        *("frozen", "open", "open", "journal_posted", "journal_posted", "batch_posted", "closed")
+        *(
+            "frozen",
+            "open",
+            "open",
+            "batch_started",
+            "journal_posted",
+            "journal_posted",
+            "batch_posted",
+            "closed",
+        )
     ]

@@ -32,6 +32,7 @@ from counterfoil.customers.restores.recovering import Reinstating
 from counterfoil.ledger.books import read_books
 from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.restores import epochs, redoing
+from counterfoil.ledger.restores.batches import Batches
 from counterfoil.ledger.restores.redoing import Redoer
 from counterfoil.payments.payments import business_day
 from counterfoil.payments.payments.saga import Saga
@@ -94,17 +95,19 @@ class Recovery:
         settings = self.settings.model_copy(update={"region": region})
         ledger = Redoer(pools["ledger"], settings, self.accept_losses)
         saga = Saga(pools["payments"], settings)
-        reach = Reach(pools["ledger"], region)
-        async for events in self._published(pools, "ledger", redoing.TYPES):
+        reach, batches = Reach(pools["ledger"]), Batches(pools["ledger"])
+        async for events in self._ledger_events(pools, region):
             await reach.check(events)
+            await batches.survey(events)
         done, lost = Counter[str](), dict(reach.gaps)
         # Nothing is written if there is a gap, so a run that reads further back keeps the order.
         if lost and not self.accept_losses:
-            return Recovered(False, {}, lost)
+            return Recovered(False, {}, await batches.incomplete() | lost)
         # Payments comes first, because it acts on the events that the ledger publishes again.
         await self._recover_payments(pools, done, lost)
-        async for events in self._published(pools, "ledger", redoing.TYPES):
-            await ledger.events(events)
+        async for events in self._ledger_events(pools, region):
+            await ledger.events(batches.assemble(events))
+        lost = await batches.incomplete() | lost
         people = Reinstating(pools["customers"], settings)
         witnesses = Witnesses(pools, ledger, saga, region)
         async for events in self._published(pools, "customers", customers.ALL):
@@ -143,6 +146,12 @@ class Recovery:
         done["payments"] = len(reinstated)
         async for events in self._published(pools, "payments", RECORDS.types, topic):
             await lost_payments.replay_records(pool, RECORDS, events, done, lost)
+
+    async def _ledger_events(
+        self, pools: dict[str, Pool], region: str
+    ) -> AsyncGenerator[list[Any], None]:
+        async for events in self._published(pools, "ledger", redoing.TYPES):
+            yield [event for event in events if event.region == region]
 
     async def _published(
         self,

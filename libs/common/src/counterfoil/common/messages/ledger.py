@@ -80,6 +80,21 @@ class Journal:
 
 
 @dataclass(slots=True)
+class BatchStarted:
+    """The journals that follow were committed together, as an atomic batch.
+
+    It is published before them, so that a reader who has only some of them can tell.
+    """
+
+    id: Id
+    journals: list[Id]
+    owner: str | None
+    actor: str
+    region: str
+    epoch: int
+
+
+@dataclass(slots=True)
 class PostedBatch:
     """An atomic batch. Each of its journals is also an event of its own, published before this."""
 
@@ -310,6 +325,7 @@ EPOCH_STARTED = MessageType("ledger.epoch_started.v1", EpochStarted, "History ha
 ASSET_REGISTERED = MessageType("ledger.asset_registered.v1", AssetRegistered, "A new asset.")
 ACCOUNT_OPENED = MessageType("ledger.account_opened.v1", AccountOpened, "A new account.")
 JOURNAL_POSTED = MessageType("ledger.journal_posted.v1", Journal, "Money moved.")
+BATCH_STARTED = MessageType("ledger.batch_started.v1", BatchStarted, "A batch's journals follow.")
 BATCH_POSTED = MessageType("ledger.batch_posted.v1", PostedBatch, "An atomic batch went through.")
 HOLD_BY_STATUS: dict[HoldStatus, MessageType[HoldChange]] = {
     "held": MessageType("ledger.hold_placed.v1", HoldChange, "Money was reserved."),
@@ -339,6 +355,7 @@ ALL: list[MessageType[Any]] = [
     ASSET_REGISTERED,
     ACCOUNT_OPENED,
     JOURNAL_POSTED,
+    BATCH_STARTED,
     BATCH_POSTED,
     *HOLD_BY_STATUS.values(),
     ACCOUNT_CHANGED,

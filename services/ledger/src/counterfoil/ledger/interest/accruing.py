@@ -7,7 +7,7 @@ is posted once however often it is tried.
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from datetime import date
 from fractions import Fraction
 
@@ -60,6 +60,17 @@ class Interest:
                     await store.change(tx, [_written_off(reserve, day)])
                 else:
                     await _accrue_reserve(tx, reserve)
+
+    async def pay_accrued(self, codes: Collection[str]) -> None:
+        """Post these accounts' interest before their cycles end. Only recovery has a use for it."""
+        async with transaction(self._pool) as tx:
+            await store.take_turn(tx)
+            today, known = (await calendar.hold(tx)).date, await products.find(tx)
+            query = "SELECT id FROM account JOIN accrual ON account = id WHERE code = ANY($1)"
+            for (account,) in await tx.fetch(query, list(codes)):
+                await _accrue(tx, (account, account), today - ONE_DAY, known)
+                await store.earn(tx, (account, account), today - ONE_DAY, {}, list(known), today)
+        await self.post()
 
     async def is_owed(self) -> bool:
         return bool(await store.dues(self._pool, 0, 1))

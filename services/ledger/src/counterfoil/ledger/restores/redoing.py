@@ -5,7 +5,7 @@ day is run again, in its place among the journals.
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -35,14 +35,23 @@ from counterfoil.ledger.interest.rules import OWNER as INTEREST
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.restores import rules
 from counterfoil.ledger.restores.records import RECORDS
+from counterfoil.ledger.restores.rules import Decided
 from counterfoil.ledger.writing import drafts
-from counterfoil.ledger.writing.model import Capture, Control, Draft, Posting, Result, Reversal
+from counterfoil.ledger.writing.model import (
+    Atomic,
+    Capture,
+    Control,
+    Draft,
+    Posting,
+    Result,
+    Reversal,
+)
 from counterfoil.ledger.writing.rules import check_period
 from counterfoil.ledger.writing.writer import Writer
 
 TYPES = [t for t in ledger.ALL if t.model in (AccountOpened, AssetRegistered, DayStarted)]
 TYPES += [t for t in ledger.ALL if issubclass(t.model, Result)]
-TYPES += RECORDS.types
+TYPES += [ledger.BATCH_STARTED, *RECORDS.types]
 
 # Given the id of what lacks funds, the account and the amount, it puts the money there.
 Cover = Callable[[str, str, str], Awaitable[None]]
@@ -58,8 +67,8 @@ class Redoer:
         self._assets = Assets(pool)
         self._accounts = AccountWriter(pool, self._assets, settings, checks_numbers=False)
         self._writer = Writer(pool, self._assets, settings.region, lambda _: None, rules.Redoing)
-        interest = Interest(pool, self._accounts, self._writer)
-        self._runner = Runner(pool, settings, interest)
+        self._interest = Interest(pool, self._accounts, self._writer)
+        self._runner = Runner(pool, settings, self._interest)
         self._trace = new_traceparent()
         # In the order that they first happened.
         self._stuck: dict[str, Draft] = {}
@@ -68,12 +77,13 @@ class Redoer:
         # By id or account code, why it could not be written again.
         self.lost: dict[str, Problem] = {}
 
-    async def events(self, events: Sequence[Any]) -> None:
-        """In the order that they were published."""
-        ours = (event for event in events if event.region == self._settings.region)
-        for kind, run in groupby(ours, lambda e: None if isinstance(e, Result) else type(e)):
+    async def events(self, events: Iterable[Any]) -> None:
+        """This region's, in the order that they were published, with batches assembled."""
+        for kind, run in groupby(events, _kind):
             if kind is None:
                 await self.outcomes([event for event in run if not _is_made_again(event)])
+            elif kind is Interest:
+                await self._pay_early_interest(list(run))
             elif kind is AccountOpened:
                 await self.open([self._opening(event) for event in run])
             elif kind is PeriodChanged:
@@ -86,7 +96,7 @@ class Redoer:
                 for event in run:
                     await self._store(event)
 
-    async def outcomes(self, events: Sequence[Result]) -> None:
+    async def outcomes(self, events: Sequence[Decided]) -> None:
         final = [event for event in events if not isinstance(event, Refusal) or event.final]
         refused = await self.refused([event.id for event in final])
         for event in final:
@@ -163,6 +173,11 @@ class Redoer:
                         await self.open([(OpenAccount(code=code), draft.origin)])
                     case "insufficient_funds", [code, "is", amount, "short"]:
                         await cover(id, code, amount)
+                    case "insufficient_funds", [member, code, "is", amount, "short"] if isinstance(
+                        draft, Atomic
+                    ):
+                        at = int(member.removeprefix("journals.").removesuffix(":"))
+                        await cover(id, code, rules.batch_shortfall(draft, at, code, amount))
                 await self._write([draft])
         await self.retry()
         await self._change_periods(regardless=True)
@@ -209,8 +224,7 @@ class Redoer:
         self.lost[draft.id] = why
 
     async def _write(self, drafted: list[Draft]) -> None:
-        for start in range(0, len(drafted), _AT_ONCE):
-            some = drafted[start : start + _AT_ONCE]
+        for some in _transactions(drafted):
             for draft, result in zip(some, await self._writer.post(some), strict=True):
                 if isinstance(result, Problem):
                     self._stick(draft, result)
@@ -219,11 +233,24 @@ class Redoer:
                 self.lost.pop(draft.id, None)
                 self.compare(draft.id, draft.fingerprint is None, type(result.result) is Refusal)
                 self.done[_heading(result.result)] += result.fresh
+                if isinstance(draft, Atomic) and result.fresh:
+                    self.done["journals"] += sum(type(each) is Posting for each in draft.members)
 
     def _opening(self, event: AccountOpened) -> tuple[OpenAccount, Origin]:
         terms = {"floor": event.floor, "product": event.product, "metadata": event.metadata or None}
         request = OpenAccount.model_construct(code=event.code, **terms)  # type: ignore[arg-type]
         return request, Origin(event.actor, self._trace, event.owner)
+
+    async def _pay_early_interest(self, events: list[ledger.Journal]) -> None:
+        """Earlier releases paid what an account had accrued at each attempt to close it.
+
+        Such interest is dated on the business day, whereas a day's run pays for a day that ended.
+        """
+        today = (await calendar.read(self._pool)).date
+        if early := [event for event in events if event.effective_date == today]:
+            there = await self.refused([event.id for event in early])
+            codes = {entry.account for e in early if e.id not in there for entry in e.entries}
+            await self._interest.pay_accrued(codes)
 
     async def _run_day(self, event: DayStarted) -> None:
         self.done["business days"] += await self._runner.run_to(event.date)
@@ -250,11 +277,31 @@ def _needs_product(subject: str, problem: Problem) -> Problem:
     )
 
 
-def _is_made_again(event: Result) -> bool:
-    """A day's run posts its own interest again, and a closing its own journals."""
-    return event.owner == INTEREST or (
-        isinstance(event, ledger.Journal) and closing_of(event) is not None
-    )
+def _kind(event: Any) -> type | None:
+    """Neighbouring events of one kind are written together. Outcomes have the kind None."""
+    if isinstance(event, ledger.Journal) and event.owner == INTEREST and not closing_of(event):
+        return Interest
+    return None if isinstance(event, Decided) else type(event)
+
+
+def _is_made_again(event: Decided) -> bool:
+    """A closing posts its own journals again, and a day's run meets its own refusals."""
+    if isinstance(event, ledger.Journal):
+        return closing_of(event) is not None
+    return isinstance(event, Refusal) and event.owner == INTEREST
+
+
+def _transactions(drafted: list[Draft]) -> Iterator[list[Draft]]:
+    """Shares of about the same number of journals."""
+    share, size = list[Draft](), 0
+    for draft in drafted:
+        share.append(draft)
+        size += len(draft.members) if isinstance(draft, Atomic) else 1
+        if size >= _AT_ONCE:
+            yield share
+            share, size = [], 0
+    if share:
+        yield share
 
 
 def _heading(result: Result) -> str:

@@ -1,14 +1,25 @@
 """Turns a lost event back into a draft, and decides it a second time. No I/O."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from itertools import accumulate
+from typing import TypeGuard
 
+from counterfoil.common.chart import normal_side
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import RECOVERED
-from counterfoil.common.messages.ledger import AccountChange, HoldChange, Journal, PostedBatch
-from counterfoil.common.money import parse_written
+from counterfoil.common.messages.ledger import (
+    AccountChange,
+    BatchStarted,
+    HoldChange,
+    Journal,
+    PostedBatch,
+    Refusal,
+)
+from counterfoil.common.money import format_amount, parse_written
 from counterfoil.ledger.holds import rules as holds
 from counterfoil.ledger.interest.rules import OWNER as INTEREST
+from counterfoil.ledger.journals import rules as journals
 from counterfoil.ledger.model import Origin
 from counterfoil.ledger.writing.batch import Batch
 from counterfoil.ledger.writing.model import (
@@ -36,7 +47,25 @@ class Expiry(Release):
     pass
 
 
-def draft_of(event: Result, traceparent: str) -> Draft:
+@dataclass(slots=True)
+class WholeBatch:
+    """An atomic batch with its journals by id. Any journal that is left out is in the books."""
+
+    header: BatchStarted | PostedBatch
+    journals: dict[str, Journal]
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+
+# What became of one request.
+Decided = Journal | WholeBatch | HoldChange | AccountChange | Refusal
+
+
+def draft_of(event: Decided, traceparent: str) -> Draft:
+    if isinstance(event, WholeBatch):
+        return _batch(event, Origin(event.header.actor, traceparent, event.header.owner))
     origin = Origin(event.actor, traceparent, event.owner)
     head = event.id, RECOVERED, origin
     match event:
@@ -51,14 +80,35 @@ def draft_of(event: Result, traceparent: str) -> Draft:
             return ending(*head, event.operation_id, event.hold)
         case AccountChange():
             return _control(event, origin)
-        case PostedBatch():
-            lost = Problem("unknown_journal", "a journal of this batch could not be posted again")
-            members = [Doomed(id, RECOVERED, origin, None, lost) for id in event.journals]
-            return Atomic(*head, None, [*members])
         case _:
             # With no fingerprint it refuses whatever is asked under its id.
             problem = Problem(event.code, event.detail)
             return Doomed(event.id, None, origin, event.operation_id, problem)
+
+
+def batch_shortfall(atomic: Atomic, at: int, account: str, short: str) -> str:
+    """What the account lacks for the whole batch, given what it lacks for journal number `at`."""
+    (units, decimals), adds_debits = parse_written(short), normal_side(account) == "debit"
+    changes = (
+        sum(
+            amount if debit == adds_debits else -amount
+            for code, debit, amount in (member.lines if isinstance(member, Posting) else ())
+            if code == account
+        )
+        for member in atomic.members[at + 1 :]
+    )
+    return format_amount(units - min(accumulate(changes, initial=0)), decimals)
+
+
+def _batch(batch: WholeBatch, origin: Origin) -> Atomic:
+    lost = Problem("unknown_journal", "a journal of this batch could not be posted again")
+    members: list[Posting | Doomed] = []
+    for id in batch.header.journals:
+        member = _journal(batch.journals[id], origin) if id in batch.journals else None
+        members.append(
+            member if isinstance(member, Posting) else Doomed(id, RECOVERED, origin, None, lost)
+        )
+    return Atomic(batch.id, RECOVERED, origin, None, members)
 
 
 def _control(event: AccountChange, origin: Origin) -> Control:
@@ -120,17 +170,28 @@ class Redoing(Batch):
                 self.ended_holds[hold.id] = "expired"
                 return self.record.end_hold(draft, hold, "expired")
             case Atomic():
-                return self._group(draft)
+                return self._post_batch(draft)
             case Control(action=None) if draft.account in positions:
                 # Its event gives both the status and the floor, and not which of them changed.
                 if positions[draft.account].status == draft.change:
                     draft.change = "floor"
         return self._carry_out(draft)
 
-    def _group(self, atomic: Atomic) -> Result | Problem:
-        journals = []
-        for member in atomic.members:
-            if not isinstance(journal := self._result(member.id), Journal):
-                return self._carry_out(member)
-            journals.append(journal)
-        return self.record.batch(atomic, journals)
+    def _post_batch(self, atomic: Atomic) -> Result | Problem:
+        """An earlier release's `recover` may have posted some of its journals without the rest."""
+        lacking = [each for each in atomic.members if not _is_journal(self._result(each.id))]
+        # No date counts as future, because an earlier release let a batch spend its own credits.
+        postings = journals.rehearse(
+            replace(atomic, members=lacking), self.record.positions, self.outcomes, date.max
+        )
+        if isinstance(postings, Problem):
+            return postings
+        self.record.begin_batch(atomic)
+        for posting in postings:
+            self.outcomes[posting.id] = self._outcome(posting, self.record.journal(posting))
+        posted = [self._result(member.id) for member in atomic.members]
+        return self.record.batch(atomic, list(filter(_is_journal, posted)))
+
+
+def _is_journal(result: Result | None) -> TypeGuard[Journal]:
+    return isinstance(result, Journal)

@@ -120,6 +120,7 @@ class Batch:
         postings = journals.rehearse(atomic, self.record.positions, self.outcomes, self.record.day)
         if isinstance(postings, Problem):
             return self._outcome(atomic, postings)
+        self.record.begin_batch(atomic)
         posted = [self.record.journal(posting) for posting in postings]
         for posting, journal in zip(postings, posted, strict=True):
             self.outcomes[posting.id] = self._outcome(posting, journal)

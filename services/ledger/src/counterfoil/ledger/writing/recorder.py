@@ -26,6 +26,7 @@ from counterfoil.ledger.interest.rules import OWNER as INTEREST
 from counterfoil.ledger.interest.settlement import Accrued
 from counterfoil.ledger.journals import future_credits
 from counterfoil.ledger.writing.model import (
+    Atomic,
     ChangeRow,
     Control,
     Draft,
@@ -138,6 +139,12 @@ class Recorder:
         writes.journals.append((number, posting.fingerprint, journal))
         writes.events.append(envelope(journal, origin.traceparent))
         return journal
+
+    def begin_batch(self, atomic: Atomic) -> None:
+        ids = [member.id for member in atomic.members]
+        started = events.BatchStarted(atomic.id, ids, **self._made_by(atomic))
+        id, trace = f"batch_started:{atomic.id}", atomic.origin.traceparent
+        self._parts[-1].events.append(events.BATCH_STARTED.wrap(started, id, self.region, trace))
 
     def batch(self, draft: Draft, journals: list[Journal]) -> PostedBatch:
         ids = [journal.id for journal in journals]
