@@ -93,7 +93,7 @@ async def test_one_customers_money_does_not_hide_anothers_chargeback(world):
 
 async def test_money_that_its_own_chargeback_and_refund_took_back_is_not_stranded(world):
     ok(await world.books.control("freeze", "mina"))
-    charge = await world.ends(await world.charge("10"), "needs_attention")
+    charge = await world.ends(await world.unchecked_charge("10"), "needs_attention")
     ok(await world.paying.resolve(await charged_back(world, "4.00", charge), "leave"))
     assert await findings(world) == []
     ok(await world.paying.resolve(charge, "send_back"))

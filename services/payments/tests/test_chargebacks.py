@@ -91,6 +91,11 @@ async def take_back(world, payment, amount):
     await eventually(lambda: not any(entry.owed for entry in world.acquirer.record))
 
 
+async def receivables(world):
+    (cover,) = ok(await world.books.http.get("/v1/reports/float-cover"))["items"]
+    return cover["receivables"]
+
+
 async def parked(world):
     return await world.paying.find(status="needs_attention")
 
@@ -165,9 +170,11 @@ async def test_each_declined_refund_clears_its_own_part_of_the_excess(world):
     (excess,) = await parked(world)
     assert (excess["amount"], excess["refunded"]) == ("35.00", "30.00")
     assert await world.balance("omar") == 0
+    assert await receivables(world) == "5.00"
 
     ok(await world.paying.resolve(excess, "move", account=code("mina")))
     await world.agrees()
+    assert await receivables(world) == "0.00"
     assert await world.balance("mina") == 995
 
 

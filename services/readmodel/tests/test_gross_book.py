@@ -60,6 +60,7 @@ async def test_overdrawn_accounts_lower_neither_what_is_owed_nor_the_reserve(boo
     assert totals | GROSS == totals
     room = ok(await ledger.readmodel.get("/v1/headroom/EUR"))
     assert (room["deposits"], room["overdrafts"], room["headroom"]) == ("500.00", "60.00", "365.00")
+    assert 'float_covered{currency="EUR"} 0.0' in (await ledger.readmodel.get("/metrics")).text
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -88,6 +89,17 @@ async def test_trends_show_past_overdrafts_and_cases_in_suspense_in_any_order(bo
         ("600.00", "0.00"),
         ("600.00", "0.00"),
     ]
+
+
+async def test_a_journal_that_clears_part_of_a_case_is_no_case_of_its_own(books, ledger):
+    await books.open(SUSPENSE, floor=None)
+    await books.fund("mina", "500")
+    ok(await books.transfer(SUSPENSE, "float", "100", operation_id=new_id()))
+    clears = {"operation_id": new_id(), "metadata": {"clears": "PAY-000001"}}
+    ok(await books.transfer("mina", SUSPENSE, "30", **clears))
+    await ledger.start("readmodel")
+    totals = await project(ledger, await ledger.take_outbox("ledger"), 3)
+    assert (totals["liabilities"], totals["receivables"]) == ("470.00", "70.00")
 
 
 async def test_an_upgrade_makes_the_stored_book_gross(books, ledger):

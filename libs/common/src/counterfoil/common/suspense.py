@@ -18,9 +18,13 @@ def is_pooled(code: str) -> bool:
     return code == SUSPENSE_PREFIX + currency_of(code)
 
 
-def case_of(operation_id: str | None, kind: str, change: int) -> str | None:
-    """A refund that debits suspense sends back money that another payment left there."""
-    return None if kind == "refund" and change < 0 else operation_id
+def case_of(operation_id: str | None, kind: str, clears: str | None, change: int) -> str | None:
+    """`clears` is that key of the journal's metadata, which names another payment.
+
+    Such a journal settles that payment's case and is no case itself. The same holds for a refund
+    that debits suspense, as it sends back money that another payment left there.
+    """
+    return None if clears or (kind == "refund" and change < 0) else operation_id
 
 
 @dataclass(slots=True)

@@ -39,7 +39,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
 
         @service.reports()
         async def get_status() -> ReadModelStatus:
-            return await status.read(pool, transport, await service.queues(pool), naming)
+            return await status.read(pool, transport, await service.queues(pool), settings)
 
         advance = partial(freshness.advance, pool, transport)
         inboxes = [

@@ -134,7 +134,10 @@ class Rebuild:
 @dataclass
 class ReadModelStatus:
     """`consumers` has every service's groups. It is null if Kafka did not answer, and empty
-    where there is no Kafka. `rebuild` is the one under way. The lag is this region's."""
+    where there is no Kafka. `rebuild` is the one under way. The lag is this region's.
+
+    `covered` says, for each currency, whether the whole bank's float covers all that it owes.
+    """
 
     queues: Queues
     as_of: datetime | None
@@ -142,6 +145,7 @@ class ReadModelStatus:
     rebuild: Rebuild | None
     consumers: list[GroupLag] | None
     regions: list[RegionLag] = field(default_factory=list)
+    covered: dict[str, bool] = field(default_factory=dict)
 
     def readings(self) -> Iterator[Reading]:
         yield from self.queues.readings()
@@ -149,6 +153,11 @@ class ReadModelStatus:
         for each in self.regions:
             lag, labels = _seconds(each.lag_ms), {"region": each.region}
             yield Reading("region_lag_seconds", "How long since a region was heard.", lag, labels)
+        for currency, covered in self.covered.items():
+            labels = {"currency": currency}
+            yield Reading(
+                "float_covered", "Whether the float covers what is owed.", covered, labels
+            )
         lag = _seconds(self.lag_ms)
         yield Reading("readmodel_lag_seconds", "How far behind the read model may be.", lag)
         yield Reading("readmodel_rebuilding", "Whether a rebuild is under way.", bool(self.rebuild))

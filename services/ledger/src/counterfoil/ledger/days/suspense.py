@@ -48,7 +48,8 @@ async def _copy(tx: Connection, account: int, first: int, last: int) -> tuple[da
         """
         SELECT effective_date, version, CASE WHEN debit THEN -amount ELSE amount END, j.*
         FROM entry, LATERAL (
-            SELECT operation_id::text, kind FROM journal WHERE number = entry.journal LIMIT 1
+            SELECT operation_id::text, kind, metadata ->> 'clears' AS clears
+            FROM journal WHERE number = entry.journal LIMIT 1
         ) j WHERE account = $1 AND version BETWEEN $2 AND $3
         """,
         *(account, first, last),
@@ -62,7 +63,10 @@ async def _copy(tx: Connection, account: int, first: int, last: int) -> tuple[da
         SELECT $1, *, 0, 0, 0 FROM unnest($2::date[], $3::bigint[], $4::numeric[], $5::uuid[])
         """,
         account,
-        *columns((*row[:3], case_of(row["operation_id"], row["kind"], row[2])) for row in rows),
+        *columns(
+            (day, version, change, case_of(operation, kind, clears, change))
+            for day, version, change, operation, kind, clears in rows
+        ),
     )
     return min((row[0], row[1]) for row in rows)
 

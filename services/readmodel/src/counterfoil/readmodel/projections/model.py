@@ -7,7 +7,7 @@ from counterfoil.common.chart import Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import PaymentStatus
 
-# These three are the parts of the busiest events that a fold reads. The rest is not decoded.
+# These four are the parts of the busiest events that a fold reads. The rest is not decoded.
 
 
 class Entry(Struct, gc=False):
@@ -20,11 +20,16 @@ class Entry(Struct, gc=False):
     version: int
 
 
+class Metadata(Struct, gc=False):
+    clears: str | None = None
+
+
 class Journal(Struct, gc=False):
     recorded_at: datetime
     entries: list[Entry]
     kind: str
     operation_id: str | None
+    metadata: Metadata
 
 
 class Payment(Struct, gc=False):
