@@ -1,5 +1,7 @@
 """`recover` brings back forced journals, freezes and future credits, as they were decided."""
 
+import json
+
 from counterfoil.common.messages import commands
 from counterfoil.ledger.journals import rules
 from counterfoil.ledger.writing import loading
@@ -20,6 +22,10 @@ async def state(books):
         [(each["id"], each["scope"], each["reason"], each["actor"]) for each in freezes],
         [(each["status"], each["available"], each["floor"], each["version"]) for each in accounts],
     )
+
+
+async def all_published(database):
+    await eventually(lambda: database.sql("ledger", "SELECT WHERE NOT EXISTS (TABLE outbox)"))
 
 
 async def as_an_earlier_release(books, database, monkeypatch):
@@ -59,11 +65,7 @@ async def test_recovery_repeats_what_was_decided(database, tmp_path, monkeypatch
         ok(await books.control("unfreeze", "mina", freeze=court["id"]))
         before = await state(books)
         assert before[0][forced["id"]][0] and len(before[1]) == 2
-
-        async def published():
-            return not await database.sql("ledger", "TABLE outbox")
-
-        await eventually(published)
+        await all_published(database)
     await world.restore("ledger")
 
     async with world.running() as line:
@@ -71,3 +73,30 @@ async def test_recovery_repeats_what_was_decided(database, tmp_path, monkeypatch
         assert report.lost == {}
         assert await state(line.books) == before
         assert await faults(database) == ""
+
+
+async def test_recovery_reads_controls_that_have_no_action(database, tmp_path, monkeypatch):
+    """An earlier release published only the state that a control left."""
+    world = Outlasting(database, tmp_path / "backup", monkeypatch)
+    async with world.running() as line:
+        books = line.books
+        await books.open(*NAMES)
+        await world.back_up()
+        ok(await books.control("freeze", "mina", scope="debits"))
+        ok(await books.control("unfreeze", "mina"))
+        ok(await books.control("freeze", "mina", reason="A court order"))
+        ok(await books.control("floor", "mina", floor="-1"))
+        ok(await books.control("close", "ravi"))
+        before = await state(books)
+        await all_published(database)
+    for at, record in enumerate(world.events):
+        if b"account_changed" in dict(record.headers)["ce_type"]:
+            body = json.loads(record.value)
+            for field in ("action", "scope", "lifts", "pay_to", "journals"):
+                del body[field]
+            world.events[at] = record._replace(value=json.dumps(body).encode())
+    await world.restore("ledger")
+
+    async with world.running() as line:
+        assert (await world.recover()).lost == {}
+        assert await state(line.books) == before
