@@ -100,6 +100,8 @@ async def test_money_that_its_own_chargeback_and_refund_took_back_is_not_strande
     assert await findings(world) == []
     await world.ends((await world.paying.find(kind="refund"))[0])
     assert await findings(world) == []
+    (cover,) = ok(await world.books.http.get("/v1/reports/float-cover"))["items"]
+    assert cover["receivables"] == "0.00"
 
 
 @pytest.mark.parametrize("account", [SUSPENSE, TRANSIT])

@@ -10,7 +10,10 @@ other side: a credit pays off unpaid cases, and a debit pays out waiting ones.
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from counterfoil.common.chart import SUSPENSE_PREFIX, currency_of
+from counterfoil.common.ids import UUID
 
 
 def is_pooled(code: str) -> bool:
@@ -18,13 +21,21 @@ def is_pooled(code: str) -> bool:
     return code == SUSPENSE_PREFIX + currency_of(code)
 
 
-def case_of(operation_id: str | None, kind: str, clears: str | None, change: int) -> str | None:
-    """`clears` is that key of the journal's metadata, which names another payment.
+class CaseKeys(Struct, gc=False):
+    """The keys of a journal's metadata that tie it to another payment's case."""
 
-    Such a journal settles that payment's case and is no case itself. The same holds for a refund
-    that debits suspense, as it sends back money that another payment left there.
-    """
-    return None if clears or (kind == "refund" and change < 0) else operation_id
+    # The journal settles that case, and is no case itself.
+    clears: str | None = None
+    # The id of the payment whose case the journal belongs to.
+    parent_payment: str | None = None
+
+
+def case_of(operation_id: str | None, kind: str, keys: CaseKeys, change: int) -> str | None:
+    """A refund that debits suspense sends back money that another payment left there."""
+    if keys.clears or (kind == "refund" and change < 0):
+        return None
+    parent = keys.parent_payment
+    return parent if parent and UUID.fullmatch(parent) else operation_id
 
 
 @dataclass(slots=True)

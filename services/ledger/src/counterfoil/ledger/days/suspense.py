@@ -7,7 +7,7 @@ backdated entry has those after it worked through again.
 from datetime import date
 
 from counterfoil.common.database import Connection, Row, columns
-from counterfoil.common.suspense import Suspense, case_of
+from counterfoil.common.suspense import CaseKeys, Suspense, case_of
 
 _AT_ONCE = 10_000
 
@@ -48,7 +48,7 @@ async def _copy(tx: Connection, account: int, first: int, last: int) -> tuple[da
         """
         SELECT effective_date, version, CASE WHEN debit THEN -amount ELSE amount END, j.*
         FROM entry, LATERAL (
-            SELECT operation_id::text, kind, metadata ->> 'clears' AS clears
+            SELECT operation_id::text, kind, metadata ->> 'clears', metadata ->> 'parent_payment'
             FROM journal WHERE number = entry.journal LIMIT 1
         ) j WHERE account = $1 AND version BETWEEN $2 AND $3
         """,
@@ -64,8 +64,8 @@ async def _copy(tx: Connection, account: int, first: int, last: int) -> tuple[da
         """,
         account,
         *columns(
-            (day, version, change, case_of(operation, kind, clears, change))
-            for day, version, change, operation, kind, clears in rows
+            (day, version, change, case_of(operation, kind, CaseKeys(*keys), change))
+            for day, version, change, operation, kind, *keys in rows
         ),
     )
     return min((row[0], row[1]) for row in rows)

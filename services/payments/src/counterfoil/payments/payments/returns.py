@@ -50,6 +50,17 @@ def divide(parent: State, order: Order) -> list[Order]:
     return [_to_customer(parent, left, order), excess]
 
 
+def join_case(order: Order, parent: State | None) -> None:
+    """Marks a return or an adjustment that meets its parent in suspense as of the parent's case.
+
+    Reports then set the two against each other. See `common/suspense.py`.
+    """
+    if order.parent and order.kind in ("return", "adjustment"):
+        unplaced = order.marks and order.marks.unplaced
+        if unplaced or (parent and parent.payment.code == "in_suspense"):
+            order.metadata = order.metadata | {"parent_payment": order.parent}
+
+
 def _to_customer(parent: State, units: int, order: Order) -> Order:
     payment, pot = parent.payment, chart.suspense(currency_of(order.source))
     rules.going_back(parent, units, order)

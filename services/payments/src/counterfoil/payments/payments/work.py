@@ -87,6 +87,7 @@ class Work:
         return [state for state in states.values() if state.payment.parent == parent.payment.id]
 
     def begin(self, order: Order, reference: str | None = None) -> State:
+        returns.join_case(order, self.states.get(order.parent or ""))
         reference = reference or next(self._references)
         state = self.states[order.id] = rules.begin(order, reference, self.now)
         if order.parties:

@@ -6,8 +6,9 @@ from msgspec import Struct
 from counterfoil.common.chart import Direction
 from counterfoil.common.ids import Id
 from counterfoil.common.messages.payments import PaymentStatus
+from counterfoil.common.suspense import CaseKeys
 
-# These four are the parts of the busiest events that a fold reads. The rest is not decoded.
+# These three are the parts of the busiest events that a fold reads. The rest is not decoded.
 
 
 class Entry(Struct, gc=False):
@@ -20,16 +21,12 @@ class Entry(Struct, gc=False):
     version: int
 
 
-class Metadata(Struct, gc=False):
-    clears: str | None = None
-
-
 class Journal(Struct, gc=False):
     recorded_at: datetime
     entries: list[Entry]
     kind: str
     operation_id: str | None
-    metadata: Metadata
+    metadata: CaseKeys
 
 
 class Payment(Struct, gc=False):

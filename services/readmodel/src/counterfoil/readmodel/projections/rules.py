@@ -162,7 +162,7 @@ class Fold:
             for heading, change in moved:
                 self.trend[second, f"{currency}.{heading}"] += change
             if is_pooled(code):
-                case = case_of(journal.operation_id, journal.kind, journal.metadata.clears, signed)
+                case = case_of(journal.operation_id, journal.kind, journal.metadata, signed)
                 pooled = SuspenseEntry(entry.version, second, case, signed, after)
                 self.suspense.setdefault(currency, []).append(pooled)
 
