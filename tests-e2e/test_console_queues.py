@@ -95,14 +95,23 @@ async def test_each_page_says_so_when_its_service_refuses(bank, page):
         await refuses(page, "Your role does not allow this")
 
 
+async def parked_for_frozen(bank, books, number, amount):
+    """Money comes in by the bank for an account that is frozen."""
+    await books.open(f"{number}.SEK")
+    ok(await books.control("freeze", f"{number}.SEK"))
+    money = {"account": number, "amount": amount, "currency": "SEK"}
+    key = ok(await bank.client("sandbox").post("/v1/sandbox/bank/pay-in", json=money))["key"]
+    parked = {"known_as": key, "status": "needs_attention"}
+    payments = bank.client("payments")
+    (payment,) = await eventually(lambda: every_item(payments, "/v1/payments", **parked))
+    return payment
+
+
 async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, books, page):
     payments = bank.client("payments")
-    await books.open("mina", "omar", "lena")
-    for name, amount in (("mina", "10.00"), ("omar", "20.00")):
-        ok(await books.control("freeze", name))
-        payer = {"rail": "acquirer", "account": "tok_card"}
-        charge = {"id": new_id(), "destination": code(name), "amount": amount, "payer": payer}
-        ok(await payments.post("/v1/payments", json=charge))
+    await books.open("mina", "omar", "lena", "lena.SEK")
+    for number, amount in (("00000011", "10.00"), ("00000012", "20.00")):
+        await parked_for_frozen(bank, books, number, amount)
     await books.open("asset.float.bank.USD")
     money = {"account": "00000003", "amount": "30.00", "currency": "USD"}
     ok(await bank.client("sandbox").post("/v1/sandbox/bank/pay-in", json=money))
@@ -126,22 +135,20 @@ async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, boo
     await act(page, "Resolve", "Resolve payment", **move)
     await refuses(page, "takes an admin")
     await page.keyboard.press("Escape")
-    await act(page, "Resolve", "Resolve payment", twice=True, **move | {"account": code("lena")})
+    await act(
+        page, "Resolve", "Resolve payment", twice=True, **move | {"account": code("lena.SEK")}
+    )
     await says(page, "Resolved")
-    await eventually(lambda: has(books, "lena", "20.00"))
+    await eventually(lambda: has(books, "lena.SEK", "20.00"))
     await act(page, "Replay all", "Replay all")
     await says(page, "Replayed 1 payment.")
 
 
 async def test_parked_money_is_sent_back_or_left_in_suspense(bank, books, page):
-    await books.open("ravi")
-    ok(await books.control("freeze", "ravi"))
-    payer, patient = {"rail": "acquirer", "account": "tok_card"}, {"Prefer": "wait=60"}
     await as_role(page, bank, "operator", "/parked")
     for choice, standing in (("Send it back", "goes back"), ("Leave it", "a manual journal")):
-        charge = {"id": new_id(), "destination": code("ravi"), "amount": "1", "payer": payer}
-        ok(await bank.client("payments").post("/v1/payments", json=charge, headers=patient))
-        await page.goto(f"{bank.status['urls']['readmodel']}/payments/{charge['id']}")
+        incoming = await parked_for_frozen(bank, books, "00000013", "1.00")
+        await page.goto(f"{bank.status['urls']['readmodel']}/payments/{incoming['id']}")
         await act(page, "Resolve", "Resolve payment", choose=choice, reason="Frozen for good")
         await expect(page.locator(".standing")).to_contain_text(standing)
         await expect(button(page, "Refund")).to_have_count(0)

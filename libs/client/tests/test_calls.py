@@ -80,6 +80,9 @@ def tour_accounts(client):
             spare, pay_to=FLOAT, reason="why", expected_version=3, dry_run=dry_run
         )
         assert closed.status == "closed"
+    assert client.accounts.payments_under_way(spare) == []
+    pair = [client.accounts.open(f"liability.customer.idle{n}.EUR").code for n in (1, 2)]
+    assert [each.account for each in client.accounts.close_together(pair, reason="why")] == pair
 
 
 def tour_journals(client):
@@ -234,7 +237,7 @@ def tour_quotes(client):
     assert (quote.status, quote.price.delivered) == ("open", "7.96")
     paid = client.payments.execute(quote.id, metadata=TAG)
     assert (paid.price, client.quotes.get(quote.id).payment) == (quote.price, paid.id)
-    refund = client.payments.refund(paid.id, "1", metadata=TAG)
+    refund = client.payments.refund(paid.id, "1", customer_name="Lea", metadata=TAG)
     assert list(client.payments.search(parent=paid.id, kind="refund")) == [refund]
     assert list(client.payments.search(reference=refund.reference)) == [refund]
     with pytest.raises(errors.ExceedsRefundable):
@@ -247,7 +250,15 @@ def tour_quotes(client):
     assert isinstance(result.error, errors.QuoteEnded)
 
 
-def tour_rails(client):
+async def paid_in_for_nobody(running, payments):
+    money = {"account": "00000009", "amount": "3.00", "currency": "EUR"}
+    async with running.client("sandbox") as sandbox:
+        (await sandbox.post("/v1/sandbox/bank/pay-in", json=money)).raise_for_status()
+    (stray,) = await eventually(lambda: list(payments.search(rail="bank", code="in_suspense")))
+    return stray
+
+
+def tour_rails(client, running):
     payments, card = client.payments, Outsider("acquirer", "tok_1")
     assert payments.pay(card, LEA, "20").status == "completed"
     payout = payments.pay(LEA, Outsider("acquirer", "tok_2", "Tom", remittance="rent"), "5")
@@ -257,10 +268,12 @@ def tour_rails(client):
     later = payments.pay(LEA, TOM, "5", execute_at=datetime.now(UTC) + timedelta(days=1))
     assert payments.cancel(later.id, reason="not needed").code == "cancelled"
 
-    (stray,) = payments.pay_many([NewPayment(card, "liability.customer.nobody.EUR", "3")])
-    assert isinstance(stray.error, errors.OutcomeUnknown)
-    assert [p.id for p in payments.search(rail="acquirer", code="in_suspense")] == [stray.id]
-    assert payments.replay(stray.id, rail="bank", code="in_suspense", reason="why").replayed == 0
+    (refused,) = payments.pay_many([NewPayment(card, "liability.customer.nobody.EUR", "3")])
+    assert isinstance(refused.error, errors.UnknownAccount)
+    stray = asyncio.run(paid_in_for_nobody(running, payments))
+    assert (
+        payments.replay(stray.id, rail="acquirer", code="in_suspense", reason="why").replayed == 0
+    )
     assert payments.resolve(stray.id, "move", account=TOM, reason="his").status == "completed"
     assert "(his)" in list(payments.trail(stray.id, page_size=1))[-1].summary
 
@@ -371,7 +384,7 @@ def test_the_client_uses_every_route_and_option_and_keeps_every_field(running, m
         tour_holds(client)
         tour_customers_and_payments(client)
         tour_quotes(client)
-        tour_rails(client)
+        tour_rails(client, running)
         tour_files(client)
         tour_webhooks(client)
         finance_tour.tour_interest_and_loans(client)

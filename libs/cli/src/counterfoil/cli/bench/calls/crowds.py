@@ -14,6 +14,7 @@ from itertools import islice, product
 from string import ascii_uppercase
 from typing import Any
 
+import httpx
 from msgspec.json import encode
 
 from counterfoil.cli.bench import customers, webhooks
@@ -21,6 +22,7 @@ from counterfoil.cli.bench.history import LARGE, SMALL
 from counterfoil.cli.bench.rig import PATIENCE, Rig
 from counterfoil.cli.bench.workloads import ACCOUNTS, BATCH, FLOAT, TRANSFERS, entry, even, new_id
 from counterfoil.cli.failure import Failure
+from counterfoil.cli.stack.ports import LOOPBACK, SANDBOX
 from counterfoil.client import (
     Client,
     NewAccount,
@@ -34,6 +36,7 @@ from counterfoil.client import (
     id_for,
 )
 from counterfoil.common.bus import dead_letters
+from counterfoil.common.chart import customer_account
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.commands import POST_TRANSFER
@@ -47,6 +50,7 @@ ABROAD, PENNILESS = "liability.customer.bench.KES", "liability.customer.penniles
 CAPITAL, FEES = "equity.capital.bench.EUR", "revenue.fee.bench.EUR"
 # It has a statement for each of many days.
 DAILY = "asset.float.daily.EUR"
+_CLOSED_NUMBER = "00000001"
 LOAN = "bench_loan"
 LONG_AGO = date(1950, 1, 1)
 # Each pair is one that has little, and one that has much.
@@ -72,6 +76,7 @@ async def gather(rig: Rig, receiver: str) -> None:
     with rig.target.client() as bank:
         for step in (_books, _terms, _customers, _payments, _statements):
             await asyncio.to_thread(step, bank, count // 10)
+        await asyncio.to_thread(_parked_payments, bank, count // 10, rig)
         await asyncio.to_thread(_deliveries, bank, count, receiver)
     await rig.recount()
 
@@ -151,15 +156,23 @@ def _payments(bank: Client, count: int) -> None:
     for _ in range(10):
         pay.pay_many((NewPayment(*ends, "1", execute_at=later()) for ends in _pairs(count)), wait=0)
         pay.pay_many(NewPayment(PENNILESS, ACCOUNTS[0], "1") for _ in range(count))
-    # Money that comes in for a closed account needs attention.
-    gone = bank.accounts.close(bank.accounts.open("liability.customer.gone.EUR").code).account
-    pay.pay_many((NewPayment(CARD, gone, "3") for _ in range(count)), wait=60)
     for id, refunds in zip(REFUNDED, (1, count), strict=True):
         pay.pay(*even(), "9000", id=id)
         for _ in range(refunds):
             pay.refund(id, "0.01", wait=0)
     for _ in range(count):
         bank.files.send(payroll(1), wait=0)
+
+
+def _parked_payments(bank: Client, count: int, rig: Rig) -> None:
+    """Money that comes in for a closed account needs attention."""
+    bank.accounts.close(bank.accounts.open(customer_account("", _CLOSED_NUMBER, "EUR")).code)
+    money = {"account": _CLOSED_NUMBER, "amount": "3.00", "currency": "EUR"}
+    url = f"{rig.addresses.url(SANDBOX)}/v1/sandbox/bank/pay-in"
+    with httpx.Client(headers={"Authorization": f"Bearer {rig.target.token}"}, **LOOPBACK) as http:
+        for _ in range(count):
+            http.post(url, json=money).raise_for_status()
+    until(lambda: len(list(bank.payments.search(code="in_suspense"))) >= count)
 
 
 def _statements(bank: Client, count: int) -> None:

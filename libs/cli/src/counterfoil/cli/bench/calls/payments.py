@@ -42,7 +42,7 @@ def sized_files(bank: Client) -> tuple[str, str]:
 
 def parked(bank: Client) -> str:
     """One that needs attention, once any that were replayed do so again."""
-    crowds.until(lambda: not any(bank.payments.search(status="pending", rail=CARD.rail)))
+    crowds.until(lambda: not any(bank.payments.search(status="pending", kind="incoming")))
     return next(bank.payments.search(status="needs_attention", page_size=1)).id
 
 
