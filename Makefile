@@ -1,7 +1,7 @@
 BIN := .venv/bin
 
 .PHONY: install run test test-long test-alerts chaos fuzz year lint bench lock compose compose-keycloak
-.PHONY: mutants test-deploy deploy/.env
+.PHONY: simulate mutants test-deploy deploy/.env
 
 install:
 	@sh scripts/setup.sh
@@ -22,6 +22,9 @@ test-long:
 test-alerts:
 	promtool check config --syntax-only deploy/monitoring/prometheus.yml
 	promtool test rules deploy/monitoring/alerts.test.yml
+
+simulate: install
+	@PYTHONPATH=tests-support:tests-e2e $(BIN)/python -m simulation $(ARGS)
 
 chaos: install
 	@PYTHONPATH=tests-support:tests-e2e $(BIN)/python -m chaos $(ARGS)

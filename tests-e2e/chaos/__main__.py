@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvloop
 
-from chaos import plan
+from chaos import plan, simulated
 from chaos.run import Run
 
 
@@ -22,6 +22,9 @@ def main():
     parser.add_argument("--round", type=int, default=125, help="faults between checks")
     parser.add_argument("--only", nargs="+", choices=plan.KINDS, help="strike these, in turn")
     parser.add_argument("--keep", action="store_true", help="keep a clean run's logs too")
+    parser.add_argument(
+        "--simulations", type=int, default=3, help="runs of the simulation under faults"
+    )
     options = parser.parse_args()
     bursts = [[kind] for kind in options.only or []] or plan.bursts(options.seed, options.faults)
     home, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
@@ -30,7 +33,10 @@ def main():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        uvloop.run(run.through(plan.rounds(bursts, options.round), home))
+        if bursts:
+            uvloop.run(run.through(plan.rounds(bursts, options.round), home))
+        for seed in range(options.seed, options.seed + options.simulations * (not options.only)):
+            print(uvloop.run(simulated.run_under_faults(seed, home / f"simulation-{seed}")))
     except (Exception, KeyboardInterrupt):
         traceback.print_exc()
         print(f"\n{run.report()}\n\nFAILED with seed {options.seed}. History and logs: {home}")

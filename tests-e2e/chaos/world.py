@@ -104,6 +104,13 @@ class World:
             verify=False,
         )
 
+    @asynccontextmanager
+    async def services_stopped(self):
+        await self.supervisor.stop(SERVICES)
+        yield
+        await asyncio.gather(*map(self.supervisor.start, map(self._service, SERVICES)))
+        await self.until_ready()
+
     async def until_ready(self):
         for name, http in self.http.items():
             async with stalls_as(f"{name} is not ready"):
