@@ -6,9 +6,10 @@ import pytest
 
 from counterfoil.cli.verify.audit import verify
 from counterfoil.common.messages.envelope import Record
+from support import released_faults
 from support.basics import every_item
 from support.paying import Paying
-from support.releases import ROOT, Bank, copy_of_today, source_of
+from support.releases import PAYEE, ROOT, Bank, copy_of_today, source_of
 
 RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
 
@@ -22,19 +23,42 @@ def released(tmp_path):
     return source_of(RELEASED, tmp_path / "released")
 
 
-async def upgrade(stack, earlier, later, *flags):
-    bank = Bank(stack, *flags)
-    async with bank.run_by(earlier):
+async def test_the_released_books_and_events_open_whole(stack, released):
+    bank = Bank(stack)
+    async with bank.run_by(released):
         await bank.write()
+        await released_faults.write(bank)
         await bank.die_with_work_undone()
-    async with bank.run_by(later):
+    async with bank.run_by(ROOT):
         await bank.check()
+        await released_faults.check(bank)
         await bank.write()
+        await released_faults.check_numbers(bank)
         stack.verify()
 
 
-async def test_the_released_books_and_events_open_whole(stack, released):
-    await upgrade(stack, released, ROOT)
+@pytest.mark.long
+async def test_the_released_backup_is_restored_and_its_events_recovered(stack, released, tmp_path):
+    bank, backup = Bank(stack), str(tmp_path / "backup")
+    async with bank.run_by(released):
+        await bank.write()
+        assert stack.run("backup", backup).returncode == 0
+        source, destination = bank.ends.values()
+        await bank.post("ledger", "transfers", debit=source, credit=destination, amount="5.00")
+        await bank.post("payments", "payments", source=source, payee=PAYEE, amount="6.00")
+        stack.verify()
+        before = await every_item(bank.http["ledger"], "/v1/accounts")
+        stack.down()
+    bank.use(ROOT)
+    restored = stack.run("restore", backup, "--replace")
+    assert restored.returncode == 0, restored.stderr
+    async with bank.run_by(ROOT):
+        recovered = stack.run("recover", "--wait", "120")
+        assert recovered.returncode == 0, recovered.stdout + recovered.stderr
+        after = await every_item(bank.http["ledger"], "/v1/accounts")
+        assert [(a["code"], a["posted"]) for a in after] == [
+            (a["code"], a["posted"]) for a in before
+        ]
 
 
 @pytest.mark.long
@@ -52,8 +76,14 @@ async def test_a_migration_that_breaks_loses_or_is_edited_fails_the_upgrade(
     later = copy_of_today(tmp_path / "later")
     with (later / CUSTOMERS / "migrations" / file).open("a") as migration:
         migration.write(planted)
+    bank = Bank(stack, "--one-process")
+    async with bank.run_by(ROOT):
+        await bank.write()
+        await bank.die_with_work_undone()
     with pytest.raises(AssertionError) as failure:
-        await upgrade(stack, ROOT, later, "--one-process")
+        async with bank.run_by(later):
+            await bank.check()
+            await bank.write()
     logs = [log.read_text() for log in (stack.data / "logs").iterdir()]
     assert any(cause in text for text in (str(failure.value), *logs))
 

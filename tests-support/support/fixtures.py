@@ -4,7 +4,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite(
-    "support.basics", "support.books", "support.console", "support.local_stack"
+    "support.basics",
+    "support.books",
+    "support.console",
+    "support.local_stack",
+    "support.releases",
+    "support.released_faults",
 )
 
 from counterfoil.cli.stack.folder import Folder  # noqa: E402

@@ -38,7 +38,7 @@ class Bank:
         self.stack, self.flags = stack, flags
         self.answers, self.records, self.unfinished = [], {}, []
 
-    def _use(self, source):
+    def use(self, source):
         self.stack.variables["PYTHONPATH"] = ":".join(map(str, source.glob("*/*/src")))
         where = "import counterfoil.ledger as it; print(it.__file__)"
         python = self.stack.program.with_name("python")
@@ -47,7 +47,7 @@ class Bank:
 
     @asynccontextmanager
     async def run_by(self, source):
-        self._use(source)
+        self.use(source)
         self.stack.up("--sandbox", *self.flags)
         async with AsyncExitStack() as clients:
             self.http = {
