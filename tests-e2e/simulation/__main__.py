@@ -12,6 +12,7 @@ from pathlib import Path
 import uvloop
 
 from counterfoil.cli.stack.folder import Folder
+from counterfoil.common.telemetry import logs
 from simulation.in_process import in_process_stack
 from simulation.run import STEPS, Run
 from support.servers import Servers
@@ -40,6 +41,7 @@ def main():
 
 def _run_seeds(seeds, steps):
     failed, taken = [], Counter()
+    logs.configure("simulation", "ERROR")
     with tempfile.TemporaryDirectory(prefix="simulation-") as home:
         folder = Folder(Path(home, "servers"))
         with folder.claim(sandbox=True):

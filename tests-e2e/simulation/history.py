@@ -23,6 +23,7 @@ class History:
     reports: list
     headroom: dict
     payer_names: dict
+    dead_letters: list
     # From the counterparties, by rail.
     records: dict
 
@@ -47,6 +48,11 @@ async def read_history(bank):
         ],
         headroom=await _headroom(call, journals),
         payer_names=await _payer_names(call, payments),
+        dead_letters=[
+            letter
+            for service in ("ledger", "payments", "customers", "readmodel")
+            for letter in await call.items(service, f"{service}/dead-letters")
+        ],
         records={rail: await bank.record(rail) for rail in ("acquirer", "bank")},
     )
 

@@ -7,6 +7,7 @@ from simulation.checks import interest, payments, rails, reports, rules
 
 OF_ANY_QUIET_MOMENT = (
     rails.floats_equal_the_counterparties_records,
+    rails.no_message_was_set_aside,
     rails.the_rails_moved_only_what_was_instructed,
     rails.payouts_name_the_holder,
     rules.no_journal_is_unexplained,

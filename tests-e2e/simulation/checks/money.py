@@ -65,7 +65,7 @@ def moved(history, payment):
     there = back = Fraction(0)
     for entry in history.records.get(payment["rail"], ()):
         if entry["key"] == rail_key(payment):
-            outcome = entry.get("status") or entry["kind"]
+            outcome = entry["status" if payment["rail"] == "acquirer" else "kind"]
             there += Fraction(entry["amount"]) * (outcome in ("succeeded", "paid"))
             back += Fraction(entry["amount"]) * (outcome in ("reversed", "returned"))
     return there, back

@@ -26,6 +26,11 @@ def floats_equal_the_counterparties_records(history):
                 yield f"10: {account['held']} is still held on {code}"
 
 
+def no_message_was_set_aside(history):
+    for letter in history.dead_letters:
+        yield f"10: a message became a dead letter: {letter}"
+
+
 def the_rails_moved_only_what_was_instructed(history):
     keys = {rail_key(payment) for payment in history.payments.values()}
     paid = [entry for entry in history.records["bank"] if entry["kind"] == "paid"]
