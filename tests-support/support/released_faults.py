@@ -1,6 +1,5 @@
 """What commit 6574ecc allowed and today's code does not, and what must hold after the upgrade."""
 
-
 from support.basics import eventually, every_item, new_id, ok, refusal
 from support.paying import WAIT, soon
 from support.releases import FLOAT, PAYEE
