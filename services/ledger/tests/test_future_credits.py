@@ -73,11 +73,24 @@ async def test_reversing_a_future_journal_makes_nothing_spendable_early(funded):
     assert await available(funded, "mina", "omar") == ["0.00", "100.00"]
     again = await reverse(funded, undone)
     assert await funded.funds("mina") == ("100.00", "0.00", "0.00")
-    await reverse(funded, again, FAR)
+    await reverse(funded, again, "2999-06-01")
     assert [await funded.funds(name) for name in ("mina", "omar")] == [
         ("0.00", "0.00", "0.00"),
         ("100.00", "0.00", "0.00"),
     ]
+
+
+async def test_a_future_journal_and_its_reversal_cancel_on_every_date(funded):
+    assert (await reverse(funded, funded.credit))["effective_date"] == FAR
+    for day in ("2998-12-31", FAR):
+        balances = [(await funded.funds(name, on=day))[0] for name in ("mina", "omar")]
+        assert balances == ["50.00", "100.00"]
+    assert await available(funded, "mina", "omar") == ["50.00", "100.00"]
+
+
+async def test_a_reversal_dated_before_its_original_takes_the_future_credit_back(funded):
+    await reverse(funded, funded.credit, "2020-01-01")
+    assert await available(funded, "mina", "omar") == ["50.00", "100.00"]
 
 
 async def test_a_future_journal_can_be_reversed_in_the_batch_that_posts_it(funded, ledger):

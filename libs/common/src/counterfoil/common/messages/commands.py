@@ -69,7 +69,9 @@ class TransferRequest(JournalFields):
 
 class ReversalRequest(Strict):
     id: Id | None = None
-    effective_date: Day | None = Field(default=None, description="The business day, if left out.")
+    effective_date: Day | None = Field(
+        default=None, description="If left out, the business day or the original's later date."
+    )
     metadata: Metadata | None = None
 
 

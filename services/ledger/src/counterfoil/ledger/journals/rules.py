@@ -34,16 +34,25 @@ def check_two_accounts(draft: Draft) -> Problem | None:
     return None
 
 
-def reverse(
+def reversible(
     reversal: Reversal, original: Result | None, reversed_by: str | None
-) -> Posting | Problem:
-    """The posting that undoes `original`, or why there is none."""
+) -> Journal | Problem:
+    """The journal to undo, or why there is none."""
     if not isinstance(original, Journal):
         return Problem("unknown_journal", f"there is no journal {reversal.journal}")
     if original.owner not in (None, reversal.origin.owner):
         return Problem("not_owner", f"only {original.owner} may reverse journal {original.id}")
     if reversed_by is not None:
         return Problem("already_reversed", f"journal {original.id} was reversed by {reversed_by}")
+    return original
+
+
+def reverse(reversal: Reversal, original: Journal, today: date) -> Posting:
+    """The posting that undoes `original`.
+
+    By default it is never dated before the original. Otherwise the balances between the two dates,
+    and the interest on them, would count the reversal alone.
+    """
     return Posting(
         id=reversal.id,
         fingerprint=reversal.fingerprint,
@@ -52,7 +61,7 @@ def reverse(
         lines=[(account, not debit, amount) for account, debit, amount in lines_of(original)],
         expects=(),
         kind="reversal",
-        effective_date=reversal.effective_date,
+        effective_date=reversal.effective_date or max(today, original.effective_date),
         metadata=reversal.metadata,
     )
 

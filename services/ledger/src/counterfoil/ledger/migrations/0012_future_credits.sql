@@ -7,6 +7,7 @@ ALTER TABLE account_change ADD COLUMN deferred numeric NOT NULL DEFAULT 0;
 -- The day from which what a journal adds is available. Reversing a reversal brings back the first
 -- journal's credits, so it cannot bring them back any sooner. With `if_reversed`, this gives the day
 -- of what reversing the journal would bring back.
+-- A reversal with its original's date cancels the original, so that date defers nothing.
 -- A trigger runs before its statement's ids are claimed, so it passes its first number as `recent`.
 CREATE FUNCTION available_from(
     journal uuid, recent bigint DEFAULT NULL, if_reversed boolean DEFAULT false
@@ -17,6 +18,8 @@ DECLARE
     dated date;
     latest date;
     counts boolean := NOT if_reversed;
+    -- The date of the journal before this one in the loop, if it counts.
+    candidate date;
 BEGIN
     WHILE next_id IS NOT NULL LOOP
         SELECT j.effective_date, j.reverses INTO dated, next_id FROM journal j
@@ -24,10 +27,11 @@ BEGIN
             (SELECT o.number FROM outcome o WHERE o.id = next_id),
             (SELECT r.number FROM journal r WHERE r.number >= recent AND r.id = next_id LIMIT 1)
         );
-        IF counts THEN latest := greatest(latest, dated); END IF;
+        latest := greatest(latest, nullif(candidate, dated));
+        candidate := CASE WHEN counts THEN dated END;
         counts := NOT counts;
     END LOOP;
-    RETURN latest;
+    RETURN greatest(latest, candidate);
 END $$;
 
 -- A cache of the future credits that have neither come due nor been reversed, kept by the triggers.

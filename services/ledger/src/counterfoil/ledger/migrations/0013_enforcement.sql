@@ -119,7 +119,8 @@ BEGIN
     IF defers THEN
         WITH effect AS (
             SELECT j.id, e.account, max(e.version) AS version,
-                   greatest(j.effective_date, available_from(j.reverses, low, true)) AS day,
+                   CASE WHEN j.reverses IS NULL THEN j.effective_date
+                        ELSE available_from(j.id, low) END AS day,
                    available_from(j.reverses, low) > today AS takes_back,
                    sum(CASE WHEN e.debit = p.debit_normal THEN e.amount ELSE -e.amount END) AS net,
                    (array_agg(e.deferred ORDER BY e.version DESC))[1] AS deferred

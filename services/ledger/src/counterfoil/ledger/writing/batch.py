@@ -88,15 +88,16 @@ class Batch:
         return draft.problem
 
     def _reverse(self, reversal: Reversal) -> Journal | Problem:
-        original = reversal.journal
-        posting = journals.reverse(reversal, self._result(original), self.reversed_by.get(original))
-        if isinstance(posting, Problem):
-            return posting
+        id = reversal.journal
+        original = journals.reversible(reversal, self._result(id), self.reversed_by.get(id))
+        if isinstance(original, Problem):
+            return original
+        posting = journals.reverse(reversal, original, self.record.day)
         # Taking back a future credit leaves what is available as it was, so no floor binds it.
-        unbound = {line[0] for line in posting.lines} if original in self.record.future else ()
+        unbound = {line[0] for line in posting.lines} if id in self.record.future else ()
         if problem := check_lines(posting.lines, (), self.record.positions, None, unbound):
             return problem
-        self.reversed_by[original] = posting.id
+        self.reversed_by[id] = posting.id
         return self.record.journal(posting, reverses=original)
 
     def _end_hold(self, draft: Capture | Release) -> Result | Problem:

@@ -84,7 +84,7 @@ class Recorder:
         return parts
 
     def journal(
-        self, posting: Posting, reverses: str | None = None, hold: HoldChange | None = None
+        self, posting: Posting, reverses: Journal | None = None, hold: HoldChange | None = None
     ) -> Journal:
         number, writes, origin = next(self.numbers), self._parts[-1], posting.origin
         day = posting.effective_date or self.day
@@ -128,7 +128,7 @@ class Recorder:
             self.now,
             entries,
             posting.metadata,
-            reverses,
+            reverses.id if reverses else None,
             hold.id if hold else None,
             origin.owner,
             origin.actor,
@@ -222,8 +222,12 @@ class Recorder:
             for position, deferred in hidden:
                 position.deferred += deferred
 
-    def _defer(self, posting: Posting, day: date, reverses: str | None) -> list[int]:
-        adds, takes_back = day > self.day or reverses in self.took_back, reverses in self.future
+    def _defer(self, posting: Posting, day: date, reverses: Journal | None) -> list[int]:
+        adds, takes_back = day > self.day, False
+        if reverses:
+            # A reversal with its original's date cancels the original, so that date defers nothing.
+            adds = (adds and day != reverses.effective_date) or reverses.id in self.took_back
+            takes_back = reverses.id in self.future
         if adds:
             self.future.add(posting.id)
         if takes_back:
