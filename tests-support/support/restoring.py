@@ -44,9 +44,9 @@ class Outlasting:
         self.events += records
 
     @asynccontextmanager
-    async def running(self, bank=(), **settings):
-        """`bank` changes the bank rail's settings."""
-        rails = {"bank": {"bic": BIC, **dict(bank)}}
+    async def running(self, bank=(), rails=(), **settings):
+        """`bank` changes the bank rail's settings, and `rails` sets up others."""
+        rails = {"bank": {"bic": BIC, **dict(bank)}, **dict(rails)}
         async with in_process(self.database) as services:
             services.transport.latest = self._latest
             await services.start(*SERVICES, rails=rails, sandbox=True, **settings)
@@ -96,7 +96,8 @@ class Outlasting:
         return {row[0]: tuple(row[1:]) for row in await self.database.sql("ledger", query)}
 
     async def audit(self):
-        assert (await verify(self.target, 30)).first_faults == []
+        faults = (await verify(self.target, 30)).first_faults
+        assert faults == [], faults
 
     async def next_day(self, line):
         today = date.fromisoformat(ok(await line.bank.ledger.get("/v1/day"))["date"])

@@ -41,8 +41,8 @@ class Requests:
 
 
 async def test_lost_days_are_run_at_their_own_rates_and_repeats_change_nothing(world):
-    requests = Requests()
-    async with world.running() as line:
+    requests, ratios = Requests(), "SELECT DISTINCT reserve_ratio FROM business_day"
+    async with world.running(reserve_ratio="0.07") as line:
         books = line.books
 
         async def ask(path, **body):
@@ -74,6 +74,7 @@ async def test_lost_days_are_run_at_their_own_rates_and_repeats_change_nothing(w
         assert refusal(early) == (503, "unavailable")
         report = await world.recover_fully()
         assert report.recovered["period changes"] == 3
+        assert [row[0] for row in await world.database.sql("ledger", ratios)] == [70_000]
         assert await line.books.balances("ada", MINA) == ["1003.01", "1002.00"]
         assert await requests.repeat(line) == answers
         late = await line.books.transfer("float", "ada", "1.00", effective_date=first)

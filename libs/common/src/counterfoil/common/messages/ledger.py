@@ -221,6 +221,8 @@ class DayStarted:
     started_at: datetime
     region: str
     epoch: int
+    # The ratio that this day's reserve interest is worked out with. Earlier releases gave none.
+    reserve_ratio: str | None = None
 
 
 @dataclass(slots=True)

@@ -76,7 +76,7 @@ class Runner:
             day, books = ended + ONE_DAY, await read_books(tx)
             await store.turn(tx, day)
             at = await store.begin(tx, day, self._settings)
-            started = DayStarted(day, at, books.region, books.epoch)
+            started = DayStarted(day, at, books.region, books.epoch, self._settings.reserve_ratio)
             event = DAY_STARTED.wrap(started, f"day:{day}", books.region, new_traceparent())
             await outbox.write(tx, topics.events("ledger"), [event])
         return ended

@@ -253,7 +253,10 @@ class Redoer:
             await self._interest.pay_accrued(codes)
 
     async def _run_day(self, event: DayStarted) -> None:
-        self.done["business days"] += await self._runner.run_to(event.date)
+        ratio = event.reserve_ratio or self._settings.reserve_ratio
+        settings = self._settings.model_copy(update={"reserve_ratio": ratio})
+        runner = Runner(self._pool, settings, self._interest)
+        self.done["business days"] += await runner.run_to(event.date)
 
     async def _register(self, event: AssetRegistered) -> None:
         request = RegisterAsset(code=event.code, decimals=event.decimals)

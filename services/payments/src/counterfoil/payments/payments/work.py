@@ -192,11 +192,10 @@ class Work:
                 if state.payment.kind == "loan_payout":
                     await self.tell_lender(state)
         await outbox.write(self.tx, EVENTS, events)
+        unusual = {id for id, state in self._driven.items() if state.marks}
         # A new child, such as an adjustment, may follow from a change to its parent's dispatch.
-        parents = {row[0].payment.parent for row in begun} & self.states.keys()
-        if unusual := {id for id, s in self._driven.items() if s.marks}.union(
-            filter(None, parents)
-        ):
+        unusual.update(id for s, _ in begun if (id := s.payment.parent) and id in self.states)
+        if unusual:
             await saga_events.publish(self.tx, unusual)
 
     async def tell_lender(self, payout: State) -> None:

@@ -62,7 +62,10 @@ async def replay_records(
 
 
 async def doubt(pool: Pool, saga: Saga) -> int:
-    """Have each rail asked about whatever it may have had, before that is sent. Gives how many."""
+    """Have each rail asked about whatever it may have had, before that is sent. Gives how many.
+
+    The reinstated payments then go on.
+    """
     rows = await pool.fetch(
         """
         SELECT id::text FROM payment
@@ -80,6 +83,7 @@ async def doubt(pool: Pool, saga: Saga) -> int:
                 work.drive(state)
             await rails.doubt(work.tx, [state.payment for state in doubted])
         count += len(doubted)
+    await pool.execute("UPDATE payment SET due_at = now() WHERE due_at = $1", rules.UNTIL_RECOVERED)
     await schedule.release_after_restore(pool)
     return count
 
@@ -136,7 +140,7 @@ async def _reinstate(tx: Connection, event: Payment) -> None:
     state.payment = event
     rules.infer_marks(state)
     rules.resume(state, now)
-    # It may be driven before `doubt` has come to it.
+    # An answer from the ledger may drive it before `doubt` has come to it.
     state.mark().doubted |= rules.may_have_left(event, now)
     if row is None:
         await store.insert(tx, [(state, encode(event))], event.created_at)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.json import encode
@@ -17,6 +17,9 @@ from counterfoil.payments.payments.model import Marks, Order, State
 
 # The steps that leave no outcome in the ledger.
 _OUTSIDE = moves.CALL_RAIL.name, moves.AWAIT_SETTLEMENT.name, *under_way.STEPS
+# A reinstated payment is not due until all its events have been read. If it went on from an
+# earlier one, or without its saga's flags, it could take a step that it never took.
+UNTIL_RECOVERED = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def answered(payment: Payment) -> list[Step]:
@@ -83,7 +86,7 @@ def resume(state: State, now: datetime) -> None:
     payment, step = state.payment, engine.pending_step(state)
     state.changed_at = payment.ended_at or now
     dispatched = step and step is rail_step(payment) and not peer_of(payment.rail)
-    state.due_at = now if payment.status == "pending" and not dispatched else None
+    state.due_at = UNTIL_RECOVERED if payment.status == "pending" and not dispatched else None
     ending = engine.play(state) if payment.status == "needs_attention" else None
     state.waits_on = engine.frozen_account(ending) if isinstance(ending, flows.Ending) else None
 
