@@ -130,6 +130,7 @@ async def test_a_saga_keeps_what_it_was_waiting_for_and_what_a_person_decided(wo
         assert await line.triage() == []
 
 
+@pytest.mark.long
 async def test_a_lost_scheduled_payout_is_paid_once_its_request_is_repeated_or_else_fails(world):
     async def schedule(line, id, amount):
         body = {"source": MINA, "amount": amount, "payee": WURTH, "execute_at": tomorrow}
@@ -166,6 +167,7 @@ async def test_a_lost_scheduled_payout_is_paid_once_its_request_is_repeated_or_e
         assert await line.books.balances(MINA) == ["88.00"]
 
 
+@pytest.mark.long
 async def test_a_payment_that_was_cancelled_in_the_lost_time_is_never_paid(world):
     async with world.running() as line:
         await begin(line)
@@ -189,6 +191,7 @@ async def test_a_payment_that_was_cancelled_in_the_lost_time_is_never_paid(world
         assert await line.books.balances(MINA, OMAR) == ["100.00", "0.00"]
 
 
+@pytest.mark.long
 async def test_nothing_is_sent_under_the_placeholder_for_a_lost_name(world):
     async with world.running() as line:
         await begin(line)

@@ -93,6 +93,7 @@ async def test_lost_corridors_and_rates_are_noticed_and_come_back_in_their_order
 
         await ask("corridors", **EUR_JPY)
         await world.back_up()
+        await line.books.open("float")
         closed = await ask("corridors", **EUR_JPY, enabled=False)
         for rate in ("160", "161"):
             await ask("rates", **EUR_JPY, rate=rate, valid_until=soon(hours=1))
@@ -107,3 +108,5 @@ async def test_lost_corridors_and_rates_are_noticed_and_come_back_in_their_order
         assert await requests.repeat(line) == [answer for *_, answer in requests.made]
         assert ok(await line.http.get("/v1/corridors"))["items"] == [closed]
         assert ok(await line.http.get("/v1/rates"))["items"] == [newest]
+        floats = await world.database.sql("payments", "SELECT code FROM system_account")
+        assert code("float") in [row[0] for row in floats]

@@ -58,6 +58,7 @@ async def test_a_break_that_had_ended_is_not_corrected_after_a_restore(world):
         desk = Reconciling(line.bank)
         await desk.books.open("float", "equity.capital.EUR", floor=None)
         await desk.book(Line(15, "-1.00"))
+        await world.audit()  # payments has then heard of the float
         await desk.load(march)
         await desk.run()
         by_hand, corrected, _ = await desk.breaks()

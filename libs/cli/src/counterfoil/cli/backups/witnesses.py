@@ -114,6 +114,10 @@ class Witnesses:
                 after = rows[-1][0]
         rows = await self.pools["payments"].fetch("SELECT code FROM system_account")
         await self.ledger.open([(opening(code), _origin("payments")) for (code,) in rows])
+        # Payments learns of floats from events, and a ledger that lost nothing repeats none.
+        floats = "SELECT code FROM account WHERE starts_with(code, 'asset.float.')"
+        rows = await self.pools["ledger"].fetch(floats)
+        await payments.note_opened(self.pools["payments"], [code for (code,) in rows])
 
     async def _lacking(self, states: list[State]) -> list[_Sent]:
         """The commands that succeeded and that the ledger lacks. Refusals are written at once."""

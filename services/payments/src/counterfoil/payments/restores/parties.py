@@ -7,7 +7,7 @@ its rail until then. Everything else about the repeat must agree with what was r
 from collections.abc import Mapping, Sequence
 
 from counterfoil.common.database import Connection, Pool, transaction
-from counterfoil.common.ids import RECOVERED
+from counterfoil.common.ids import RECOVERED, is_derived
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments.payments import store, trail
 from counterfoil.payments.payments.model import Order, State
@@ -48,7 +48,9 @@ async def lacking(pool: Pool) -> list[Payment]:
         ORDER BY created_at
         """
     )
-    return [store.state_of(row).payment for row in rows]
+    found = (store.state_of(row).payment for row in rows)
+    # Only the lines of a file have derived ids here, and their file is listed in their place.
+    return [payment for payment in found if not is_derived(payment.id)]
 
 
 async def _supply(pool: Pool, order: Order, parties: Parties) -> None:
