@@ -28,6 +28,8 @@ def main():
         verdicts = []
         for defect, verdict in zip(defects, judged, strict=True):
             print(f"{verdict.kind:8}  {defect.name}\n{'':10}{verdict.detail}", flush=True)
+            if verdict.cause:
+                print(f"{'':10}{verdict.cause[:150]}", flush=True)
             verdicts.append(verdict)
         unsound = fail_anyway(source, {v.detail for v in verdicts if v.kind == "caught"})
     for test in sorted(unsound):

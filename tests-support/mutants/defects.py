@@ -1,6 +1,7 @@
 """Mistakes that would lose, double or strand money. Each replaces text that occurs exactly once."""
 
 from mutants.model import Edit, once, twice
+from mutants.undone_fixes import UNDONE_FIXES
 
 _LEDGER = "services/ledger/src/counterfoil/ledger/"
 _PAYMENTS = "services/payments/src/counterfoil/payments/"
@@ -178,4 +179,4 @@ _OF_PAYMENTS = [
     ),
 ]
 
-DEFECTS = [*_OF_THE_LEDGER, *_OF_MESSAGES, *_OF_PAYMENTS]
+DEFECTS = [*_OF_THE_LEDGER, *_OF_MESSAGES, *_OF_PAYMENTS, *UNDONE_FIXES]

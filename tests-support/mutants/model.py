@@ -21,6 +21,8 @@ class Defect:
     edits: tuple[Edit, ...]
     # The files most likely to catch it, which run before the rest of the suite.
     tests: tuple[str, ...]
+    # Whether it counts as caught when only the rest of the suite catches it.
+    elsewhere_too: bool = True
 
     def sources(self, root):
         """By path, the text of each file that it changes."""

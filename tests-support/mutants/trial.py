@@ -24,6 +24,8 @@ class Inconclusive(Exception):
 class Verdict:
     kind: str
     detail: str
+    # The first line of what the test that failed said.
+    cause: str = ""
 
 
 def copy_source(source, target):
@@ -36,13 +38,15 @@ def judge(defect, source, whole_suite):
         root = copy_source(source, Path(folder, "source").resolve())
         try:
             planted = _plant(defect, root)
-            failed = run_tests(root, defect.tests, planted)["failed"]
-            if whole_suite and not failed:
+            seen = run_tests(root, defect.tests, planted)
+            if whole_suite and defect.elsewhere_too and not seen["failed"]:
                 rest = [f"--ignore={path}" for path in (*defect.tests, "tests-e2e/test_mutants.py")]
-                failed = run_tests(root, rest, planted)["failed"]
+                seen = run_tests(root, rest, planted)
         except (Unplantable, Inconclusive) as error:
             return Verdict("error", str(error))
-    return Verdict("caught", failed[0]) if failed else Verdict("survived", "no test failed")
+    if not seen["failed"]:
+        return Verdict("survived", "no test failed")
+    return Verdict("caught", seen["failed"][0], seen["causes"][0])
 
 
 def run_tests(root, arguments, planted=(), stop_early=True):

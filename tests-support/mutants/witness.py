@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-_seen = {"read": [], "passed": [], "failed": [], "broken": []}
+_seen = {"read": [], "passed": [], "failed": [], "broken": [], "causes": []}
 
 
 def pytest_addoption(parser):
@@ -28,6 +28,9 @@ def pytest_sessionstart(session):
 
 
 def pytest_runtest_logreport(report):
+    if report.failed and report.when == "call":
+        said = (line[1:].strip() for line in report.longreprtext.splitlines() if line[:2] == "E ")
+        _seen["causes"].append(next(said, ""))
     if report.when == "call" and not report.skipped and not hasattr(report, "context"):
         _seen["failed" if report.failed else "passed"].append(report.nodeid)
     elif report.failed:

@@ -11,6 +11,7 @@ OF_ANY_QUIET_MOMENT = (
     rails.the_rails_moved_only_what_was_instructed,
     rails.payouts_name_the_holder,
     rules.no_journal_is_unexplained,
+    rules.payments_fail_only_for_causes_that_were_there,
     rules.no_credit_is_spent_before_its_date,
     rules.no_rate_jumps_or_lets_a_round_trip_gain,
     reports.reports_are_gross,

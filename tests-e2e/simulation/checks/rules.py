@@ -8,6 +8,10 @@ from simulation.checks.money import CUSTOMER, change, effect, family
 from simulation.checks.payments import payments_of
 
 _INTEREST = ("interest", "interest_adjustment")
+_CAUSES = (
+    *("insufficient_funds", "account_frozen", "account_closed", "unknown_account", "exceeds_loan"),
+    *("cancelled", "corridor_closed", "float_unavailable", "rail_rejected"),
+)
 
 
 def no_journal_is_unexplained(history):
@@ -36,6 +40,13 @@ def no_journal_is_unexplained(history):
         members = request.body.get("journals") or [request.body] * (request.path == "transfers")
         if any((member["id"] in posted) != request.accepted for member in members):
             yield f"12: the books disagree with the answer {request.status} to {request.body}"
+
+
+def payments_fail_only_for_causes_that_were_there(history):
+    """Otherwise a bank that refused everything would pass every other check."""
+    for payment in history.payments.values():
+        if payment["status"] == "failed" and payment["code"] not in _CAUSES:
+            yield f"7: {payment['reference']} failed as {payment['code']}: {payment['detail']}"
 
 
 def no_credit_is_spent_before_its_date(history):
