@@ -97,9 +97,9 @@ async def test_each_page_says_so_when_its_service_refuses(bank, page):
 
 async def parked_for_frozen(bank, books, number, amount):
     """Money comes in by the bank for an account that is frozen."""
-    await books.open(f"{number}.SEK")
-    ok(await books.control("freeze", f"{number}.SEK"))
-    money = {"account": number, "amount": amount, "currency": "SEK"}
+    await books.open(f"{number}.USD")
+    ok(await books.control("freeze", f"{number}.USD"))
+    money = {"account": number, "amount": amount, "currency": "USD"}
     key = ok(await bank.client("sandbox").post("/v1/sandbox/bank/pay-in", json=money))["key"]
     parked = {"known_as": key, "status": "needs_attention"}
     payments = bank.client("payments")
@@ -109,7 +109,7 @@ async def parked_for_frozen(bank, books, number, amount):
 
 async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, books, page):
     payments = bank.client("payments")
-    await books.open("mina", "omar", "lena", "lena.SEK")
+    await books.open("mina", "omar", "lena", "lena.USD")
     for number, amount in (("00000011", "10.00"), ("00000012", "20.00")):
         await parked_for_frozen(bank, books, number, amount)
     await books.open("asset.float.bank.USD")
@@ -136,10 +136,10 @@ async def test_a_parked_payment_is_replayed_once_its_account_is_mended(bank, boo
     await refuses(page, "takes an admin")
     await page.keyboard.press("Escape")
     await act(
-        page, "Resolve", "Resolve payment", twice=True, **move | {"account": code("lena.SEK")}
+        page, "Resolve", "Resolve payment", twice=True, **move | {"account": code("lena.USD")}
     )
     await says(page, "Resolved")
-    await eventually(lambda: has(books, "lena.SEK", "20.00"))
+    await eventually(lambda: has(books, "lena.USD", "20.00"))
     await act(page, "Replay all", "Replay all")
     await says(page, "Replayed 1 payment.")
 
