@@ -218,7 +218,8 @@ async def upload(page, content, account=""):
 
 async def test_a_statement_is_uploaded_and_its_breaks_are_worked(bank, books, page):
     desk = Reconciling(SimpleNamespace(payments=bank.client("payments"), ledger=books.http))
-    await books.open("float", "equity.capital.EUR", floor=None)
+    # With two floats in euros, an upload must say which one it is for.
+    await books.open("float", "asset.float.acquirer.EUR", "equity.capital.EUR", floor=None)
     await desk.book(Line(2, "1000.00", "INV-1"), Line(3, "70.00"), Line(4, "5"), Line(5, "6"))
     theirs = [Line(2, "1000.00", "INV-1"), Line(20, "70.00"), Line(21, "11.00"), Line(22, "-4.00")]
     statement = camt(1, 31, "0", theirs)

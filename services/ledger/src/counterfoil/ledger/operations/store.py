@@ -8,6 +8,7 @@ from counterfoil.ledger.operations.rules import OWNER
 
 # A payout or a refund that debited the account is under way while any of its money is in transit.
 # That needs no record of its own. The account's entries are read only if some money is in transit.
+# `OFFSET 0` and `+ 0` keep the planner from reading all payouts, or all entries in transit.
 _UNDER_WAY = f"""
     WITH transit AS MATERIALIZED (
         SELECT a.id FROM account a JOIN position p ON p.account = a.id
@@ -17,7 +18,8 @@ _UNDER_WAY = f"""
         SELECT id::text FROM operation WHERE account = a.id
         UNION ALL (
             SELECT taken.operation_id::text
-            FROM entry debit JOIN journal taken ON taken.number = debit.journal
+            FROM entry debit,
+                 LATERAL (SELECT * FROM journal WHERE number = debit.journal OFFSET 0) taken
             WHERE EXISTS (SELECT FROM transit) AND debit.account = a.id AND debit.debit
               AND taken.owner = '{OWNER}' AND taken.kind IN ('payout', 'refund')
               AND EXISTS (

@@ -75,7 +75,7 @@ def beginning(state: State) -> BeginOperation | None:
 def notice(state: State, steps_before: int, region: str) -> list[Envelope]:
     """The beginning, where the ledger may lack it. It goes ahead of the step's own command.
 
-    Nobody waits for its answer, so it is repeated whenever a step is sent again.
+    It is not answered, so it is repeated whenever a step is sent again.
     """
     if (command := beginning(state)) is None:
         return []
