@@ -51,6 +51,32 @@ async def test_a_scheduled_payout_is_not_priced_again_after_a_restore(
         await world.audit()
 
 
+async def test_a_payment_accepted_before_recovery_meets_the_recovered_corridor(
+    database, tmp_path, monkeypatch
+):
+    world = Outlasting(database, tmp_path / "backup", monkeypatch)
+    order = {"source": MINA, "amount": "10", "payee": PAYEE, "wait": False}
+    async with world.running(parts=["core"]) as line:
+        await line.fund("100.00")
+        await world.back_up()
+        await line.corridor("EUR", "EUR", {"account": FEE, "fixed": "2"}, rail="bank")
+        lost = ok(await line.post("payments", **order))
+        await eventually(lambda: database.sql("payments", "TABLE dispatch"))
+        await line.corridor("EUR", "EUR", {"account": FEE, "fixed": "4"}, rail="bank")
+        await world.audit()
+    await world.restore()
+
+    async with world.running() as line:
+        new = ok(await line.post("payments", **order))
+        ok(await line.post("payments", **order, id=lost["id"]))
+        await world.recover_fully()
+        for payment, total in ((lost, "12.00"), (new, "14.00")):
+            await eventually(lambda payment=payment: ends(world, payment))
+            assert (await line.get(payment))["price"]["total"] == total
+        assert await line.books.balances(MINA, FEE) == ["74.00", "6.00"]
+        await world.audit()
+
+
 async def ends(world, payment):
     await world.hurry(payment)
     return (await world.line.get(payment))["status"] == "completed"

@@ -125,7 +125,8 @@ class Intake:
         return work.begin(order)
 
     async def _write(self, orders: list[Order]) -> list[Accepted | Problem]:
-        in_force, known = await corridors.with_earlier_payments(self._pool, orders)
+        found = await corridors.look_up(self._pool, orders)
+        known = found.earlier
         await lost_parties.supply_payments(self._pool, orders, known)
         fresh = [order for order in orders if order.id not in known]
         if not fresh:
@@ -142,12 +143,13 @@ class Intake:
                 if order.quote:
                     problem = attempt(self._use, quoted[order.quote], order, payees)
                 else:
-                    problem = attempt(_price, order, in_force, work.now)
+                    problem = attempt(_price, order, found, work.now)
                 if problem:
                     results.append(problem)
                     continue
                 used += [(order.quote, order.id)] if order.quote else []
-                state = known[order.id] = work.begin(order)
+                waits = _awaits_recovery(order, found)
+                state = known[order.id] = work.begin(order, may_begin=not waits)
                 results.append(Accepted(state.payment, fresh=True))
             if used:
                 await quotes.end(work.tx, "used", *used)
@@ -177,11 +179,20 @@ async def _lock_quotes(work: Work, ids: set[str]) -> tuple[dict[str, Quote], dic
     return quoted, await trail.parties_of(work.tx, [quote.hold for quote in quoted.values()])
 
 
-def _price(order: Order, in_force: corridors.Corridors, now: datetime) -> None:
+def _price(order: Order, found: corridors.Lookup, now: datetime) -> None:
     """A payment for a later time is priced when it begins, by `schedule`."""
     own_accounts.check_distinct(order)
-    if order.execute_at is None or order.execute_at <= now:
-        order.price = corridors.price(order, in_force)
+    if order.execute_at and order.execute_at > now:
+        return
+    if _awaits_recovery(order, found):
+        order.execute_at = found.restored_at
+    else:
+        order.price = corridors.price(order, found.in_force)
+
+
+def _awaits_recovery(order: Order, found: corridors.Lookup) -> bool:
+    """The corridors of a restored database may be stale, so `recover` must come first."""
+    return found.restored_at is not None and corridors.name_for(order) is not None
 
 
 def _replay(earlier: State, meaning: bytes) -> Accepted | Problem:

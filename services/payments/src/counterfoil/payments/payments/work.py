@@ -86,7 +86,7 @@ class Work:
         states = await self.lock(await store.child_ids(self.tx, parent.payment.id))
         return [state for state in states.values() if state.payment.parent == parent.payment.id]
 
-    def begin(self, order: Order, reference: str | None = None) -> State:
+    def begin(self, order: Order, reference: str | None = None, *, may_begin: bool = True) -> State:
         returns.join_case(order, self.states.get(order.parent or ""))
         reference = reference or next(self._references)
         state = self.states[order.id] = rules.begin(order, reference, self.now)
@@ -94,7 +94,7 @@ class Work:
             self._parties[order.id] = order.parties
         if order.note:
             self.note(order.id, order.actor, order.note)
-        self.drive(state, may_begin=True)
+        self.drive(state, may_begin=may_begin)
         return state
 
     async def begin_return(self, parent: State, order: Order, terms: Terms | None = None) -> None:

@@ -1,6 +1,8 @@
 """Applies corridors to payments that are made without a quote."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from msgspec import json
 
@@ -21,7 +23,7 @@ Corridors = Mapping[str, Corridor]
 # fingerprint tells a corridor from a payment.
 _IN_FORCE = """
     SELECT body, NULL::bytea, NULL::bytea AS fingerprint, wanted,
-           NULL::timestamptz, NULL::timestamptz, NULL::text
+           NULL::timestamptz AS restored_at, NULL::timestamptz, NULL::text
     FROM unnest($1::text[]) AS wanted, LATERAL (
         SELECT body FROM term WHERE name = wanted COLLATE "C" ORDER BY number DESC LIMIT 1
     ) AS newest
@@ -57,26 +59,40 @@ async def in_force(tx: Connection, begun: Iterable[Payment]) -> Corridors:
     return {row["wanted"]: _corridor(row["body"]) for row in rows}
 
 
-async def with_earlier_payments(
-    pool: Pool, orders: list[Order]
-) -> tuple[Corridors, dict[str, State]]:
-    """The orders' corridors, and the payments that already have their ids, in one round trip."""
+@dataclass
+class Lookup:
+    """What has to be known before a batch of orders is accepted."""
+
+    in_force: dict[str, Corridor] = field(default_factory=dict)
+    # The payments that already have the orders' ids.
+    earlier: dict[str, State] = field(default_factory=dict)
+    # When the database went back, if it still awaits recovery. Corridors may then be missing.
+    restored_at: datetime | None = None
+
+
+async def look_up(pool: Pool, orders: list[Order]) -> Lookup:
+    """It takes one round trip."""
     rows = await pool.fetch(
         f"""
         {_IN_FORCE}
         UNION ALL
         SELECT {payments.STATE} FROM payment WHERE id = ANY($2::text::uuid[])
+        UNION ALL
+        SELECT NULL, NULL, NULL, NULL, began_at, NULL, NULL
+        FROM restore WHERE ended_at IS NULL AND cause <> 'epoch'
         """,
         *(_names(orders), literal([order.id for order in orders])),
     )
-    corridors, earlier = {}, {}
+    found = Lookup()
     for row in rows:
-        if row["fingerprint"] is None:
-            corridors[row["wanted"]] = _corridor(row["body"])
+        if row["body"] is None:
+            found.restored_at = row["restored_at"]
+        elif row["fingerprint"] is None:
+            found.in_force[row["wanted"]] = _corridor(row["body"])
         else:
             state = payments.state_of(row)
-            earlier[state.payment.id] = state
-    return corridors, earlier
+            found.earlier[state.payment.id] = state
+    return found
 
 
 def _names(begun: Iterable[Order | Payment]) -> list[str]:
