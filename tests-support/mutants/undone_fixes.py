@@ -34,7 +34,12 @@ _FAULTS = {
         (_TRIGGERS, "IF defers THEN", "IF false THEN"),
     ],
     "a chargeback after a refund spares the customer": [
-        (_PAYMENTS + "payments/returns.py", "    if not left:\n", "    if True:\n")
+        (_PAYMENTS + "payments/returns.py", "    if not left:\n", "    if True:\n"),
+        (
+            _PAYMENTS + "payments/work.py",
+            "if not (parent.marks and parent.marks.overdrawn):",
+            "if True:",
+        ),
     ],
     "a floor stops a chargeback": [
         (_LEDGER + "writing/rules.py", "shortfall > 0 and code not in force:", "shortfall > 0:")
