@@ -1,5 +1,7 @@
 """The payments API in short words."""
 
+import asyncio
+import time
 from datetime import UTC, datetime, timedelta
 
 from counterfoil.cli.verify.agreement import Snapshots, payments_posted
@@ -84,7 +86,16 @@ class Paying:
         return await every_item(self.http, "/v1/payments", **query)
 
     async def audit(self):
-        """Each payment's journals add up to what it says, as `counterfoil verify` would find."""
+        """Each payment's journals add up to what it says, as `counterfoil verify` would find.
+
+        Like `verify`, it gives the payments that are under way time to end.
+        """
+        deadline = time.monotonic() + 30
+        while (faults := await self._faults()) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        assert faults == []
+
+    async def _faults(self):
         dsn = self.bank.database.dsn
         async with (
             connected(dsn("payments"), "payments") as payments,
@@ -93,4 +104,4 @@ class Paying:
             ledger.transaction(),
         ):
             at = Snapshots(None, None, payments, ledger, datetime.now(UTC))
-            assert [fault async for fault in payments_posted(at)] == []
+            return [fault async for fault in payments_posted(at)]

@@ -69,12 +69,17 @@ async def test_a_payment_accepted_before_recovery_meets_the_recovered_corridor(
     async with world.running() as line:
         new = ok(await line.post("payments", **order))
         ok(await line.post("payments", **order, id=lost["id"]))
+        await eventually(lambda: has_published(database))
         await world.recover_fully()
         for payment, total in ((lost, "12.00"), (new, "14.00")):
             await eventually(lambda payment=payment: ends(world, payment))
             assert (await line.get(payment))["price"]["total"] == total
         assert await line.books.balances(MINA, FEE) == ["74.00", "6.00"]
         await world.audit()
+
+
+async def has_published(database):
+    return not await database.sql("payments", "SELECT FROM outbox WHERE topic = 'payments.events'")
 
 
 async def ends(world, payment):

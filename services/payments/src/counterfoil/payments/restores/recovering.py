@@ -27,7 +27,9 @@ _FIRST_ID = "00000000-0000-0000-0000-000000000000"
 
 async def reinstate(pool: Pool, events: Sequence[Payment]) -> list[str]:
     """The ids of the payments that were missing, or behind their events."""
-    latest = {event.id: event for event in sorted(events, key=lambda event: event.version)}
+    # A repeat that was accepted since the restore has its own first event, which must not win.
+    ranked = sorted(events, key=lambda event: (event.version, -event.created_at.timestamp()))
+    latest = {event.id: event for event in ranked}
     rows = await store.find(pool, latest)
     behind = [event for id, event in latest.items() if _is_behind(rows.get(id), event)]
     # It went back, though nobody named it. That is recorded before the evidence is written over.
