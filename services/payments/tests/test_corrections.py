@@ -45,6 +45,14 @@ async def test_of_proposals_for_one_break_that_are_approved_at_once_one_posts(de
     assert (await desk.proof())["reconciled"]
 
 
+async def test_spaces_around_a_pasted_reference_do_not_let_a_break_be_corrected_twice(desk):
+    pasted = desk.case | {"reference": f" {desk.case['reference']} \t"}
+    first, second = await desk.propose(pasted), await desk.propose(pasted)
+    ok(await desk.decide(first))
+    assert refusal(await desk.decide(second)) == ENDED
+    assert await balance(desk) == "-12.00"
+
+
 @pytest.mark.parametrize("how", ["journal", "hand", "accepted", "reference", "suggestion"])
 async def test_a_proposal_is_refused_however_its_break_has_ended(desk, how):
     proposal = await desk.propose(desk.case)

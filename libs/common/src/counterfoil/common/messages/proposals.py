@@ -14,8 +14,8 @@ from counterfoil.common.money import Amount
 from counterfoil.common.vocabulary import ProposalStatus
 
 # A journal corrects a break if its `reference` metadata matches this. The group is the number.
-# Python and PostgreSQL read the pattern alike.
-BREAK_REFERENCE = "^[Bb][Rr][Kk]-([0-9]{1,18})$"
+# Python and PostgreSQL read the pattern alike. A reference that is pasted may bring spaces.
+BREAK_REFERENCE = r"^\s*[Bb][Rr][Kk]-([0-9]{1,18})\s*$"
 
 
 @dataclass(slots=True)

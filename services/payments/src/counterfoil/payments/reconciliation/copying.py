@@ -125,7 +125,7 @@ def _item(entry: ListedEntry, names: Sequence[str]) -> dict[str, object]:
         "amount": stale_entries.units_of(entry),
         "keys": references.keys_of([entry.journal, entry.reference, *names]),
         "batch": references.key_of(entry.reference),
-        "reference": names[0] if names else entry.reference,
+        "reference": names[0] if names else entry.reference and entry.reference.strip(),
         "journal": entry.journal,
         "reverses": entry.reverses,
         "payment": entry.operation_id if names else None,
