@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from simulation.caller import until
 
@@ -58,11 +58,13 @@ async def read_history(bank):
 
 
 async def _headroom(call, journals):
-    """Once the read model has every journal."""
+    """Once the read model has every journal, and knows which future credits have come due."""
+    began = datetime.now(UTC)
 
     async def has_all():
         book = await call.get("readmodel", "book")
-        return book["settled"] and book["journals"] >= len(journals)
+        is_current = book["as_of"] and datetime.fromisoformat(book["as_of"]) >= began
+        return is_current and book["settled"] and book["journals"] >= len(journals)
 
     await until(has_all, "the read model has not caught up")
     return await call.get("readmodel", "headroom/EUR")

@@ -9,6 +9,9 @@ from counterfoil.common.database import connected
 from counterfoil.common.messages import ledger as events
 from counterfoil.readmodel import audit
 from support.basics import eventually, new_id, ok
+from support.books import Books
+from support.days import Days
+from support.in_process import in_process
 from support.migrations import migrate_again
 
 TYPES = {"account_opened": events.ACCOUNT_OPENED, "journal_posted": events.JOURNAL_POSTED}
@@ -127,3 +130,32 @@ async def test_an_upgrade_makes_the_stored_book_gross(books, ledger):
     totals = await project(ledger, await ledger.take_outbox("ledger"), 7)
     figures = "liabilities", "receivables", "overdrafts", "float_overdrawn"
     assert [totals[name] for name in figures] == ["560.00", "0.00", "60.00", "30.00"]
+
+
+async def test_money_dated_in_the_future_cannot_be_lent_and_covers_nothing_today(database):
+    async def shows(**expected):
+        async def matches():
+            totals = ok(await bank.readmodel.get("/v1/book"))["currencies"].get("EUR", {})
+            return totals | expected == totals
+
+        await eventually(matches)
+        room = ok(await bank.readmodel.get("/v1/headroom/EUR"))
+        assert room["headroom"] == expected["headroom"]
+
+    async with in_process(database, "ledger", "readmodel", "outbox-relay", sandbox=True) as bank:
+        days, capital = Days(books := Books(bank.ledger)), "equity.capital.EUR"
+        await books.open("float", "mina", "zoe", capital, floor=None)
+        tomorrow = {"effective_date": str(await days.today() + timedelta(1))}
+        ok(await books.transfer("float", "mina", "1000", **tomorrow))
+        await shows(liabilities="1000.00", deposits="0.00", headroom="0.00", covered=True)
+
+        ok(await books.transfer(capital, "mina", "500"))
+        ok(await books.transfer("float", capital, "500", **tomorrow))
+        await shows(equity="0.00", float_surplus="-500.00", covered=False, headroom="425.00")
+
+        ok(await books.transfer("zoe", capital, "60"))
+        ok(await books.transfer(capital, "zoe", "100", **tomorrow))
+        await shows(liabilities="1540.00", deposits="500.00", overdrafts="60.00", headroom="365.00")
+
+        await days.advance(1)
+        await shows(float="1500.00", deposits="1540.00", overdrafts="0.00", headroom="1309.00")

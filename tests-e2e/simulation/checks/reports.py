@@ -13,7 +13,7 @@ def reports_are_gross(history):
         for item in report["items"]:
             for figure, said, right in _FIGURES[name](item, balances):
                 yield f"14: {name} on {day} gave {figure} as {said}, against {float(right)}"
-    deposits = _positive(balances := _balances(history, "9999"), CUSTOMER)
+    deposits = _positive(balances := _balances(history, str(history.today)), CUSTOMER)
     lent = _positive(balances, "asset.loan.")
     most = deposits - up(deposits * _RESERVE_RATIO, "EUR") - lent
     if (

@@ -17,6 +17,7 @@ class CurrencyTotals:
 
     Nothing is netted. Customers' `overdrafts`, and `receivables` in other liability accounts, are
     among the assets. `float_overdrawn`, the floats that are below zero, is among the liabilities.
+    `deposits`, `overdrafts`, `reserve` and `headroom` leave out credits dated in the future.
     """
 
     assets: SignedAmount

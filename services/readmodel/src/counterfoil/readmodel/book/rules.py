@@ -14,7 +14,10 @@ def consolidated(by_heading: Mapping[str, int], regions: Iterable[str]) -> dict[
 
 
 def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) -> CurrencyTotals:
-    """Each plain heading is a net sum, so what is overdrawn is added back to make it gross."""
+    """Each plain heading is a net sum, so what is overdrawn is added back to make it gross.
+
+    What is dated in the future cannot be lent, and covers nothing that is owed today.
+    """
 
     def net(heading: str) -> int:
         return by_heading.get(heading, 0)
@@ -27,8 +30,11 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
 
     overdrawn = sum(units for name, units in by_heading.items() if name.startswith("overdrawn."))
     overdrawn_assets = sum(net(f"overdrawn.{part}") for part in ("float", "loan", "reserve"))
-    deposits, overdrafts = gross("deposit"), net("overdrawn.deposit")
-    held, owed = gross("float"), net("deposit") + net("liability") + overdrawn
+    deposits = gross("deposit") - net("future.deposit")
+    overdrafts = net("overdrawn.deposit") + net("future.overdraft")
+    # A future deposit is among the liabilities already, so the float that comes with it counts too.
+    held = gross("float") - max(net("future.float") - net("future.liability"), 0)
+    owed = net("deposit") + net("liability") + overdrawn
     # Rounded up, so that no fraction of a cent is lent that should have been kept.
     required = ceil(deposits * Fraction(ratio))
     return CurrencyTotals(
@@ -38,18 +44,18 @@ def currency_totals(by_heading: Mapping[str, int], decimals: int, ratio: str) ->
         equity=shown(net("equity")),
         revenue=shown(net("revenue")),
         expenses=shown(net("expense")),
-        float=shown(held),
+        float=shown(max(held, 0)),
         float_surplus=shown(held - owed),
-        float_cover=float_cover(held, owed),
+        float_cover=float_cover(max(held, 0), owed),
         covered=held >= owed,
         deposits=shown(deposits),
         loans=shown(gross("loan")),
-        reserve=shown(net("reserve")),
+        reserve=shown(net("reserve") - net("future.reserve")),
         fx_position=shown(net("fx")),
         required_reserve=shown(required),
         headroom=shown(deposits - required - gross("loan") - overdrafts),
         overdrafts=shown(overdrafts),
-        receivables=shown(overdrawn - overdrawn_assets - overdrafts),
+        receivables=shown(overdrawn - overdrawn_assets - net("overdrawn.deposit")),
         float_overdrawn=shown(net("overdrawn.float")),
     )
 

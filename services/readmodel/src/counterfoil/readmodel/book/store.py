@@ -3,6 +3,7 @@ from collections.abc import Collection, Mapping
 from typing import get_args
 
 from counterfoil.common import restores
+from counterfoil.common.chart import CUSTOMER_PREFIX, FLOAT_PREFIX, RESERVE_PREFIX
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages.payments import PaymentStatus
 from counterfoil.common.money import format_balances
@@ -13,6 +14,24 @@ from counterfoil.readmodel.parts import LIVE
 from counterfoil.readmodel.projections.deferrals import DEFERRED
 
 _AMONG = "generation = ANY($1)"
+# The parts of the totals that are dated in the future, under headings of their own. A customer's
+# future credit is among the deposits only as far as the account is above zero. The rest of it
+# hides an overdraft.
+_FUTURE = f"""
+    SELECT split_part(code, '.', -1), 'future.' || heading, decimals, part.amount
+    FROM deferral, LATERAL (
+        SELECT posted, decimals, least(amount, greatest(posted, 0)) AS above_zero FROM balance b
+        WHERE (b.generation, b.code) = (deferral.generation, deferral.code)
+          AND b.version <= deferral.version LIMIT 1
+    ) account, LATERAL (
+        VALUES ('deposit', '{CUSTOMER_PREFIX}', above_zero),
+               ('overdraft', '{CUSTOMER_PREFIX}', deferral.amount - above_zero),
+               ('liability', 'liability.', above_zero),
+               ('float', '{FLOAT_PREFIX}', deferral.amount),
+               ('reserve', '{RESERVE_PREFIX}', deferral.amount)
+    ) part (heading, prefix, amount)
+    WHERE {_AMONG} AND deferral.amount > 0 AND starts_with(code, prefix)
+"""
 
 
 async def book(
@@ -30,8 +49,12 @@ async def book(
         # Two regions may have registered one asset with different decimals.
         f"""
         SELECT currency, places, heading, trunc(sum(amount * 10::numeric ^ (places - decimals)))
-        FROM (SELECT *, max(decimals) OVER (PARTITION BY currency) AS places FROM total
-              WHERE {_AMONG}) total
+        FROM (
+            SELECT *, max(decimals) OVER (PARTITION BY currency) AS places FROM (
+                SELECT currency, heading, decimals, amount FROM total WHERE {_AMONG}
+                UNION ALL {_FUTURE}
+            ) part
+        ) total
         GROUP BY 1, 2, 3 ORDER BY currency
         """,
         ids,
