@@ -91,6 +91,19 @@ async def test_one_customers_money_does_not_hide_anothers_chargeback(world):
     assert await findings(world) == []
 
 
+async def test_an_unidentified_receipt_does_not_pay_off_a_chargeback(world):
+    await world.books.open("float")
+    ok(await world.paying.resolve(await charged_back(world, "100"), "leave"))
+    ok(await world.books.transfer("float", SUSPENSE, "100", metadata={"reference": "BRK-000004"}))
+    (found,) = await findings(world)
+    assert "holds 100.00 and is owed 100.00" in found
+    (cover,) = ok(await world.books.http.get("/v1/reports/float-cover"))["items"]
+    assert cover["receivables"] == "100.00"
+    ok(await world.books.transfer(SUSPENSE, "mina", "100", metadata={"reference": "brk-4"}))
+    ok(await world.books.transfer(LOSSES, SUSPENSE, "100"))
+    assert await findings(world) == []
+
+
 async def test_money_that_its_own_chargeback_and_refund_took_back_is_not_stranded(world):
     ok(await world.books.control("freeze", "mina"))
     charge = await world.ends(await world.unchecked_charge("10"), "needs_attention")

@@ -94,6 +94,21 @@ async def test_trends_show_past_overdrafts_and_cases_in_suspense_in_any_order(bo
     ]
 
 
+@pytest.mark.parametrize(
+    ("more", "owed", "covered"), [({}, "600.00", False), ({"clears": "PAY-1"}, "500.00", True)]
+)
+async def test_a_breaks_correction_is_a_case_unless_it_says_that_it_clears_one(
+    books, ledger, more, owed, covered
+):
+    await books.open(SUSPENSE, floor=None)
+    await books.fund("mina", "500")
+    ok(await books.transfer(SUSPENSE, "float", "100", operation_id=new_id()))
+    ok(await books.transfer("float", SUSPENSE, "100", metadata={"reference": "BRK-000004"} | more))
+    await ledger.start("readmodel")
+    totals = await project(ledger, await ledger.take_outbox("ledger"), 3)
+    assert (totals["float"], totals["liabilities"], totals["covered"]) == ("500.00", owed, covered)
+
+
 async def test_a_journal_that_clears_part_of_a_case_is_no_case_of_its_own(books, ledger):
     await books.open(SUSPENSE, floor=None)
     await books.fund("mina", "500")

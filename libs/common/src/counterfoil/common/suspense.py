@@ -3,17 +3,20 @@
 The account pools many people's money. One customer's waiting 100 and another's unpaid chargeback
 of 100 leave it at zero, although we owe 100. So its entries are grouped into cases by their
 journal's `operation_id`, and a case that is in debit is never set against one that is in credit.
+The corrections of a reconciliation break are a case too, as they book money that moved at the bank.
 
 An entry that belongs to no case, such as a manual journal's, is taken to settle what stands on the
 other side: a credit pays off unpaid cases, and a debit pays out waiting ones.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from counterfoil.common.chart import SUSPENSE_PREFIX, currency_of
-from counterfoil.common.ids import UUID
+from counterfoil.common.ids import UUID, derive_id
+from counterfoil.common.messages.proposals import BREAK_REFERENCE
 
 
 def is_pooled(code: str) -> bool:
@@ -22,18 +25,22 @@ def is_pooled(code: str) -> bool:
 
 
 class CaseKeys(Struct, gc=False):
-    """The keys of a journal's metadata that tie it to another payment's case."""
+    """The keys of a journal's metadata that tie it to a case."""
 
     # The journal settles that case, and is no case itself.
     clears: str | None = None
     # The id of the payment whose case the journal belongs to.
     parent_payment: str | None = None
+    # It may name a reconciliation break.
+    reference: str | None = None
 
 
 def case_of(operation_id: str | None, kind: str, keys: CaseKeys, change: int) -> str | None:
     """A refund that debits suspense sends back money that another payment left there."""
     if keys.clears or (kind == "refund" and change < 0):
         return None
+    if not operation_id and (named := re.fullmatch(BREAK_REFERENCE, keys.reference or "")):
+        return derive_id("break", str(int(named[1])))
     parent = keys.parent_payment
     return parent if parent and UUID.fullmatch(parent) else operation_id
 

@@ -13,7 +13,7 @@ from datetime import datetime
 from counterfoil.common.chart import SUSPENSE_PREFIX
 from counterfoil.common.database import Connection, Row
 from counterfoil.common.money import format_amount, parse_written
-from counterfoil.common.suspense import Suspense
+from counterfoil.common.suspense import CaseKeys, Suspense, case_of
 from counterfoil.payments.chart import IN_TRANSIT_PREFIX
 
 _AT_ONCE, _NAMED = 2000, 5
@@ -27,7 +27,8 @@ _ACCOUNTS = f"""
 _MOVEMENTS = """
     SELECT operation_id::text AS operation, owner IS NOT DISTINCT FROM 'payments' AS by_payment,
            sum(CASE WHEN debit THEN -amount ELSE amount END) AS change,
-           max(recorded_at) AS recorded_at, min(journal.id::text) AS journal
+           max(recorded_at) AS recorded_at, min(journal.id::text) AS journal,
+           min(metadata ->> 'clears') AS clears, min(metadata ->> 'reference') AS reference
     FROM entry JOIN journal ON journal.number = entry.journal WHERE account = $1
     GROUP BY 1, 2, CASE WHEN owner = 'payments' THEN 0 ELSE version END
     HAVING sum(CASE WHEN debit THEN -amount ELSE amount END) <> 0 ORDER BY max(version)
@@ -88,7 +89,7 @@ class _Remainder:
             return
         else:
             self.causes.append(f"journal {movement['journal']}")
-        self.money.post(payment["family"] if payment else movement["operation"], movement["change"])
+        self.money.post(payment["family"] if payment else _case_of(movement), movement["change"])
         if self.is_clear:
             self.causes.clear()
 
@@ -97,6 +98,11 @@ class _Remainder:
         for change in changes:
             after.post(None, change)
         return not (after.waiting or after.unpaid)
+
+
+def _case_of(movement: Row) -> str | None:
+    keys = CaseKeys(clears=movement["clears"], reference=movement["reference"])
+    return case_of(movement["operation"], "manual", keys, movement["change"])
 
 
 async def faults(payments: Connection, ledger: Connection, since: datetime) -> AsyncIterator[str]:

@@ -48,7 +48,8 @@ async def _copy(tx: Connection, account: int, first: int, last: int) -> tuple[da
         """
         SELECT effective_date, version, CASE WHEN debit THEN -amount ELSE amount END, j.*
         FROM entry, LATERAL (
-            SELECT operation_id::text, kind, metadata ->> 'clears', metadata ->> 'parent_payment'
+            SELECT operation_id::text, kind, metadata ->> 'clears', metadata ->> 'parent_payment',
+                   metadata ->> 'reference'
             FROM journal WHERE number = entry.journal LIMIT 1
         ) j WHERE account = $1 AND version BETWEEN $2 AND $3
         """,
