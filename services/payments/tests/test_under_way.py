@@ -9,9 +9,11 @@ from unittest.mock import patch
 import pytest
 
 from counterfoil.cli.backups import operations as recovery
-from counterfoil.common.database import open_pool
+from counterfoil.common.database import open_pool, transaction
 from counterfoil.common.messages import commands, operations, topics
 from counterfoil.common.messages.envelope import Record
+from counterfoil.ledger.operations import store as stored
+from counterfoil.ledger.operations import transit
 from counterfoil.payments.payments import under_way
 from support.basics import eventually, new_id, ok, refusal
 from support.books import code, transfer
@@ -138,6 +140,59 @@ async def test_a_payout_that_has_ended_does_not_count_while_anothers_is_in_trans
     with rail_is_slow(world):
         await at_the_rail(world, await world.pay_out("acquirer", "10"))
         ok(await close(world, "omar"))
+
+
+@pytest.mark.parametrize("cache", ["late", "folded", "rebuilt"])
+async def test_the_payments_in_transit_are_exact_whatever_the_state_of_their_cache(world, cache):
+    async def update_cache():
+        async with open_pool(world.database.dsn("ledger"), "ledger") as pool:
+            if cache == "rebuilt":
+                async with transaction(pool) as tx:
+                    await transit.rebuild(tx)
+            elif cache == "folded":
+                await transit.fold(pool)
+            else:
+                await pool.execute("TRUNCATE transit_payment, transit_watermark")
+
+    async def cached():
+        await update_cache()
+        rows = await world.database.sql("ledger", "SELECT operation::text FROM transit_payment")
+        return [row[0] for row in rows]
+
+    await world.ends(await world.pay_out("acquirer", "1"))
+    with rail_is_slow(world):
+        payout = await at_the_rail(world, await world.pay_out("acquirer", "2"))
+        await update_cache()
+        assert (await listed(world, "mina"), await listed(world, "omar")) == ([payout["id"]], [])
+        if cache != "late":
+            assert await eventually(cached) == [payout["id"]]
+    await world.ends(payout)
+    assert await listed(world, "mina") == []
+
+    async def is_empty():
+        return not await cached()
+
+    await eventually(is_empty)
+
+
+async def test_finding_the_payments_under_way_reads_no_history(world):
+    history = [transfer("mina", "omar", "0.01") for _ in range(500)]
+    ok(await world.books.http.post("/v1/transfers/batch", json={"transfers": history}))
+    with rail_is_slow(world):
+        payout = await at_the_rail(world, await world.pay_out("acquirer", "2"))
+        async with (
+            open_pool(world.database.dsn("ledger"), "ledger") as pool,
+            transaction(pool) as tx,
+        ):
+            found = await stored.under_way(tx, [code("mina")], limit=100)
+            rows_read = await tx.fetchval(
+                """
+                SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables
+                WHERE relname IN ('entry', 'journal')
+                """
+            )
+    assert found == {code("mina"): [payout["id"]]}
+    assert rows_read < 20
 
 
 async def test_closing_waits_for_money_in_suspense_until_a_person_places_it(world):

@@ -35,6 +35,7 @@ from counterfoil.ledger.interest import routes as interest_routes
 from counterfoil.ledger.interest.accruing import Interest
 from counterfoil.ledger.journals import routes as journal_routes
 from counterfoil.ledger.operations import routes as operation_routes
+from counterfoil.ledger.operations import transit
 from counterfoil.ledger.periods import routes as period_routes
 from counterfoil.ledger.proof import routes as proof_routes
 from counterfoil.ledger.proof.sealing import Sealer
@@ -118,6 +119,7 @@ async def build(settings: Settings, transport: Transport) -> AsyncIterator[Servi
             partial(repeat, EXPIRY_SECONDS, writer.expire_holds, writing),
             partial(repeat, REOPEN_SECONDS, partial(system.reopen, writer), pool),
             partial(repeat, NOTICE_SECONDS, availability.publish, pool),
+            partial(repeat, transit.FOLD_SECONDS, transit.fold, pool),
             partial(repeat, SEAL_SECONDS, Sealer().take_turn, pool),
         ]
         yield service

@@ -8,12 +8,13 @@ from counterfoil.common.database import Connection, Pool
 from counterfoil.ledger.days import totals
 from counterfoil.ledger.history.snapshots import BLOCK, extend
 from counterfoil.ledger.journals import blocks
+from counterfoil.ledger.operations import transit
 
 
 async def rebuild_positions(tx: Connection) -> int:
-    """Restore positions, open holds, future credits and daily totals while writers wait.
+    """Restore positions, open holds, future credits, daily totals and payments in transit.
 
-    It gives the number of positions that were wrong.
+    Writers wait meanwhile. It gives the number of positions that were wrong.
     """
     # Each writer locks positions before it inserts anything, so this also stills the records.
     await tx.execute(
@@ -48,6 +49,7 @@ async def rebuild_positions(tx: Connection) -> int:
         """
     )
     await totals.rebuild(tx)
+    await transit.rebuild(tx)
     return int(mended.split()[-1])
 
 

@@ -1,36 +1,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from counterfoil.common.chart import IN_TRANSIT_PREFIX
 from counterfoil.common.database import Connection, Pool
 from counterfoil.common.messages.ledger import AccountStatus
-from counterfoil.ledger.operations.rules import OWNER
+from counterfoil.ledger.operations.transit import IN_TRANSIT
 
 # A payout or a refund that debited the account is under way while any of its money is in transit.
-# That needs no record of its own. The account's entries are read only if some money is in transit.
-# `OFFSET 0` and `+ 0` keep the planner from reading all payouts, or all entries in transit.
 _UNDER_WAY = f"""
-    WITH transit AS MATERIALIZED (
-        SELECT a.id FROM account a JOIN position p ON p.account = a.id
-        WHERE a.code > '{IN_TRANSIT_PREFIX}' AND a.code < '{IN_TRANSIT_PREFIX}~' AND p.balance <> 0
-    )
+    WITH {IN_TRANSIT}
     SELECT a.code, array(
         SELECT id::text FROM operation WHERE account = a.id
-        UNION ALL (
-            SELECT taken.operation_id::text
-            FROM entry debit,
-                 LATERAL (SELECT * FROM journal WHERE number = debit.journal OFFSET 0) taken
-            WHERE EXISTS (SELECT FROM transit) AND debit.account = a.id AND debit.debit
-              AND taken.owner = '{OWNER}' AND taken.kind IN ('payout', 'refund')
-              AND EXISTS (
-                  SELECT FROM journal j JOIN entry e ON e.journal = j.number
-                  WHERE j.operation_id = taken.operation_id AND j.owner = '{OWNER}'
-                    AND e.account + 0 IN (SELECT id FROM transit)
-                  GROUP BY e.account
-                  HAVING sum(CASE WHEN e.debit THEN -e.amount ELSE e.amount END) <> 0
-              )
-            ORDER BY debit.version DESC LIMIT $2
-        )
+        UNION ALL
+        SELECT operation::text FROM in_transit WHERE account = a.id
         LIMIT $2
     )
     FROM account a WHERE a.code = ANY($1)
