@@ -6,9 +6,10 @@ import pytest
 
 from counterfoil.payments import chart
 from counterfoil.payments.payments import rules
+from counterfoil.payments.payments.engine import step_id
 from support.basics import eventually, every_item, ok, refusal
 from support.books import code
-from support.outside import PAYEES, key_of, outside_world
+from support.outside import PAYEES, everything, key_of, outside_world
 from support.paying import Paying
 
 SUSPENSE, FLOAT = "liability.suspense.EUR", "asset.float.acquirer.EUR"
@@ -158,6 +159,67 @@ async def test_a_refund_that_is_declined_after_the_chargeback_clears_the_excess(
     assert (await world.balance("omar"), await parked(world)) == (0, [])
 
 
+async def declined_after_chargeback(world):
+    """A refund of 40.00 is about to be declined, and its charge has been taken back whole."""
+    charge = await world.ends(await world.charge("100", to="omar"))
+    (refund,) = await pending_refunds(world, charge, "40")
+    await take_back(world, charge, None)
+    await eventually(lambda: world.paying.find(kind="return", status="completed"))
+    (excess,) = await eventually(lambda: parked(world))
+    undo_take = step_id(refund["id"], "undo_take", 1)
+
+    def decline_it(lose=None):
+        async def lets_through(point, id):
+            return (point, id) != (lose, undo_take)
+
+        world.acquirer.script.coming.append("refuse")
+        world.wire.lets_through = lets_through
+
+    return refund, excess, decline_it
+
+
+async def test_an_excess_is_collected_without_waiting_for_the_declined_refund_to_end(world):
+    refund, excess, decline_it = await declined_after_chargeback(world)
+    decline_it(lose="event")
+    await eventually(lambda: world.paying.find(id=excess["id"], status="completed"))
+    assert ((await world.find(refund))["status"], await world.balance("omar")) == ("pending", 0)
+
+    world.wire.lets_through = everything
+    await world.hasten()
+    await world.ends(refund, "failed")
+    await world.agrees()
+    assert (await world.find({"id": refund["parent"]}))["refunded"] == "100.00"
+
+
+async def test_an_excess_that_overtook_the_declined_refund_is_collected_when_that_ends(world):
+    refund, excess, decline_it = await declined_after_chargeback(world)
+    decline_it(lose="command")
+
+    async def found_nothing():
+        return "short" in ((await world.find(excess))["detail"] or "")
+
+    await eventually(found_nothing)
+    world.wire.lets_through = everything
+    await world.hasten()
+    await world.ends(refund, "failed")
+    await world.agrees()
+    assert (await world.balance("omar"), await parked(world)) == (0, [])
+
+
+async def test_a_declined_refund_and_the_excess_wait_together_for_a_frozen_account(world):
+    refund, _, decline_it = await declined_after_chargeback(world)
+    ok(await world.books.control("freeze", "omar"))
+    decline_it()
+    await world.ends(refund, "needs_attention")
+    moved = await world.paying.resolve(refund, "move", account=code("mina"))
+    assert refusal(moved) == (422, "not_resolvable")
+
+    ok(await world.books.control("unfreeze", "omar"))
+    await eventually(lambda: world.paying.find(kind="refund", status="failed"))
+    await world.agrees()
+    assert (await world.balance("omar"), await parked(world)) == (0, [])
+
+
 async def test_each_declined_refund_clears_its_own_part_of_the_excess(world):
     charge = await world.ends(await world.charge("100", to="omar"))
     first, second, paid = await pending_refunds(world, charge, "10", "20", "5")
@@ -197,6 +259,27 @@ async def test_a_refund_that_bounces_does_not_stay_with_a_charged_back_customer(
         await take_back(world, payment, None)
     await world.agrees()
     assert (await world.balance("omar"), await parked(world)) == (0, [])
+
+
+@pytest.mark.parametrize("woken_by", ["unfreezing", "replay"])
+async def test_money_for_a_frozen_account_goes_in_before_a_chargeback_is_taken_from_it(
+    world, woken_by
+):
+    charge = await world.ends(await world.charge("100", to="omar"))
+    refund = await world.ends(ok(await world.paying.refund(charge, "40")))
+    await take_back(world, charge, None)
+    await at_rest(world)
+    ok(await world.books.control("freeze", "omar"))
+    await take_back(world, refund, None)
+    assert await at_rest(world, "omar") == [0]
+
+    if woken_by == "replay":
+        await world.database.sql("payments", "UPDATE payment SET waits_on = NULL")
+    ok(await world.books.control("unfreeze", "omar"))
+    if woken_by == "replay":
+        assert await world.paying.replay() == 2
+    await eventually(lambda: world.paying.find(parent=refund["id"], status="completed"))
+    assert (await at_rest(world, "omar", SUSPENSE), await parked(world)) == ([0, 0], [])
 
 
 async def over_returned_payout(world):

@@ -16,6 +16,8 @@ from counterfoil.payments.payments.moves import Line, Move
 
 # The steps that move money between suspense and one account, which a person may choose.
 COLLECT, DELIVER, RESTORE = "collect", "deliver", "restore"
+# The step that gives the source of a failed payment its money back.
+UNDO_TAKE = "undo_take"
 
 
 @dataclass(slots=True)

@@ -31,6 +31,9 @@ class Marks:
     refusal: tuple[str, str] | None = None
     # The minor units of its refunds that bounced, and that count as left again.
     bounced: int = 0
+    # For a refund that is being unwound: the returns that take its money for a chargeback's
+    # excess, each with the minor units that it takes.
+    claimed: dict[str, int] = field(default_factory=dict)
     # For announced money: how long it waits to be confirmed, and whether it has been.
     grace_seconds: float | None = None
     confirmed: bool = False

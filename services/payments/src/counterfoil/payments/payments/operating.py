@@ -115,7 +115,8 @@ class Operations:
         async with self.saga.work() as work:
             states = await work.lock(ids)
             parked, count = [], 0
-            for state in filter(None, map(states.get, dict.fromkeys(ids))):
+            named = filter(None, map(states.get, dict.fromkeys(ids)))
+            for state in sorted(named, key=returns.retry_order):
                 payment = state.payment
                 on_rail = request.rail in (None, payment.rail)
                 chosen = on_rail and request.code in (None, payment.code)
@@ -210,6 +211,8 @@ async def _place(work: Work, state: State, account: str | None) -> None:
     if replaces_customer and (back := await store.child_taking_from(work.tx, payment.id, meant)):
         # It would go on to take from that account money that had gone elsewhere.
         raise _not_resolvable(state, f"resolve its return {back.reference} first")
+    if claimants := await work.claimants(state):
+        raise _not_resolvable(state, f"resolve the return {claimants[0].payment.reference} first")
     await _check_no_refund_under_way(work, state)
     if account is None:
         account = chart.suspense(payment.currency)

@@ -2,19 +2,21 @@
 
 A return takes from the customer, or gives the customer, what is left of its parent. Anything more
 is the excess: a second return, which waits in suspense. If a refund of the parent later fails or
-bounces, more is left of the parent, and that clears the excess.
+bounces, more is left of the parent, and that clears the excess. The excess is collected by the
+command that follows the one that gives the money back, so the customer has no time to spend it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
-from counterfoil.common.chart import SUSPENSE_PREFIX, currency_of
+from counterfoil.common.chart import CUSTOMER_PREFIX, SUSPENSE_PREFIX, currency_of
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.money import format_amount, parse_written
 from counterfoil.payments import chart
-from counterfoil.payments.payments import moves, rules
-from counterfoil.payments.payments.flows import COLLECT, DELIVER
+from counterfoil.payments.payments import moves, rules, under_way
+from counterfoil.payments.payments.flows import COLLECT, DELIVER, UNDO_TAKE
 from counterfoil.payments.payments.model import Marks, Order, State
 
 _CAME_IN = ("charge", "incoming")
@@ -22,9 +24,10 @@ _CAME_IN = ("charge", "incoming")
 
 @dataclass(slots=True)
 class Clearing:
-    """The excesses that were changed, and the payment that clears a part of one."""
+    """The excesses and the refunds that were changed, and the payment that clears a part of one."""
 
     changed: list[State] = field(default_factory=list)
+    refunds: list[State] = field(default_factory=list)
     part: Order | None = None
 
 
@@ -82,6 +85,16 @@ def free_bounced_refunds(parent: State, children: Sequence[State]) -> None:
         parent.mark().bounced = bounced
 
 
+def retry_order(state: State) -> tuple[bool, datetime]:
+    """A sort key: oldest first, but returns that take from a customer come after everything else.
+
+    Money that waits for an account is then in it before a chargeback is taken from it.
+    """
+    payment = state.payment
+    takes = payment.kind == "return" and payment.source.startswith(CUSTOMER_PREFIX)
+    return takes, payment.created_at
+
+
 def is_waiting_excess(parent: State, child: State) -> bool:
     payment = child.payment
     outward = parent.payment.kind in _CAME_IN
@@ -106,12 +119,16 @@ def clear_excess(parent: State, children: Sequence[State]) -> Clearing:
     # A person sent the money of these failed refunds elsewhere, so the customer does not have it.
     diverted = sum(_units(c.payment.amount) for c in children if c.marks and c.marks.restore_to)
     waiting = [child for child in children if is_waiting_excess(parent, child)]
+    unwinding = [child for child in children if _is_unwinding(child)]
     for excess in sorted(waiting, key=lambda child: child.payment.created_at):
         owed = _units(moves.uncleared(excess.payment).amount)
-        units = min(rules.refundable(payment) - diverted, owed)
+        free = rules.refundable(payment) - diverted
+        units = min(free + sum(map(rules.unclaimed, unwinding)), owed)
         if units <= 0:
             break
         order = _order_for(excess)
+        claimant = excess.payment.id if units == owed else order.id
+        clearing.refunds += _claim(payment, unwinding, units - free, claimant)
         rules.going_back(parent, units, order)
         parent.mark().returned = True
         if units == owed:
@@ -121,6 +138,30 @@ def clear_excess(parent: State, children: Sequence[State]) -> Clearing:
             clearing.part = _part_of(excess, order, outward)
         clearing.changed.append(excess)
     return clearing
+
+
+def _is_unwinding(child: State) -> bool:
+    """Whether it is a refund whose money is on its way back to the customer."""
+    refund = child.payment
+    return (
+        refund.kind == "refund"
+        and not refund.ended_at
+        and under_way.has_step(refund, UNDO_TAKE)
+        and not (child.marks and child.marks.restore_to)
+    )
+
+
+def _claim(parent: Payment, refunds: Sequence[State], units: int, claimant: str) -> list[State]:
+    """Frees this much of the refunds before they have ended. Gives those that it changed."""
+    changed = []
+    for refund in refunds:
+        if (share := min(units, rules.unclaimed(refund))) > 0:
+            gone, decimals = parse_written(parent.refunded or "0")
+            parent.refunded = format_amount(gone - share, decimals)
+            refund.mark().claimed[claimant] = share
+            units -= share
+            changed.append(refund)
+    return changed
 
 
 def _order_for(excess: State) -> Order:

@@ -179,10 +179,16 @@ def going_back(parent: State, units: int, order: Order, *, others_may_fail: bool
         order.price = Price([], none, order.amount, None, back, payment.currency, {})
 
 
-def stays_after_all(parent: State, refund: Payment) -> None:
+def unclaimed(refund: State) -> int:
+    """The minor units of a refund that no chargeback has taken while it was being unwound."""
+    claimed = refund.marks.claimed.values() if refund.marks else ()
+    return _units(refund.payment.amount) - sum(claimed)
+
+
+def stays_after_all(parent: State, failed: State) -> None:
     """A refund has failed, so its amount is free again."""
-    payment, marks = parent.payment, parent.mark()
-    units, decimals = parse_written(refund.amount)
+    payment, marks, refund = parent.payment, parent.mark(), failed.payment
+    units, decimals = unclaimed(failed), parse_written(refund.amount)[1]
     payment.refunded = format_amount(_units(payment.refunded or "0") - units, decimals)
     if refund.price:
         marks.given_back -= _units(refund.price.delivered)

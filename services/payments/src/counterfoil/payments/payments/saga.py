@@ -18,7 +18,7 @@ from counterfoil.common.messages.envelope import Envelope
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.references import Allocator, reference
 from counterfoil.common.settings import Settings
-from counterfoil.payments.payments import counting, engine, schedule, settlement, store
+from counterfoil.payments.payments import counting, engine, returns, schedule, settlement, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.work import Work, event
 
@@ -73,8 +73,7 @@ class Saga:
                     engine.end_step(state, answer.status, work.now, answer.code, answer.detail)
                     work.drive(state)
             waiting = [s for s in states.values() if s.waits_on in thawed] if thawed else []
-            # Oldest first, so that a charge is in its account before its chargeback is taken.
-            for state in sorted(waiting, key=lambda state: state.payment.created_at):
+            for state in sorted(waiting, key=returns.retry_order):
                 if engine.try_again(state, singled_out=False):
                     work.drive(state)
 

@@ -27,6 +27,7 @@ from counterfoil.payments.payments import (
     trail,
     under_way,
 )
+from counterfoil.payments.payments.flows import UNDO_TAKE
 from counterfoil.payments.payments.model import Order, State
 from counterfoil.payments.payments.trail import Remark
 from counterfoil.payments.quotes import rules as quotes
@@ -60,7 +61,7 @@ class Work:
         self._calls: list[Payment] = []
         # By region. A message that is due twice in one transaction goes once.
         self._to_peers: defaultdict[str, dict[str, Envelope]] = defaultdict(dict)
-        self._failed_refunds: list[Payment] = []
+        self._failed_refunds: list[State] = []
         # The payments whose announced returns have settled, and those that may have an excess.
         self._returned: set[str] = set()
         self._overdrawn: set[str] = set()
@@ -85,6 +86,12 @@ class Work:
         """Locks them. Those that this transaction began are included."""
         states = await self.lock(await store.child_ids(self.tx, parent.payment.id))
         return [state for state in states.values() if state.payment.parent == parent.payment.id]
+
+    async def claimants(self, refund: State) -> list[State]:
+        """Locks the returns that are to take a failing refund's money, and have not ended."""
+        ids = list(refund.marks.claimed) if refund.marks else []
+        states = await self.lock(ids)
+        return [states[id] for id in ids if id in states and not states[id].payment.ended_at]
 
     def begin(self, order: Order, reference: str | None = None, *, may_begin: bool = True) -> State:
         returns.join_case(order, self.states.get(order.parent or ""))
@@ -117,6 +124,7 @@ class Work:
         if not (parent.marks and parent.marks.overdrawn):
             return []
         clearing = returns.clear_excess(parent, await self.children(parent))
+        self._driven |= {refund.payment.id: refund for refund in clearing.refunds}
         if clearing.part:
             prefix = references.prefix_of(parent.payment.reference)
             number = await references.take_within(self.tx, "payment")
@@ -144,6 +152,8 @@ class Work:
                 self.answer_peer(state)
         elif move.type:
             self._commands.append(engine.command(state, move, move.type, self._region))
+            if move.name == UNDO_TAKE and payment.kind == "refund" and payment.parent:
+                self._overdrawn.add(payment.parent)
             if payment.rail or payment.price:
                 self._accounts |= dict.fromkeys(chart.needed_by(payment), state.traceparent)
         elif peer := peer_of(payment.rail):
@@ -211,7 +221,7 @@ class Work:
             if was == "pending" and payment.code == "in_suspense":
                 self._overdrawn.add(parent)
         elif payment.status == "failed" != was:
-            self._failed_refunds.append(payment)
+            self._failed_refunds.append(state)
         elif awaited and not settlement.is_waiting(payment):
             self._returned.add(parent)
 
@@ -228,17 +238,21 @@ class Work:
     def _after_failure(self, state: State) -> None:
         payment = state.payment
         if payment.kind == "refund" or (payment.parent and peer_of(payment.rail)):
-            self._failed_refunds.append(payment)
+            self._failed_refunds.append(state)
         if payment.quote and not payment.journals:
             self._commands.append(quotes.release(payment.quote, self._region, state.traceparent))
 
     async def _free_failed_refunds(self) -> None:
-        parents = await self.lock({refund.parent or "" for refund in self._failed_refunds})
+        parents = await self.lock({each.payment.parent or "" for each in self._failed_refunds})
         for refund in self._failed_refunds:
-            parent = parents[refund.parent or ""]
+            parent = parents[refund.payment.parent or ""]
             rules.stays_after_all(parent, refund)
             self._overdrawn.add(parent.payment.id)
             self.drive(parent)
+            # If the command that gave the money back came late, these found none to take.
+            for claimant in await self.claimants(refund):
+                if engine.try_again(claimant, singled_out=False):
+                    self.drive(claimant)
 
     async def _openings(self) -> list[Envelope]:
         """Until the ledger has said that an account is open, each step that needs it asks first."""
