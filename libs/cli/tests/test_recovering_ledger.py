@@ -1,5 +1,6 @@
 """What the ledger did atomically comes back whole or not at all, and interest is paid once."""
 
+import asyncio
 import json
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import pytest
 from counterfoil.cli.backups import marking
 from counterfoil.common.ids import derive_id
 from counterfoil.common.messages.envelope import Record
+from counterfoil.ledger.days.runner import Runner
 from support.bank_rail import MINA
 from support.basics import new_id, ok
 from support.books import code, outcome
@@ -167,6 +169,38 @@ async def test_a_closing_comes_back_with_its_interest_or_is_listed_and_can_be_se
         assert (await books.control("close", "bob", cut, pay_to=code(OMAR))).status_code == 201
         await world.next_day(line)
         assert await books.balances(OMAR, INTEREST) == ["1001.00", "2.00"]
+
+
+@pytest.mark.long
+async def test_a_day_that_the_backup_has_half_run_is_finished_before_its_interest_is_spent(
+    world, monkeypatch
+):
+    finish, turned, backed_up = Runner._finish, asyncio.Event(), asyncio.Event()
+
+    async def finish_after_the_backup(*arguments):
+        turned.set()
+        await backed_up.wait()
+        await finish(*arguments)
+
+    async with world.running() as line:
+        await begin(line)
+        daily = {"id": new_id(), **SAVER, "cycle": "daily"}
+        ok(await line.bank.ledger.post("/v1/products", json=daily))
+        await line.books.open("ada", product="saver")
+        await line.books.fund("ada", "1000.00")
+        monkeypatch.setattr(Runner, "_finish", finish_after_the_backup)
+        day = asyncio.create_task(world.next_day(line))
+        await turned.wait()
+        await world.back_up()
+        backed_up.set()
+        await day
+        ok(await line.books.transfer("ada", OMAR, "1001.00"))
+        await world.audit()
+    await world.restore()
+
+    async with world.running() as line:
+        await world.recover_fully()
+        assert await line.books.balances("ada", OMAR, INTEREST) == ["0.00", "1001.00", "1.00"]
 
 
 class EarlierRelease:

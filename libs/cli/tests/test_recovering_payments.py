@@ -180,11 +180,6 @@ async def test_a_payment_that_was_cancelled_in_the_lost_time_is_never_paid(world
 
     async with world.running() as line:
         await make_due(world, payment)
-
-        async def has_begun():
-            return (await line.get(payment))["steps"]
-
-        await eventually(has_begun)
         await world.recover_fully()
         await world.audit()
         assert (await line.get(payment))["code"] == "cancelled"

@@ -34,11 +34,11 @@ from counterfoil.ledger.days import store as calendar
 from counterfoil.ledger.restores import epochs, redoing
 from counterfoil.ledger.restores.batches import Batches
 from counterfoil.ledger.restores.redoing import Redoer
-from counterfoil.payments.payments import business_day
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.quotes import fee_accounts
 from counterfoil.payments.rails.files import lost_files
 from counterfoil.payments.rails.files import recovery as files
-from counterfoil.payments.restores import holding, parties
+from counterfoil.payments.restores import dispatches, holding, parties
 from counterfoil.payments.restores import recovering as lost_payments
 from counterfoil.payments.restores.records import QUOTES, RECORDS
 
@@ -82,7 +82,7 @@ class Recovery:
                 return report
             await restores.end(pools["customers"])
             await restores.end(pools["ledger"])
-            audited = await self._settle()
+            audited = await self._settle(pools["payments"])
             # Money that waits for a person is no reason to hold the rails.
             report.differences = audited.differences
             report.to_do += audited.first_unattended
@@ -122,17 +122,29 @@ class Recovery:
         report.to_do += witnesses.covers
         report.to_do += await files.finish(pools["payments"])
         await operations.reconcile(pools["ledger"], pools["payments"])
+        # The ledger has no event for these, and payments announced only the corridors that it had.
+        await fee_accounts.announce_all(pools["payments"], region)
         if await holding.went_back(pools["payments"]):
-            day = (await calendar.read(pools["ledger"])).date
-            await business_day.start(pools["payments"], saga, day)
-            doubted = await lost_payments.doubt(pools["payments"], saga)
-            self.say(f"Payments that their rails will be asked about first: {doubted:,}")
+            await self._resume_payments(pools["ledger"], pools["payments"], saga)
             report.to_do += [
                 f"{each.reference}: have {each.actor} repeat its request, which names its "
                 + ("payer" if each.kind == "charge" else "payee")
                 for each in await parties.lacking(pools["payments"])
             ]
         return report
+
+    async def _resume_payments(self, ledger: Pool, pool: Pool, saga: Saga) -> None:
+        doubted = await lost_payments.doubt(pool, saga)
+        self.say(f"Payments that their rails will be asked about first: {doubted:,}")
+        thawed = await ledger.fetch(
+            """
+            SELECT code FROM account JOIN position ON account = id
+            WHERE code = ANY($1) AND status IN ('open', 'frozen_debits')
+            """,
+            await lost_payments.awaited_accounts(pool),
+        )
+        day = (await calendar.read(ledger)).date
+        await lost_payments.resume(pool, saga, day, {row[0] for row in thawed})
 
     async def _recover_payments(
         self, pools: dict[str, Pool], done: Counter[str], lost: dict[str, str]
@@ -172,13 +184,13 @@ class Recovery:
     async def _since(self, pool: Pool) -> datetime | None:
         return self.since or await restores.last_recovered(pool)
 
-    async def _settle(self) -> Report:
+    async def _settle(self, payments_pool: Pool) -> Report:
+        patience = max(self.wait, _SHORTEST_WAIT)
+        if not await dispatches.wait_for_all(payments_pool, time.monotonic() + patience):
+            raise _not_caught_up("payments")
         # An event from before the restore that the read model had yet to take would spoil it again.
-        if not await until_fresh(self.target, time.monotonic() + max(self.wait, _SHORTEST_WAIT)):
-            raise Failure(
-                "The ledger takes writes again, but the read model has not caught up. "
-                "See that every service and the relay are running, and run this again."
-            )
+        if not await until_fresh(self.target, time.monotonic() + patience):
+            raise _not_caught_up("the read model")
         await rebuilding.readmodel(self.target, self.say)
         self.say("Auditing")
         return await verify(self.target, self.wait)
@@ -188,6 +200,13 @@ class Recovery:
         await audit.record(pool, "repairs", "restore", "rails_released", "rails", None, detail)
         await restores.end(pool)
         report.released = True
+
+
+def _not_caught_up(service: str) -> Failure:
+    return Failure(
+        f"The ledger takes writes again, but {service} has not caught up. "
+        "See that every service and the relay are running, and run this again."
+    )
 
 
 async def _hold(pools: dict[str, Pool]) -> None:

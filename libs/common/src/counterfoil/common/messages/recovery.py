@@ -74,6 +74,34 @@ class SagaSaved:
     resolutions: list[Id]
 
 
+@dataclass(slots=True)
+class AnnouncementSaved:
+    """`ids` are those by which the bank may later confirm or reject this unsettled payment."""
+
+    payment: Id
+    ids: dict[str, str | None]
+
+
+@dataclass(slots=True)
+class NoticeSaved:
+    """A confirmation or rejection that came before its transfer. It is `used` once they have met.
+
+    `digest` is the SHA-256 of its message, in hex, and `position` is its place in that message.
+    """
+
+    digest: str
+    position: int
+    recorded_at: datetime
+    used: bool
+    notice: dict[str, Any]
+
+
+ANNOUNCEMENT_SAVED = MessageType(
+    "payments.announcement_saved.v1", AnnouncementSaved, "The bank announced unsettled money."
+)
+NOTICE_SAVED = MessageType(
+    "payments.notice_saved.v1", NoticeSaved, "A notice that came early was kept or used."
+)
 QUOTE_SAVED = MessageType("payments.quote_saved.v1", QuoteSaved, "A quote was made or released.")
 SAGA_SAVED = MessageType("payments.saga_saved.v1", SagaSaved, "A saga with flags has changed.")
 CORRIDOR_SET = MessageType("payments.corridor_set.v1", CorridorSet, "A corridor came into force.")
@@ -84,5 +112,7 @@ ALL: list[MessageType[Any]] = [
     RATE_SET,
     QUOTE_SAVED,
     SAGA_SAVED,
+    ANNOUNCEMENT_SAVED,
+    NOTICE_SAVED,
     *files.ALL,
 ]

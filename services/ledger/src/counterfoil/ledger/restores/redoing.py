@@ -83,7 +83,7 @@ class Redoer:
             if kind is None:
                 await self.outcomes([event for event in run if not _is_made_again(event)])
             elif kind is Interest:
-                await self._pay_early_interest(list(run))
+                await self._pay_interest(list(run))
             elif kind is AccountOpened:
                 await self.open([self._opening(event) for event in run])
             elif kind is PeriodChanged:
@@ -241,12 +241,16 @@ class Redoer:
         request = OpenAccount.model_construct(code=event.code, **terms)  # type: ignore[arg-type]
         return request, Origin(event.actor, self._trace, event.owner)
 
-    async def _pay_early_interest(self, events: list[ledger.Journal]) -> None:
-        """Earlier releases paid what an account had accrued at each attempt to close it.
+    async def _pay_interest(self, events: list[ledger.Journal]) -> None:
+        """Pay the interest that is not paid by running a lost day again.
 
-        Such interest is dated on the business day, whereas a day's run pays for a day that ended.
+        A day's run pays for a day that has ended, and the backup may have been taken during it.
+        Earlier releases also paid what an account had accrued at each attempt to close it, and
+        dated that on the business day.
         """
         today = (await calendar.read(self._pool)).date
+        if any(event.effective_date < today for event in events):
+            await self._runner.run_to(today)
         if early := [event for event in events if event.effective_date == today]:
             there = await self.refused([event.id for event in early])
             codes = {entry.account for e in early if e.id not in there for entry in e.entries}

@@ -5,6 +5,7 @@ from datetime import date
 from counterfoil.common.database import Connection, Pool
 from counterfoil.payments.payments import settlement
 from counterfoil.payments.payments.saga import Saga
+from counterfoil.payments.restores import progress
 
 _AT_ONCE = 1000
 
@@ -17,6 +18,8 @@ async def hold(tx: Connection) -> date:
 
 async def start(pool: Pool, saga: Saga, day: date) -> None:
     """Book the announced money whose settlement date has come. Doing it twice is harmless."""
+    if await progress.is_behind(pool):  # `recover` starts the day when it has caught up
+        return
     await pool.execute("UPDATE business_day SET day = $1 WHERE day < $1", day)
     rows = await pool.fetch(
         """

@@ -21,6 +21,7 @@ from counterfoil.common.settings import Settings
 from counterfoil.payments.payments import counting, engine, returns, schedule, settlement, store
 from counterfoil.payments.payments.model import Answer
 from counterfoil.payments.payments.work import Work, event
+from counterfoil.payments.restores import progress
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Saga:
         self._allocator = Allocator(pool, "payment")
         self._spare: deque[int] = deque()
         self._opened: set[str] = set()
+        self._has_caught_up = False
         self.waiters: Waiters[Payment] = Waiters(partial(store.ended, pool))
         # By rail, set when this process has given it something to send.
         self.calls: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
@@ -59,7 +61,14 @@ class Saga:
             self.calls[rail].set()
 
     async def advance(self, answers: Sequence[Answer], thawed: Collection[str]) -> None:
-        """`thawed` are the accounts that have become able to take money."""
+        """`thawed` are the accounts that have become able to take money.
+
+        Rows that a restore left behind ignore both. `recover` has them ask again.
+        """
+        # A service is restarted for a restore, so it need not go on asking.
+        self._has_caught_up = self._has_caught_up or not await progress.is_behind(self._pool)
+        if not self._has_caught_up:
+            return
         woken = await store.waiting_on(self._pool, thawed) if thawed else []
         if not answers and not woken:
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from counterfoil.common.database import Pool, columns
+from counterfoil.common.database import columns
 from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.payments.payments import engine, own_accounts, trail
@@ -39,25 +39,6 @@ async def drive_due(work: Work, due: Sequence[State], directory: Directory) -> N
             _price(state, in_force)
     for state in due:
         work.drive(state, may_begin=True)
-
-
-async def release_after_restore(pool: Pool) -> None:
-    """Let the scheduled payments begin that `store.lock_due` held back, in their order.
-
-    Call this once events have been reinstated. Until then, a payment that began in the lost time
-    would begin again, perhaps at another price than the ledger took.
-    """
-    await pool.execute(
-        """
-        WITH restored AS (SELECT max(began_at) AS at FROM restore WHERE ended_at IS NULL),
-        held AS (
-            SELECT id, at + row_number() OVER (ORDER BY due_at, number) * interval '1 us' AS due_at
-            FROM payment, restored WHERE due_at <= at
-        )
-        UPDATE payment SET due_at = held.due_at FROM held
-        WHERE payment.id = held.id AND payment.due_at < held.due_at
-        """
-    )
 
 
 def _price(state: State, in_force: corridors.Corridors) -> None:

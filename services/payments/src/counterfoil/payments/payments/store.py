@@ -15,6 +15,7 @@ from counterfoil.common.database import (
 )
 from counterfoil.common.messages.payments import Payment
 from counterfoil.payments.payments.model import Marks, State
+from counterfoil.payments.restores import progress
 
 STATE = "body, marks, fingerprint, traceparent, changed_at, due_at, waits_on"
 
@@ -98,16 +99,13 @@ async def any_due(pool: Pool) -> bool:
 async def lock_due(tx: Connection, now: datetime, limit: int) -> list[State]:
     """None while another replica is at it: the later batch might reach the ledger first.
 
-    After a restore, a scheduled payment that may have begun in the lost time waits for `recover`.
+    After a restore nothing is due until `recover` has brought the rows up to their events.
     """
     if not await tx.fetchval("SELECT pg_try_advisory_xact_lock(hashtext('payments due'))"):
         return []
     rows = await tx.fetch(
         f"""
-        SELECT {STATE} FROM payment WHERE due_at <= $1 AND (
-            due_at > ALL (SELECT began_at FROM restore WHERE ended_at IS NULL AND cause <> 'epoch')
-            OR position('"steps":[]' IN body) = 0
-        )
+        SELECT {STATE} FROM payment WHERE due_at <= $1 AND NOT {progress.BEHIND}
         ORDER BY due_at, number LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED
         """,
         now,

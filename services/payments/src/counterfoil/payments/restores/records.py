@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from counterfoil.common.messages import recovery
 from counterfoil.common.recoverable import Records, Recoverable
+from counterfoil.payments.rails.bank import recovery as bank
 from counterfoil.payments.rails.files import recovery as files
 from counterfoil.payments.restores import quotes, sagas, terms
 
@@ -25,5 +26,6 @@ RECORDS = Records(
     ),
     Recoverable(recovery.CORRIDOR_SET, "corridors", _ID, terms.is_stored, terms.store),
     Recoverable(recovery.RATE_SET, "exchange rates", _ID, terms.is_stored, terms.store),
+    *bank.RECORDS,
     *files.RECORDS,
 )

@@ -1,8 +1,8 @@
 """Brings payments' rows up to their last events. Any of it is safe to repeat."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from datetime import UTC, datetime
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import UTC, date, datetime
 
 from msgspec.json import encode
 
@@ -14,12 +14,12 @@ from counterfoil.common.messages.payments import Payment
 from counterfoil.common.messages.recovery import SagaSaved
 from counterfoil.common.recoverable import Records
 from counterfoil.common.telemetry.tracing import new_traceparent
-from counterfoil.payments.payments import schedule, store
+from counterfoil.payments.payments import business_day, engine, store
 from counterfoil.payments.payments.model import State
 from counterfoil.payments.payments.saga import Saga
 from counterfoil.payments.quotes import store as quotes
 from counterfoil.payments.rails import store as rails
-from counterfoil.payments.restores import dispatches, holding, rules
+from counterfoil.payments.restores import dispatches, holding, progress, rules
 
 _AT_ONCE = 1000
 _FIRST_ID = "00000000-0000-0000-0000-000000000000"
@@ -64,10 +64,7 @@ async def replay_records(
 
 
 async def doubt(pool: Pool, saga: Saga) -> int:
-    """Have each rail asked about whatever it may have had, before that is sent. Gives how many.
-
-    The reinstated payments then go on.
-    """
+    """Have each rail asked about whatever it may have had, before that is sent. Gives how many."""
     rows = await pool.fetch(
         """
         SELECT id::text FROM payment
@@ -85,9 +82,28 @@ async def doubt(pool: Pool, saga: Saga) -> int:
                 work.drive(state)
             await rails.doubt(work.tx, [state.payment for state in doubted])
         count += len(doubted)
-    await pool.execute("UPDATE payment SET due_at = now() WHERE due_at = $1", rules.UNTIL_RECOVERED)
-    await schedule.release_after_restore(pool)
     return count
+
+
+async def awaited_accounts(pool: Pool) -> list[str]:
+    """The accounts that payments believe to be frozen, and wait for."""
+    rows = await pool.fetch("SELECT DISTINCT waits_on FROM payment WHERE waits_on IS NOT NULL")
+    return [row[0] for row in rows]
+
+
+async def resume(pool: Pool, saga: Saga, day: date, thawed: Collection[str]) -> None:
+    """Let the sagas go on, and make up for the ledger's events that they ignored meanwhile."""
+    async with transaction(pool) as tx:
+        await progress.mark_caught_up(tx)
+        await tx.execute(
+            """
+            UPDATE payment SET due_at = now()
+            WHERE due_at = $1 OR due_at BETWEEN now() AND now() + $2::interval
+            """,
+            *(rules.UNTIL_RECOVERED, engine.LONGEST_WAIT),
+        )
+    await business_day.start(pool, saga, day)
+    await saga.advance([], thawed)
 
 
 async def cover(saga: Saga, needed_by: str, account: str, amount: str) -> State:

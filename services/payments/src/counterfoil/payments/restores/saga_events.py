@@ -4,24 +4,24 @@ from collections.abc import Collection
 
 from msgspec import json
 
-from counterfoil.common import restores
 from counterfoil.common.bus import outbox
 from counterfoil.common.database import Connection, literal
 from counterfoil.common.messages import topics
 from counterfoil.common.messages.payments import Payment
 from counterfoil.common.messages.recovery import SAGA_SAVED, RailOutcome, SagaSaved
+from counterfoil.payments.restores import progress
 
 
 async def publish(tx: Connection, payments: Collection[str]) -> None:
     """Call this once the payments, their dispatches and their trails have been written.
 
-    Nothing is published from a restored database, whose rows may be older than Kafka's events.
+    Nothing is published while a restored database's rows may be older than Kafka's events.
     """
     rows = await tx.fetch(
         f"""
         WITH saved AS (
             UPDATE payment SET revision = revision + 1
-            WHERE id = ANY($1::text::uuid[]) AND NOT {restores.RESTORED}
+            WHERE id = ANY($1::text::uuid[]) AND NOT {progress.BEHIND}
             RETURNING id, revision, body, marks, traceparent
         )
         SELECT revision, body, marks, traceparent, verdict, by_person, counted,

@@ -9,18 +9,16 @@ from dataclasses import dataclass, replace
 
 from msgspec import json
 
-from counterfoil.common.database import Pool, columns
+from counterfoil.common.database import Pool, columns, transaction
 from counterfoil.common.errors import Problem
 from counterfoil.common.ids import derive_id
 from counterfoil.payments.payments import settlement
 from counterfoil.payments.payments import store as payments
-from counterfoil.payments.rails.bank import matching
+from counterfoil.payments.rails.bank import matching, recovery
 from counterfoil.payments.rails.bank.matching import AddressedNotice, Announcement, Ids
+from counterfoil.payments.rails.bank.recovery import NOTICE_COLUMNS, NOTICE_LIFETIME
 from counterfoil.payments.rails.model import Note
 from counterfoil.payments.rails.news import News
-
-# Senders use ids again, so a notice does not wait for its announcement for ever.
-_EARLY_DAYS = 14
 
 _ids = json.Decoder(Ids).decode
 _notice = json.Decoder(AddressedNotice).decode
@@ -33,30 +31,15 @@ class Announcements:
 
     async def add(self, announced: Sequence[Announcement]) -> set[bytes]:
         """Gives the digests of the messages that had come first, and have now taken effect."""
-        await self.pool.execute(
-            """
-            INSERT INTO bank_announcement (payment, message, ids, keys)
-            SELECT payment, message, ids, array(SELECT jsonb_array_elements_text(keys::jsonb))
-            FROM unnest($1::uuid[], $2::text[], $3::bytea[], $4::text[])
-                AS n (payment, message, ids, keys)
-            ON CONFLICT DO NOTHING
-            """,
-            *columns(
-                (
-                    a.payment,
-                    a.ids.message,
-                    json.encode(a.ids),
-                    json.encode(a.ids.index_keys()).decode(),
-                )
-                for a in announced
-            ),
-        )
+        async with transaction(self.pool) as tx:
+            await recovery.save_announcements(tx, announced)
         rows = await self.pool.fetch(
-            f"""
+            """
             SELECT notice FROM bank_early_notice
-            WHERE keys && $1::text[] AND created_at > now() - interval '{_EARLY_DAYS} days'
+            WHERE keys && $1::text[] AND created_at > now() - $2::interval AND NOT used
             """,
             list({key for each in announced for key in each.ids.index_keys()}),
+            NOTICE_LIFETIME,
         )
         early, applied = [_notice(row[0]) for row in rows], set()
         for each in sorted(early, key=_strongest_first):
@@ -88,14 +71,21 @@ class Announcements:
         if pairs:
             await self.news.confirm(pairs)
         if used:
-            await self.pool.execute(
-                """
-                DELETE FROM bank_early_notice
-                WHERE (digest, position) IN (SELECT * FROM unnest($1::bytea[], $2::int[]))
-                """,
-                *columns(used),
-            )
+            await self._mark_used(used)
         return unmatched
+
+    async def _mark_used(self, places: list[tuple[bytes, int]]) -> None:
+        async with transaction(self.pool) as tx:
+            rows = await tx.fetch(
+                f"""
+                UPDATE bank_early_notice SET used = true
+                WHERE (digest, position) IN (SELECT * FROM unnest($1::bytea[], $2::int[]))
+                  AND NOT used
+                RETURNING {NOTICE_COLUMNS}
+                """,
+                *columns(places),
+            )
+            await recovery.publish_notices(tx, rows)
 
     async def _candidates(self, named: Collection[Ids]) -> dict[str, list[Announcement]]:
         """By search key."""
@@ -124,19 +114,27 @@ class Announcements:
             replace(each, notice=replace(each.notice, note=Note(each.notice.note.summary)))
             for each in notices
         ]
-        await self.pool.execute(
-            """
-            INSERT INTO bank_early_notice (digest, position, notice, keys)
-            SELECT digest, position, notice, array(SELECT jsonb_array_elements_text(keys::jsonb))
-            FROM unnest($1::bytea[], $2::int[], $3::bytea[], $4::text[])
-                AS n (digest, position, notice, keys)
-            ON CONFLICT DO NOTHING
-            """,
-            *columns(
-                (n.digest, n.position, json.encode(n), json.encode(n.ids.search_keys()).decode())
-                for n in bare
-            ),
-        )
+        async with transaction(self.pool) as tx:
+            rows = await tx.fetch(
+                f"""
+                INSERT INTO bank_early_notice (digest, position, notice, keys)
+                SELECT digest, position, notice,
+                       array(SELECT jsonb_array_elements_text(keys::jsonb))
+                FROM unnest($1::bytea[], $2::int[], $3::bytea[], $4::text[])
+                    AS n (digest, position, notice, keys)
+                ON CONFLICT DO NOTHING RETURNING {NOTICE_COLUMNS}
+                """,
+                *columns(
+                    (
+                        n.digest,
+                        n.position,
+                        json.encode(n),
+                        json.encode(n.ids.search_keys()).decode(),
+                    )
+                    for n in bare
+                ),
+            )
+            await recovery.publish_notices(tx, rows)
 
     async def _without_settled(self, notices: list[AddressedNotice]) -> list[AddressedNotice]:
         """A bank may notify every credit, and those that were booked at once need nothing more."""
@@ -160,7 +158,7 @@ class Announcements:
 
 async def forget_early_notices(pool: Pool) -> None:
     await pool.execute(
-        f"DELETE FROM bank_early_notice WHERE created_at < now() - interval '{_EARLY_DAYS} days'"
+        "DELETE FROM bank_early_notice WHERE created_at < now() - $1::interval", NOTICE_LIFETIME
     )
 
 

@@ -96,9 +96,8 @@ class Hearing:
         return [(entry, bodies.get(entry.position or 0)) for entry in entries]
 
     async def handle(self, messages: Sequence[Message]) -> None:
-        if any(message.body.kind != "pacs.008" for message in messages):
-            # It is about an earlier payment, whose row may be missing or out of date.
-            await restores.refuse_while_restored(self.pool)
+        # Any message may repeat or answer an earlier one, whose rows may be missing or out of date.
+        await restores.refuse_while_restored(self.pool)
         for (kind, trace), run in groupby(messages, lambda m: (m.body.kind, m.traceparent)):
             items = [item for message in run for item in message.body.items]
             faults = []

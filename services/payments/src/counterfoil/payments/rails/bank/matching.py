@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import astuple, dataclass
+from hashlib import sha256
 
 from counterfoil.payments.iso20022.pacs import Entry
 from counterfoil.payments.iso20022.pain001 import given
@@ -15,6 +16,7 @@ class Ids:
     uetr: str | None = None
     transaction: str | None = None
     instruction: str | None = None
+    # A digest, because the payer chooses this text and these ids go into events.
     end_to_end: str | None = None
     message: str | None = None
     # The first eight characters of the BIC of the payer's bank, or its clearing code.
@@ -74,7 +76,7 @@ def of_announcement(entry: Entry) -> Ids:
         return Ids(uetr(part.text("OrgnlUETR")), given(part.text("RtrId")), message=message)
     own = (given(part.text(f"PmtId/{name}")) for name in ("TxId", "InstrId", "EndToEndId"))
     transaction, instruction, end_to_end = own
-    agent = _short(part.agent("DbtrAgt"))
+    end_to_end, agent = _digest(end_to_end), _short(part.agent("DbtrAgt"))
     return Ids(uetr(part.text("PmtId/UETR")), transaction, instruction, end_to_end, message, agent)
 
 
@@ -82,6 +84,7 @@ def of_status(entry: Entry) -> Ids:
     part = entry.part
     own = (given(part.text(f"Orgnl{name}")) for name in ("TxId", "InstrId", "EndToEndId"))
     transaction, instruction, end_to_end = own
+    end_to_end = _digest(end_to_end)
     message, agent = given(entry.original_message), _short(part.agent("OrgnlTxRef/DbtrAgt"))
     return Ids(uetr(part.text("OrgnlUETR")), transaction, instruction, end_to_end, message, agent)
 
@@ -99,6 +102,10 @@ def payments_named(ids: Ids, candidates: Collection[Announcement]) -> list[str]:
     waiting = [each for each in named if each.is_waiting]
     payments = list(dict.fromkeys(each.payment for each in waiting or named))
     return payments if ids.is_whole_message or len(payments) == 1 else []
+
+
+def _digest(text: str | None) -> str | None:
+    return text and sha256(text.encode()).hexdigest()[:32]
 
 
 def _short(agent: str | None) -> str | None:
