@@ -97,6 +97,26 @@ async def test_a_batch_of_which_kafka_has_only_the_start_is_listed_and_not_poste
 
 
 @pytest.mark.long
+async def test_130_journals_of_a_batch_of_1000_do_not_come_back_alone(world):
+    world.records_a_fetch, batch = 100, batch_of(1000)
+    async with world.running() as line:
+        await begin(line)
+        await line.books.fund(MINA, "900.00")
+        await world.back_up()
+        ok(await post(line, batch))
+        await world.audit()
+    lose(world, ledger_events(world)[-871:])
+    await world.restore()
+
+    async with world.running() as line:
+        report = await world.recover(accept_losses=True)
+        assert "130 of this batch's 1,000" in report.lost[batch["id"]]
+        assert await line.books.balances(MINA, OMAR) == ["1000.00", "0.00"]
+        assert (await post(line, batch)).status_code == 201
+        assert await line.books.balances(MINA, OMAR) == ["0.00", "1000.00"]
+
+
+@pytest.mark.long
 async def test_a_gap_that_was_accepted_is_not_reported_again(world):
     batch = batch_of(20)
     async with world.running() as line:

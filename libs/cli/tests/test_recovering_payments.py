@@ -187,6 +187,29 @@ async def test_a_payment_that_was_cancelled_in_the_lost_time_is_never_paid(world
 
 
 @pytest.mark.long
+async def test_a_step_begun_before_recovery_for_a_payment_that_had_ended_is_voided(world):
+    """No corridor binds a repayment, so it begins as soon as it is accepted."""
+    loan = "asset.loan.00000009.EUR"
+    body = {"id": new_id(), "source": MINA, "destination": loan, "amount": "9.00", "wait": False}
+    async with world.running() as line:
+        await begin(line)
+        await line.books.open(loan)
+        ok(await line.books.transfer(loan, OMAR, "50.00"))
+        await world.back_up()
+        payment = ok(await line.post("payments", **body, execute_at=soon(days=1)))
+        assert ok(await line.cancel(payment))["code"] == "cancelled"
+        await world.audit()
+    await world.restore()
+
+    async with world.running() as line:
+        assert ok(await line.post("payments", **body))["steps"]
+        await world.recover_fully()
+        await world.audit()
+        assert (await line.get(payment))["code"] == "cancelled"
+        assert await line.books.balances(MINA, loan) == ["100.00", "50.00"]
+
+
+@pytest.mark.long
 async def test_nothing_is_sent_under_the_placeholder_for_a_lost_name(world):
     async with world.running() as line:
         await begin(line)
