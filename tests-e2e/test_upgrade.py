@@ -9,18 +9,9 @@ from counterfoil.common.messages.envelope import Record
 from support import released_faults
 from support.basics import every_item
 from support.paying import Paying
-from support.releases import PAYEE, ROOT, Bank, copy_of_today, source_of
-
-RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
+from support.releases import PAYEE, ROOT, Bank, copy_of_today
 
 CUSTOMERS = "services/customers/src/counterfoil/customers"
-
-
-@pytest.fixture
-def released(tmp_path):
-    if not (ROOT / ".git").exists():
-        pytest.skip("the released source comes from git, and this is not a clone")
-    return source_of(RELEASED, tmp_path / "released")
 
 
 async def test_the_released_books_and_events_open_whole(stack, released):

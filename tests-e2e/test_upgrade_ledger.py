@@ -4,16 +4,15 @@ import pytest
 
 from support.basics import eventually, every_item, ok
 from support.books import Books, code, outcome
-from support.releases import ROOT, Bank, source_of
+from support.releases import ROOT, Bank
 
-RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
 SUSPENSE, COMMISSION = "liability.suspense.EUR", "revenue.commission.EUR"
 
 
 @pytest.mark.long
-async def test_closed_system_accounts_freezes_and_future_credits_are_mended(stack, tmp_path):
+async def test_closed_system_accounts_freezes_and_future_credits_are_mended(stack, released):
     bank = Bank(stack)
-    async with bank.run_by(source_of(RELEASED, tmp_path / "released")):
+    async with bank.run_by(released):
         books = Books(bank.http["ledger"])
         await books.open("float", "mina", "omar", "ana", SUSPENSE, COMMISSION)
         credit = ok(await books.transfer("float", "mina", "100", effective_date="2999-01-01"))

@@ -8,18 +8,17 @@ import pytest
 from support.basics import eventually, every_item, ok, refusal
 from support.books import Books, code
 from support.paying import Paying
-from support.releases import PAYEE, ROOT, Bank, source_of
+from support.releases import PAYEE, ROOT, Bank
 
-RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
 CARD = {"rail": "acquirer", "account": "tok_card"}
 
 
 @pytest.mark.long
-async def test_payments_in_flight_keep_their_accounts_open_and_are_paid_once(stack, tmp_path):
+async def test_payments_in_flight_keep_their_accounts_open_and_are_paid_once(stack, released):
     # One try each, so that a payment that gets no answer parks at once.
     stack.variables |= {f"COUNTERFOIL_RAILS__{r}__PAUSES": "[0.2]" for r in ("BANK", "ACQUIRER")}
     bank = Bank(stack, "--one-process")
-    async with bank.run_by(source_of(RELEASED, tmp_path / "released")):
+    async with bank.run_by(released):
         books = Books(bank.http["ledger"])
         await books.open("float", "mina", "omar", "pia")
         await books.fund("mina", "10")

@@ -135,23 +135,33 @@ class Bank:
         """End the outages, and wait for all that can end without a person's decision."""
         for rail in [*self.outages]:
             await self.script(rail)
-        await until(self._is_quiet, "payments are still under way")
+        under_way = []
 
-    async def _is_quiet(self):
-        if any(entry["owed"] for entry in await self.record("acquirer")):
-            return False
-        moved = await self.record("bank")
+        async def is_quiet():
+            under_way[:] = await self._under_way()
+            return not under_way
+
+        try:
+            await until(is_quiet, "the bank has not come to rest")
+        except Finding as stall:
+            raise Finding(f"{stall}: {under_way}") from None
+
+    async def _under_way(self):
+        if owed := [entry for entry in await self.record("acquirer") if entry["owed"]]:
+            return owed
+        if files := await self.call.items("payments", "files", status="paying"):
+            return files
+        came_in = [entry for entry in await self.record("bank") if entry["kind"] != "paid"]
         payments = await self.call.items("payments", "payments")
-        if any(payment["code"] == "outcome_unknown" for payment in payments):
+        if parked := [payment for payment in payments if payment["code"] == "outcome_unknown"]:
             await self.call.must("payments", "payments/replay", id=None, code="outcome_unknown")
-            return False
+            return parked
+        # Money that the bank has only announced may stay pending for good.
+        pending = [p for p in payments if p["status"] == "pending"]
+        if pending := [p for p in pending if p["kind"] != "incoming" or p["journals"]]:
+            return pending
         heard = [p for p in payments if p["rail"] == "bank" and p["kind"] in ("incoming", "return")]
-        return (
-            sum(bool(p["journals"]) for p in heard) >= sum(e["kind"] != "paid" for e in moved)
-            and not any(p["status"] == "pending" and p["kind"] != "incoming" for p in payments)
-            and not any(p["status"] == "pending" and p["journals"] for p in heard)
-            and not await self.call.items("payments", "files", status="paying")
-        )
+        return came_in if sum(bool(p["journals"]) for p in heard) < len(came_in) else []
 
     async def expect_no_change_if_refused(self, request):
         """Guarantee 12. `request` is awaited, and gives an exchange."""

@@ -20,6 +20,7 @@ from support.given import chosen_servers  # noqa: E402
 from support.image import installed  # noqa: E402
 from support.in_process import in_process  # noqa: E402
 from support.local_stack import local_stack  # noqa: E402
+from support.releases import RELEASED, ROOT, source_of  # noqa: E402
 
 settings.register_profile(
     "seeded",
@@ -87,6 +88,14 @@ def demo(tmp_path_factory):
     """The demo bank in one process, shared by a file's tests."""
     with local_stack(tmp_path_factory.mktemp("demo")) as stack:
         yield stack.up("--demo", "--one-process")
+
+
+@pytest.fixture
+def released(tmp_path):
+    """The folder that holds the last release's source."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("the released source comes from git, and this is not a clone")
+    return source_of(RELEASED, tmp_path / "released")
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from counterfoil.common.database import connected
 from support.basics import eventually, every_item, new_id, ok
 from support.paying import WAIT, soon
 
+RELEASED = "6574eccb35943b9a7d10b35a523c7f8fd5202e2a"
 ROOT = Path(__file__).parents[2]
 FLOAT = "asset.float.bank.EUR"
 PAYEE = {"rail": "bank", "account": "DE89370400440532013000", "name": "Würth"}

@@ -9,7 +9,9 @@ from counterfoil.cli.verify.audit import verify
 from counterfoil.common.database import open_pool
 from counterfoil.common.messages import commands
 from counterfoil.common.messages.customers import AccountChanged
+from counterfoil.common.messages.ledger import ACCOUNT_OPENED
 from counterfoil.common.settings import Settings
+from counterfoil.customers.accounts import store
 from counterfoil.customers.restores.recovering import Reinstating
 from counterfoil.ledger.accounts import numbers
 from support.basics import eventually, new_id, ok, refusal
@@ -72,6 +74,23 @@ async def test_a_number_that_was_heard_of_is_not_even_given_to_a_pending_account
     heard = "SELECT FROM taken_number HAVING count(*) = 2"
     await eventually(lambda: bank.database.sql("customers", heard))
     assert (await open_account(bank, headers={}))["account_number"] == "10000003"
+
+
+async def test_an_import_that_is_heard_of_as_the_number_is_given_fails_no_account(
+    database, monkeypatch
+):
+    async with in_process(database, "ledger", "customers") as bank:
+        await Books(bank.ledger).open("liability.customer.10000001.EUR")
+        ((_, imported),) = await bank.take_outbox("ledger")
+        await open_account(bank, headers={})
+        with monkeypatch.context() as race:
+            # The account's row commits just after the service has looked for those to renumber.
+            race.setattr(store, "AWAITED", "SELECT unnest($1::text[]) LIMIT 0")
+            await bank.send("ledger.events", ACCOUNT_OPENED, imported)
+        await bank.start("outbox-relay")
+        ended = "SELECT status, account_number FROM account WHERE status <> 'pending'"
+        (account,) = await eventually(lambda: database.sql("customers", ended))
+    assert tuple(account) == ("open", "10000002")
 
 
 async def test_a_loan_skips_a_taken_number_and_is_paid_out_once(database):

@@ -23,7 +23,7 @@ async def open_account(bank, customer, currency, product=None):
     opened = await until(decided, "an account has not opened")
     number = opened["account_number"]
     others = await bank.call.items("ledger", "accounts", prefix=f"liability.customer.{number}.")
-    if opened["status"] != "open" or len(others) > 1:
+    if opened["status"] != "open" or [each["owner"] for each in others] != ["customers"]:
         raise Finding(f"13: the account number {number} was taken already: {opened}")
     (holder,) = (await bank.call.get("customers", "customers/holders", number=number))["holders"]
     account = Account(opened["code"], number, holder["iban"], customer, product, bank.today)

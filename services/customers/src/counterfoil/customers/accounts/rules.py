@@ -60,10 +60,7 @@ def _read_answer(event: object, traceparent: str) -> Answer | None:
         if event.code == "wrong_product" and event.subject.startswith(CUSTOMER_PREFIX):
             detail += "; a loan is opened, with its amount, by POST /v1/customers/{id}/loans"
         return Answer(event.subject, "failed", detail, traceparent, event.code, event.next_free)
-    if not isinstance(event, AccountOpened):
-        return None
-    if event.owner == OWNER:
+    # Somebody else's opening of the same code is no answer. The ledger will refuse ours as taken.
+    if isinstance(event, AccountOpened) and event.owner == OWNER:
         return Answer(event.code, "open", None, traceparent)
-    # Somebody else's account, perhaps with somebody else's money in it, has this code.
-    detail = f"{event.code} was opened by {event.actor}"
-    return Answer(event.code, "failed", detail, traceparent, "id_conflict")
+    return None
