@@ -5,9 +5,11 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from hypothesis import given
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from counterfoil.cli.sandbox.bank import messages
-from counterfoil.cli.sandbox.bank.model import Entry
+from counterfoil.cli.sandbox.bank.model import Entry, TransferKind
 from counterfoil.common.directory import Directory
 from counterfoil.common.errors import Problem
 from counterfoil.common.settings import Settings
@@ -76,7 +78,12 @@ def test_both_sides_write_what_the_exact_schema_of_each_version_allows():
     entry = Entry(key, "paid", "1.234", "KWD", "00000001", "A & B", "M1", messages.now())
     for format, xml in [
         ("pacs.008.001.08", ours),
-        ("pacs.008.001.08", messages.credit(entry)),
+        *(
+            ("pacs.008.001.08", messages.credit(replace(entry, transfer=kind), Settings().bic))
+            for kind in get_args(TransferKind)
+        ),
+        ("pacs.002.001.10", messages.decision(replace(entry, status="confirmed"))),
+        ("pacs.002.001.10", messages.decision(replace(entry, status="rejected"))),
         ("pacs.004.001.09", messages.payment_return(entry)),
         ("pacs.002.001.10", messages.status(messages.read(ours), "ACSC", paid=entry)),
     ]:
