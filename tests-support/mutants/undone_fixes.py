@@ -64,7 +64,7 @@ _FAULTS = {
         (_PAYMENTS + "quotes/corridors.py", "if not corridor.enabled:", "if False:")
     ],
     "a card is charged for a closed account": [
-        (_PAYMENTS + "payments/under_way.py", '"check": True}', '"check": False}')
+        (_LEDGER + "operations/service.py", "if each.check and problem:", "if False:")
     ],
     "a payout to our own IBAN leaves": [
         (_PAYMENTS + "payments/own_accounts.py", "if account is None:", "if True:")
