@@ -1,7 +1,7 @@
 """What the people in the simulation know, and what their actions share."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 
 from simulation.caller import Caller, Finding, until
@@ -182,11 +182,3 @@ class Bank:
             *((account["code"], account["status"]) for account in accounts),
             *((customer["id"], customer["name"]) for customer in customers),
         }
-
-
-def from_now(**span):
-    return (datetime.now(UTC) + timedelta(**span)).isoformat()
-
-
-def rail_key(payment):
-    return next((step["id"] for step in payment["steps"] if step["name"] == "rail"), None)

@@ -3,7 +3,9 @@
 import time
 
 from simulation.actions import action
-from simulation.bank import Instruction, from_now, rail_key
+from simulation.bank import Instruction
+from simulation.checks.money import rail_key
+from support.paying import soon
 
 OUTSIDE_IBAN = "DE89370400440532013000"
 
@@ -18,7 +20,7 @@ def timing(bank):
     """Now, or a moment from now."""
     delay = 0.3 if bank.dice.random() < 0.2 else 0
     return time.time() + delay, {
-        "execute_at": from_now(seconds=delay),
+        "execute_at": soon(seconds=delay),
         "wait": False,
     } if delay else {}
 

@@ -4,8 +4,9 @@ from datetime import timedelta
 from decimal import Decimal
 
 from simulation.actions import action
-from simulation.bank import CAPITAL, Account, Customer, from_now
+from simulation.bank import CAPITAL, Account, Customer
 from simulation.caller import Finding, until
+from support.paying import soon
 
 # One of the first currency buys this much of the second, before a spread of 2% each way.
 MARKET = {("EUR", "JPY"): Decimal(160), ("EUR", "GEM"): Decimal("0.1")}
@@ -186,7 +187,7 @@ async def set_a_corridor(bank, corridor=None, enabled=None):
 
 async def set_rate(bank, source, destination, rate):
     pair = {"source_currency": source, "destination_currency": destination}
-    terms = {"rate": f"{rate:.10f}", "spread_percent": "2", "valid_until": from_now(hours=2)}
+    terms = {"rate": f"{rate:.10f}", "spread_percent": "2", "valid_until": soon(hours=2)}
     return await bank.call.post("payments", "rates", **pair, **terms)
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 from datetime import date, timedelta
 from fractions import Fraction
 
-from simulation.checks.money import down, effect
-
-_INTEREST = ("interest", "interest_adjustment")
+from simulation.checks.money import INTEREST_KINDS, down, effect
 
 
 def interest_is_what_the_balances_earned(history):
     """A freeze delays interest, and so its compounding. It can only lower the total."""
-    interest = effect([journal for journal in history.journals if journal["kind"] in _INTEREST])
+    interest = effect(
+        [journal for journal in history.journals if journal["kind"] in INTEREST_KINDS]
+    )
     for code, account in history.accounts.items():
         paid, earned = interest.get(code, 0), _earned(history, account) if account.product else 0
         if paid > earned or (paid < earned and not account.ever_frozen):
@@ -21,7 +21,7 @@ def interest_is_what_the_balances_earned(history):
 def _earned(history, account):
     movements = Counter()
     for journal in history.journals:
-        if journal["kind"] not in _INTEREST:
+        if journal["kind"] not in INTEREST_KINDS:
             day = max(date.fromisoformat(journal["effective_date"]), account.opened_on)
             movements[day] += effect([journal], account.code).get(account.code, 0)
     rates = _rates(history, account.product)

@@ -5,6 +5,7 @@ from fractions import Fraction
 from math import ceil, floor
 
 CUSTOMER = "liability.customer."
+INTEREST_KINDS = ("interest", "interest_adjustment")
 _DECIMALS = {"EUR": 2, "GBP": 2, "JPY": 0, "GEM": 0}
 
 

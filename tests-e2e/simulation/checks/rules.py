@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from simulation.checks import prices
-from simulation.checks.money import CUSTOMER, change, effect, family
+from simulation.checks.money import CUSTOMER, INTEREST_KINDS, change, effect, family
 from simulation.checks.payments import payments_of
 
-_INTEREST = ("interest", "interest_adjustment")
 _CAUSES = (
     *("insufficient_funds", "account_frozen", "account_closed", "unknown_account", "exceeds_loan"),
     *("cancelled", "corridor_closed", "float_unavailable", "rail_rejected"),
@@ -30,7 +29,7 @@ def no_journal_is_unexplained(history):
     )
     for journal in history.journals:
         known = journal["id"] in asked or journal["operation_id"] in operations
-        if known or journal["kind"] in _INTEREST or not effect([journal], CUSTOMER):
+        if known or journal["kind"] in INTEREST_KINDS or not effect([journal], CUSTOMER):
             continue
         sweeps[accounts := frozenset(effect([journal]))] -= 1
         if sweeps[accounts] < 0:
@@ -66,7 +65,7 @@ def no_credit_is_spent_before_its_date(history):
         for entry in journal["entries"]:
             entries[entry["account"]].append((day, change(entry)))
         # Only a journal with no date of its own shows which business day it was posted on.
-        if journal["id"] in dated or journal["reverses"] or journal["kind"] in _INTEREST:
+        if journal["id"] in dated or journal["reverses"] or journal["kind"] in INTEREST_KINDS:
             continue
         for code, net in effect([journal], CUSTOMER).items():
             spendable = sum(amount for on, amount in entries[code] if on <= day)
